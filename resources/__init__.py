@@ -1,0 +1,1 @@
+"""Generated fact tables. `bin/generate_tables.py` writes them."""

@@ -1,0 +1,42 @@
+"""The model that every format is read into.
+
+Treat it as read-only: equal types, attribute dictionaries and constants are shared.
+"""
+
+from vgf_adapter.ir.constant import Constant
+from vgf_adapter.ir.graph import (
+    AttributeValue,
+    Graph,
+    Module,
+    Operator,
+    OperatorKind,
+    Port,
+    Resource,
+    Segment,
+    Unknown,
+    Value,
+)
+from vgf_adapter.ir.location import SourceLocation
+from vgf_adapter.ir.model import Delegate, Model
+from vgf_adapter.ir.types import TensorType
+from vgf_adapter.ir.warning import ModelWarning, WarningCode
+
+__all__ = [
+    "AttributeValue",
+    "Constant",
+    "Delegate",
+    "Graph",
+    "Model",
+    "ModelWarning",
+    "Module",
+    "Operator",
+    "OperatorKind",
+    "Port",
+    "Resource",
+    "Segment",
+    "SourceLocation",
+    "TensorType",
+    "Unknown",
+    "Value",
+    "WarningCode",
+]

@@ -1,0 +1,46 @@
+"""Attributes and constants as a person writes them. Every output format uses these spellings."""
+
+from __future__ import annotations
+
+import math
+import struct
+
+from vgf_adapter.ir.constant import Constant
+from vgf_adapter.ir.elements import Element
+from vgf_adapter.ir.graph import AttributeValue
+
+_FP32 = struct.Struct("<f")
+_FP32_MAX = 3.4028234663852886e38
+
+
+def element_text(value: Element) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and math.isfinite(value) and abs(value) <= _FP32_MAX:
+        # The fewest digits that give the same fp32: 0.1, not 0.10000000149011612.
+        for digits in (6, 7, 8, 9):
+            short = float(f"{value:.{digits}g}")
+            if _FP32.unpack(_FP32.pack(short))[0] == value:
+                return repr(short)
+    return repr(value)
+
+
+def attribute_text(value: AttributeValue) -> str:
+    if isinstance(value, tuple):
+        return str(list(value))
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    if isinstance(value, bool | int | float):
+        return element_text(value)
+    return str(value)
+
+
+def preview_text(constant: Constant, max_values: int) -> str:
+    """The first values, such as `[30, -9, -4, ...]`."""
+    values = constant.head(max_values)
+    if values is None:
+        return "(values unknown)"
+    parts = list(map(str if values and type(values[0]) is int else element_text, values))
+    if len(values) != constant.type.element_count:
+        parts.append("...")
+    return f"[{', '.join(parts)}]"

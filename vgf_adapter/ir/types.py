@@ -1,0 +1,79 @@
+"""Element types and tensor types."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+
+ELEMENT_BITS = {
+    "bool": 8,
+    **{f"int{bits}": bits for bits in (4, 8, 16, 32, 48, 64)},
+    **{f"uint{bits}": bits for bits in (8, 16, 32, 48, 64)},
+    "fp16": 16,
+    "bf16": 16,
+    "fp32": 32,
+    "fp64": 64,
+    "fp8e4m3": 8,
+    "fp8e5m2": 8,
+    "fp8ue8m0": 8,
+    "fp6e2m3": 6,
+    "fp6e3m2": 6,
+    "fp4e2m1": 4,
+    "mxint8": 8,
+    "shape": 64,
+}
+"""Every element type that we know. Any other is spelled `unknown` or `unknown(...)`."""
+
+
+def signless(dtype: str) -> str:
+    """The type as TOSA's tables name it: there, only RESCALE's flags tell unsigned from signed."""
+    return dtype[1:] if dtype.startswith("uint") else dtype
+
+
+def unsigned(dtype: str) -> str:
+    return "u" + dtype if "u" + dtype in ELEMENT_BITS else dtype
+
+
+@dataclass(frozen=True, slots=True)
+class TensorType:
+    """An element type, such as `int8`, and a shape.
+
+    `shape` is None when the rank is unknown, and a dimension is None when it is dynamic.
+    TOSA's `shape_t` is a rank-1 tensor of the element type `shape`.
+    """
+
+    dtype: str
+    shape: tuple[int | None, ...] | None
+    element_count: int | None = field(init=False, compare=False, repr=False)
+    """None unless the shape is static."""
+    byte_size: int | None = field(init=False, compare=False, repr=False)
+    """At the nominal width of an element (int4 is half a byte), whatever the file stores."""
+    _hash: int = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        known = [d for d in self.shape or () if d is not None]
+        count = math.prod(known) if self.shape is not None and len(known) == len(self.shape) else None
+        bits = ELEMENT_BITS.get(self.dtype)
+        size = None if count is None or bits is None else (count * bits + 7) // 8
+        object.__setattr__(self, "element_count", count)
+        object.__setattr__(self, "byte_size", size)
+        object.__setattr__(self, "_hash", hash((self.dtype, self.shape)))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __reduce__(self) -> tuple[type[TensorType], tuple[object, ...]]:
+        # The hash of a string differs from one process to the next.
+        return TensorType, (self.dtype, self.shape)
+
+    def __str__(self) -> str:
+        return self.dtype + shape_text(self.shape)
+
+
+UNKNOWN_TYPE = TensorType("unknown", None)
+
+
+def shape_text(shape: tuple[int | None, ...] | None) -> str:
+    if shape is None:
+        return "[*]"
+    return "[" + ", ".join(["?" if d is None else str(d) for d in shape]) + "]"

@@ -1,0 +1,1 @@
+"""What the TOSA specification says of operators and their operands."""

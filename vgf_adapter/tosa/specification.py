@@ -1,0 +1,132 @@
+"""Typed access to `resources/tosa_1_0_operand_info.json`."""
+
+from __future__ import annotations
+
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+from vgf_adapter.tables import load_table
+
+_URL = "https://www.mlplatform.org/tosa/tosa_spec_1_0_1.html"
+
+
+class Argument(NamedTuple):
+    name: str
+    type: str
+    """`tensor_t`, `tensor_list_t`, `shape_t`, a scalar type, a type symbol or an enum."""
+    shape: str | None
+    """Symbolic, such as `[N,IH,IW,C]` or `shape1`."""
+    element_type: str | None
+    """A type symbol of the rows, such as `in_t`, or a fixed type, such as `int32`."""
+    rank: tuple[str, str] | None
+    level_limits: tuple[tuple[str, str], ...]
+    """(expression, name of its limit)"""
+    ctc: tuple[str, ...]
+    """The profiles in which it must be a compile-time constant."""
+    ctc_remove: tuple[str, ...]
+    """The extensions that lift that."""
+
+
+class TypeRow(NamedTuple):
+    mode: str
+    types: dict[str, str]
+    """Type symbol to element type; also `TABLE_SIZE` to a number."""
+    requires: tuple[tuple[str, ...], ...]
+    """Alternatives, each a set of profiles and extensions."""
+
+
+class OperatorInfo(NamedTuple):
+    name: str
+    group: str
+    inputs: tuple[Argument, ...]
+    attributes: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    type_rows: tuple[TypeRow, ...]
+
+    @property
+    def url(self) -> str:
+        return f"{_URL}#_{self.name.lower()}"
+
+
+class EnumMember(NamedTuple):
+    name: str
+    value: int
+    extension: str | None
+
+
+def _table() -> Any:
+    return load_table("tosa_1_0_operand_info")
+
+
+def operator_names() -> list[str]:
+    return list(_table()["operators"])
+
+
+@lru_cache(maxsize=256)
+def operator_info(name: str) -> OperatorInfo | None:
+    """None if TOSA 1.0 has no such operator."""
+    facts = _table()["operators"].get(name)
+    if facts is None:
+        return None
+    inputs, attributes, outputs = (
+        tuple(_argument(a) for a in facts["arguments"] if a["category"] == category)
+        for category in ("input", "attribute", "output")
+    )
+    rows = tuple(TypeRow(r["mode"], r["types"], tuple(map(tuple, r["requires"]))) for r in facts["type_rows"])
+    return OperatorInfo(name, facts["group"], inputs, attributes, outputs, rows)
+
+
+def _argument(facts: dict[str, Any]) -> Argument:
+    return Argument(
+        name=facts["name"],
+        type=facts["type"],
+        shape=facts.get("shape"),
+        element_type=facts.get("element_type"),
+        rank=tuple(facts["rank"]) if "rank" in facts else None,
+        level_limits=tuple(map(tuple, facts.get("level_limits", ()))),
+        ctc=tuple(facts.get("ctc", ())),
+        ctc_remove=tuple(facts.get("ctc_remove", ())),
+    )
+
+
+@cache
+def enum_members(enum: str) -> tuple[EnumMember, ...]:
+    """Empty if `enum` is not an enum of the specification."""
+    return tuple(EnumMember(**member) for member in _table()["enums"].get(enum, ()))
+
+
+def profiles() -> list[str]:
+    return list(_table()["profiles"])
+
+
+def extensions() -> dict[str, list[str]]:
+    """Each extension, with the profiles that it can extend."""
+    return dict(_table()["extensions"])
+
+
+def level_limits(level: str) -> dict[str, int]:
+    """`MAX_RANK` and the rest, for `8k` or `none`."""
+    return dict(_table()["levels"][level])
+
+
+@lru_cache(maxsize=1024)
+def input_names(operator: str, count: int) -> tuple[str, ...]:
+    info = operator_info(operator)
+    return _operand_names(info and info.inputs, count, "input")
+
+
+@lru_cache(maxsize=1024)
+def output_names(operator: str, count: int) -> tuple[str, ...]:
+    info = operator_info(operator)
+    return _operand_names(info and info.outputs, count, "output")
+
+
+def _operand_names(arguments: tuple[Argument, ...] | None, count: int, unnamed: str) -> tuple[str, ...]:
+    names: list[str] = []
+    for argument in arguments or ():
+        if argument.type == "tensor_list_t":
+            names += [f"{argument.name}[{i}]" for i in range(count - len(names))]
+        else:
+            names.append(argument.name)
+    names += [f"{unnamed}[{i}]" for i in range(len(names), count)]
+    return tuple(names[:count])
