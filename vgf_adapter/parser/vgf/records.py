@@ -1,0 +1,72 @@
+"""The tables of a VGF, as stored. Indexes have not been checked."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vgf_adapter.ir import Module
+
+CATEGORIES = ("input", "output", "intermediate", "constant")
+
+
+class ModuleRecord(NamedTuple):
+    module: Module
+    is_graph: bool
+    offset: int
+    """Of its code, in the file."""
+
+
+class ResourceRecord(NamedTuple):
+    category: str
+    format: str
+    """Vulkan's name, such as `VK_FORMAT_R8_SINT`, or `unknown(...)`; so too for the other enums."""
+    descriptor_type: str | None
+    shape: tuple[int | None, ...]
+    strides: tuple[int, ...]
+    alias_group: int | None
+    sampler: dict[str, str]
+
+
+class ConstantRecord(NamedTuple):
+    resource: int
+    sparsity_dimension: int | None
+    data: bytes | memoryview
+
+
+class Binding(NamedTuple):
+    set: int
+    binding: int
+    resource: int
+
+
+class PushConstantRange(NamedTuple):
+    stage_flags: int
+    offset: int
+    size: int
+
+
+class SegmentRecord(NamedTuple):
+    name: str
+    is_graph: bool
+    module: int
+    bindings: list[Binding]
+    inputs: list[int]
+    """Resource indexes, as are the outputs."""
+    outputs: list[int]
+    constants: tuple[int, ...]
+    """Indexes into the constant table."""
+    constant_bindings: dict[int, int] | None
+    """Graph constant id to index into the constant table. None before VGF 0.5."""
+    dispatch: tuple[int, ...]
+    push_constants: list[PushConstantRange]
+
+
+class Container(NamedTuple):
+    version: tuple[int, int, int]
+    modules: list[ModuleRecord]
+    resources: list[ResourceRecord]
+    constants: list[ConstantRecord]
+    segments: list[SegmentRecord]
+    inputs: list[tuple[str, int]]
+    """(name, resource index), as are the outputs."""
+    outputs: list[tuple[str, int]]

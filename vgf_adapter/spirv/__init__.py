@@ -1,0 +1,1 @@
+"""SPIR-V: words to instructions, and instructions to operators."""

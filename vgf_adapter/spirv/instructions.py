@@ -1,0 +1,82 @@
+"""Words to instructions. Knows the grammar, and nothing of graphs."""
+
+from __future__ import annotations
+
+import sys
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from vgf_adapter import limits
+from vgf_adapter.errors import ReadError
+from vgf_adapter.spirv import grammar
+
+MAGIC = 0x07230203
+HEADER_WORDS = 5
+
+
+class Instruction(NamedTuple):
+    opcode: int
+    offset: int
+    """In bytes from the start of the file."""
+    operands: Sequence[int]
+    """At least as many words as the grammar requires."""
+
+
+def is_spirv(data: bytes | memoryview) -> bool:
+    return MAGIC in (int.from_bytes(data[:4], "little"), int.from_bytes(data[:4], "big"))
+
+
+def read_words(data: bytes | memoryview, base: int = 0) -> array[int]:
+    """The words of a module in either byte order. `base` is the module's offset in the file."""
+    if not is_spirv(data):
+        raise ReadError("the SPIR-V magic number is missing", offset=base)
+    if len(data) < 4 * HEADER_WORDS or len(data) % 4:
+        raise ReadError("the SPIR-V module is cut short", offset=base + len(data))
+    words = array("I")
+    words.frombytes(data)
+    if words[0] != MAGIC:
+        words.byteswap()
+    return words
+
+
+def decode(words: array[int], base: int = 0) -> Iterator[Instruction]:
+    """Unknown opcodes pass through: the word count is enough to step over them."""
+    minimums: dict[int, int] = {}
+    position, end = HEADER_WORDS, len(words)
+    while position < end:
+        count, opcode = words[position] >> 16, words[position] & 0xFFFF
+        if opcode not in minimums:
+            minimums[opcode] = 1 + grammar.minimum_operand_words(opcode)
+        offset = base + 4 * position
+        if count < minimums[opcode]:
+            reason = f"{instruction_name(opcode)} has {count} words and needs at least {minimums[opcode]}"
+            raise ReadError(reason, offset=offset)
+        if position + count > end:
+            raise ReadError(f"the module is cut short in an {instruction_name(opcode)}", offset=offset)
+        yield Instruction(opcode, offset, words[position + 1 : position + count])
+        position += count
+
+
+def instruction_name(opcode: int) -> str:
+    signature = grammar.signature(opcode)
+    return signature[0] if signature else f"unknown instruction {opcode}"
+
+
+def literal_string(instruction: Instruction, start: int) -> tuple[str, int]:
+    """The string at an operand word, and the index of the word after it."""
+    words = array("I", instruction.operands[start:])
+    if sys.byteorder == "big":
+        words.byteswap()
+    text, terminator, _ = words.tobytes().partition(b"\0")
+    if not terminator:
+        reason = f"a string in {instruction_name(instruction.opcode)} has no end"
+        raise ReadError(reason, offset=instruction.offset)
+    return text.decode("utf-8", "replace"), start + len(text) // 4 + 1
+
+
+def literal_name(instruction: Instruction, start: int) -> tuple[str, int]:
+    """As `literal_string`, for a name, which may be shown many times over."""
+    name, after = literal_string(instruction, start)
+    limits.require_at_most(limits.MAX_NAME_BYTES, len(name), "a name's length", None, instruction.offset)
+    return name, after
