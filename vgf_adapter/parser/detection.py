@@ -1,0 +1,86 @@
+"""Tells a file's format from its first bytes, never from its name."""
+
+from __future__ import annotations
+
+import re
+from typing import Literal
+
+from vgf_adapter.errors import ReadError
+from vgf_adapter.spirv.instructions import is_spirv
+
+Format = Literal["vgf", "spirv", "tosa", "pte", "mlir"]
+
+HEAD_BYTES = 1 << 16
+MODEL_EXTENSIONS = ("vgf", "tosa", "spv", "pte", "mlir")
+_SUPPORTED = "we read VGF, TOSA, SPIR-V, ExecuTorch .pte and TOSA MLIR"
+
+_MISTAKES = (
+    (rb"version https://git-lfs", "this is a Git LFS pointer, not the model; run `git lfs pull`"),
+    (
+        rb"PK(\x03\x04|\x05\x06)",
+        "this is a zip archive (as are .pt2 and .pth files); unpack it, or export to VGF",
+    ),
+    (rb"\x1f\x8b", "this is a gzip archive; unpack it first (zstd is read directly)"),
+    (
+        rb"\xfd7zXZ\0|BZh\d|7z\xbc\xaf|.{257}ustar",
+        "this is an archive; unpack it first (zstd is read directly)",
+    ),
+    (rb"....TFL3", "this is a TFLite model; convert it to TOSA first, or open it in Model Explorer itself"),
+    (
+        rb"ML\xefR",
+        "this is MLIR bytecode; print it as text with `tosa-opt`, or convert it with model-converter",
+    ),
+    (
+        rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
+        "this looks like an ONNX model; export it to TOSA or VGF",
+    ),
+    (
+        rb"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype|html|head|body|!--|error)",
+        "this is a web page, perhaps an error page saved by a failed download; download the model again",
+    ),
+    (
+        rb"; SPIR-V|(?:.*\n)?[ \t]*OpCapability ",
+        "this is SPIR-V assembly text; assemble it with `spirv-as` first",
+    ),
+    (rb"\s*[{\[]\s*[\"{]", "this is JSON, not a model; Model Explorer opens exported graphs by itself"),
+)
+_MLIR = re.compile(
+    rb"func\.func|\btosa\.[a-z]|^[ \t]*\"?(?:builtin\.)?module\b|^#loc\d* = loc\(", re.MULTILINE
+)
+
+
+def is_vgf(data: bytes | memoryview) -> bool:
+    return data[:4] in (b"VGF1", b"\xc3\xd2\xe1\xf0")
+
+
+def is_zstd(head: bytes) -> bool:
+    """A frame, or one of the skippable frames that `pzstd` puts first."""
+    return re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18(?!TOSA|ET\d\d)", head) is not None
+
+
+def detect_format(head: bytes) -> Format:
+    """Raises an error that names the likely mistake if it is none of ours."""
+    if not head:
+        raise ReadError("the file is empty")
+    if is_vgf(head):
+        return "vgf"
+    if is_spirv(head):
+        return "spirv"
+    if head[4:8] == b"TOSA":
+        return "tosa"
+    if re.fullmatch(rb"ET\d\d", head[4:8]):
+        return "pte"
+    text = as_utf8(head)
+    for pattern, reason in _MISTAKES:
+        if re.match(pattern, text, re.DOTALL):
+            raise ReadError(reason)
+    if b"\0" not in text and _MLIR.search(text):
+        return "mlir"
+    raise ReadError(f"not a model: it starts with the bytes {head[:8].hex(' ')}; {_SUPPORTED}")
+
+
+def as_utf8(text: bytes) -> bytes:
+    """Without the byte order mark, and from UTF-16 if it says so, as PowerShell's `>` writes."""
+    if text[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return text.decode("utf-16", "replace").encode()
+    return text.removeprefix(b"\xef\xbb\xbf")

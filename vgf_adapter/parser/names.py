@@ -1,0 +1,16 @@
+"""Names in a file can repeat; graph ids cannot."""
+
+from collections import Counter
+
+
+class UniqueNames:
+    def __init__(self) -> None:
+        self._uses: Counter[str] = Counter()
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while self._uses[name]:
+            self._uses[wanted] += 1
+            name = f"{wanted} #{self._uses[wanted]}"
+        self._uses[name] = 1
+        return name

@@ -1,0 +1,1 @@
+"""ExecuTorch programs. Field ids are those of ExecuTorch's `schema/program.fbs`."""

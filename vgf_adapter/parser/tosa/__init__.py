@@ -1,0 +1,1 @@
+"""TOSA flatbuffers, 1.0 and the 1.1 draft."""

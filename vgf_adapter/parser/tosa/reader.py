@@ -1,0 +1,105 @@
+"""A TOSA flatbuffer's version, its regions and the calls between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from vgf_adapter import limits
+from vgf_adapter.ir import Graph, Model, ModelWarning, Operator
+from vgf_adapter.parser.flatbuffer import Buffer, Table
+from vgf_adapter.parser.names import UniqueNames
+from vgf_adapter.parser.tosa import schema
+from vgf_adapter.parser.tosa.blocks import read_block
+
+_GRAPH = schema.field_ids("TosaGraph")
+_REGION = schema.field_ids("TosaRegion")
+_BLOCK = schema.field_ids("TosaBasicBlock")
+_VERSION = schema.field_ids("Version")
+_NEWEST_MINOR = 1
+_CALLS = {"COND_IF": ("then_graph", "else_graph"), "WHILE_LOOP": ("cond_graph", "body_graph")}
+
+
+def read_tosa(name: str, file: Buffer) -> Model:
+    root = file.root()
+    model = Model(name, "tosa", "", [])
+    _read_version(root, model)
+    graph_ids = UniqueNames()
+    by_region: dict[str, Graph] = {}
+    by_block: dict[str, Graph] = {}
+    for region in root.tables(_GRAPH.regions):
+        region_name = region.string(_REGION.name)
+        for position, block in enumerate(region.tables(_REGION.blocks)):
+            block_name = block.string(_BLOCK.name)
+            graph_id = graph_ids.claim((block_name if position else region_name) or "main")
+            graph = read_block(
+                block, len(model.graphs), graph_id, old_writer=not root.has(_GRAPH.software_version)
+            )
+            by_region.setdefault(region_name, graph)
+            by_block.setdefault(block_name, graph)
+            model.graphs.append(graph)
+    if not model.graphs:
+        raise file.error("the TOSA flatbuffer holds no graph", root.position)
+    _link_regions(model.graphs, by_block | by_region)
+    return model
+
+
+def _read_version(root: Table, model: Model) -> None:
+    version = root.table(_GRAPH.version)
+    if version is None:
+        raise root.buffer.error("the TOSA flatbuffer has no version; the file is damaged", root.position)
+    major, minor, patch = (
+        version.scalar(f, "i", -1) for f in (_VERSION.major, _VERSION.minor, _VERSION.patch)
+    )
+    model.version = f"{major}.{minor}.{patch}" + ("-draft" if version.scalar(_VERSION.draft, "B", 1) else "")
+    if major != 1:
+        # Version 0.80 has the same tables but other numbers, so it would read as other operators.
+        advice = (
+            "upgrade vgf-adapter"
+            if major > 1
+            else "export the model again for TOSA 1.0, or open it in Netron"
+        )
+        raise root.buffer.error(
+            f"this is TOSA {model.version}, and we read 1.0 and 1.1; {advice}", version.position
+        )
+    if minor > _NEWEST_MINOR:
+        message = f"TOSA {model.version} is newer than 1.{_NEWEST_MINOR}, the newest that we know"
+        model.file_warnings.append(ModelWarning("newer-version", message))
+
+
+def _link_regions(graphs: list[Graph], by_name: dict[str, Graph]) -> None:
+    """A walk in depth, which leaves out any call that would close a cycle."""
+    depths: dict[Graph, int | None] = {}
+    for root in graphs:
+        if root in depths:
+            continue
+        depths[root] = None
+        stack = [(root, _calls(root))]
+        while stack:
+            graph, calls = stack[-1]
+            for operator, key in calls:
+                name = str(operator.attributes[key])
+                callee = by_name.get(name)
+                if callee is None:
+                    message = f"{key} names the region '{name}', which the file does not have"
+                    graph.warnings.append(ModelWarning("region-missing", message, operator.id))
+                elif callee in depths and depths[callee] is None:
+                    message = f"{key} names the region '{callee.id}', which contains this operator"
+                    graph.warnings.append(ModelWarning("region-recursive", message, operator.id))
+                else:
+                    operator.subgraphs += ((key, callee),)
+                    if callee not in depths:
+                        depths[callee] = None
+                        stack.append((callee, _calls(callee)))
+                        break
+            else:
+                stack.pop()
+                below = [depths[callee] or 0 for op in graph.operators for _, callee in op.subgraphs]
+                depths[graph] = depth = max(below, default=-1) + 1
+                limits.require_at_most(limits.MAX_NESTING, depth, "the nesting of regions", None, None)
+
+
+def _calls(graph: Graph) -> Iterator[tuple[Operator, str]]:
+    for operator in graph.operators:
+        for key in _CALLS.get(operator.name, ()):
+            if key in operator.attributes:
+                yield operator, key
