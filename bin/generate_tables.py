@@ -40,12 +40,14 @@ def profile_alternatives(parent: Element | None) -> list[list[str]]:
 
 def tosa_argument(argument: Element) -> Table:
     element_type, rank = argument.attrib["tensor-element-type"], argument.find("rank")
+    components = re.match(r"\s*\[([a-z0-9_, ]+)\]", argument.findtext("description", ""))
     facts = {
         "name": argument.attrib["name"],
         "category": argument.attrib["category"],
         "type": argument.attrib["type"],
         "shape": argument.attrib["shape"],
         "element_type": TOSA_ELEMENT_TYPES.get(element_type, element_type),
+        "components": components and components[1].replace(",", " ").split(),
         "rank": None if rank is None else [rank.attrib["min"], rank.attrib["max"]],
         "level_limits": [[x.attrib["value"], x.attrib["limit"]] for x in argument.findall("levellimit")],
         "ctc": [names[0] for names in profile_alternatives(argument.find("ctc"))],
@@ -78,8 +80,7 @@ def tosa_operand_info(xml: Path) -> Table:
         "copyright": "Copyright (c) 2020-2025 Arm Limited (or its affiliates)",
         "profiles": [p.attrib["name"] for p in root.iter("profile")],
         "extensions": {
-            e.attrib["name"]: [p.text for p in e.iter("profile_supported")]
-            for e in root.iter("profile_extension")
+            e.attrib["name"]: [p.text for p in e.iter("profile_supported")] for e in root.iter("profile_extension")
         },
         "levels": {
             level.attrib["name"].lower(): {k.upper(): int(v) for k, v in level.items() if k != "name"}
@@ -162,11 +163,7 @@ def tosa_flatbuffer_schema(fbs: Path) -> Table:
             for keyword, name, body in blocks
             if keyword != "table"
         },
-        "tables": {
-            name: list(flatbuffer_fields(body, unions))
-            for keyword, name, body in blocks
-            if keyword == "table"
-        },
+        "tables": {name: list(flatbuffer_fields(body, unions)) for keyword, name, body in blocks if keyword == "table"},
     }
 
 

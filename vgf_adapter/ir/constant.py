@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from vgf_adapter.ir.elements import Element, decode, stored_bits
 from vgf_adapter.ir.types import TensorType
+
+_RUN = 1 << 16
 
 
 @dataclass(slots=True, eq=False)
@@ -34,9 +37,16 @@ class Constant:
             return decode(self.type.dtype, self.data, 1, self.packed) * count
         return decode(self.type.dtype, self.data, count, self.packed)
 
-    def stored_values(self) -> list[Element] | None:
-        """Every element, but only one for a splat, however large its shape. None if unknown."""
-        return self.head(1 if self.splat else self.type.element_count or 0)
+
+def stored_values(constant: Constant) -> Iterator[list[Element]]:
+    """Every element, a run at a time. A splat gives its one element, however large its shape."""
+    count, bits = constant.type.element_count, stored_bits(constant.type.dtype, constant.packed)
+    if constant.data is None or not count or bits is None:
+        return
+    count = 1 if constant.splat else count
+    for start in range(0, count, _RUN):
+        data = memoryview(constant.data)[start * bits // 8 :]
+        yield decode(constant.type.dtype, data, min(_RUN, count - start), constant.packed)
 
 
 def stored_size(tensor_type: TensorType, packed: bool) -> int | None:

@@ -8,6 +8,7 @@ import struct
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.graph import AttributeValue
+from vgf_adapter.ir.model import Model
 
 _FP32 = struct.Struct("<f")
 _FP32_MAX = 3.4028234663852886e38
@@ -44,3 +45,15 @@ def preview_text(constant: Constant, max_values: int) -> str:
     if len(values) != constant.type.element_count:
         parts.append("...")
     return f"[{', '.join(parts)}]"
+
+
+def format_text(model: Model) -> str:
+    """Such as `VGF 0.5.0`."""
+    names = {
+        "vgf": "VGF",
+        "spirv": "SPIR-V",
+        "tosa": "TOSA",
+        "pte": "ExecuTorch",
+        "mlir": "MLIR, read as TOSA",
+    }
+    return f"{names[model.format]} {model.version}"

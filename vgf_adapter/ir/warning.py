@@ -23,6 +23,7 @@ WarningCode = Literal[
     "resource-unwritten",
     # The graph is unsound.
     "attribute-invalid",
+    "dimension-invalid",
     "value-undefined",
     "value-redefined",
     "cycle",

@@ -44,9 +44,7 @@ _MISTAKES = (
     ),
     (rb"\s*[{\[]\s*[\"{]", "this is JSON, not a model; Model Explorer opens exported graphs by itself"),
 )
-_MLIR = re.compile(
-    rb"func\.func|\btosa\.[a-z]|^[ \t]*\"?(?:builtin\.)?module\b|^#loc\d* = loc\(", re.MULTILINE
-)
+_MLIR = re.compile(rb"func\.func|\btosa\.[a-z]|^[ \t]*\"?(?:builtin\.)?module\b|^#loc\d* = loc\(", re.MULTILINE)
 
 
 def is_vgf(data: bytes | memoryview) -> bool:
@@ -58,18 +56,22 @@ def is_zstd(head: bytes) -> bool:
     return re.match(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18(?!TOSA|ET\d\d)", head) is not None
 
 
-def detect_format(head: bytes) -> Format:
-    """Raises an error that names the likely mistake if it is none of ours."""
-    if not head:
-        raise ReadError("the file is empty")
+def binary_format(head: bytes) -> Format | None:
     if is_vgf(head):
         return "vgf"
     if is_spirv(head):
         return "spirv"
     if head[4:8] == b"TOSA":
         return "tosa"
-    if re.fullmatch(rb"ET\d\d", head[4:8]):
-        return "pte"
+    return "pte" if re.fullmatch(rb"ET\d\d", head[4:8]) else None
+
+
+def detect_format(head: bytes) -> Format:
+    """Raises an error that names the likely mistake if it is none of ours."""
+    if not head:
+        raise ReadError("the file is empty")
+    if found := binary_format(head):
+        return found
     text = as_utf8(head)
     for pattern, reason in _MISTAKES:
         if re.match(pattern, text, re.DOTALL):

@@ -14,6 +14,7 @@ from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.source import STANDARD_INPUT, Source, open_source
 
 Decoder = Literal["native", "tools"]
+DECODER_VARIABLE = "VGF_ADAPTER_DECODER"
 
 
 def load(path: str | os.PathLike[str], *, decoder: Decoder = "native") -> Model:

@@ -36,9 +36,7 @@ def open_source(path: str) -> Source:
             data = _from_stream(sys.stdin.buffer)
         else:
             with Path(path).open("rb") as file:
-                data = (
-                    _from_file(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else _from_stream(file)
-                )
+                data = _from_file(file) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else _from_stream(file)
         return unpacked(data)
     except OSError as error:
         reason = "this is a folder, not a model file" if os.path.isdir(path) else error.strerror  # noqa: PTH112

@@ -60,17 +60,13 @@ def _graph_operators(
         message = f"the data of {count} graph constant(s) is not in a SPIR-V file; open the VGF to see it"
         graph.warnings.append(ModelWarning("unknown-value", message))
     for index, variable in enumerate(lifted.inputs):
-        resource = Resource(
-            f"{id_prefix}input_{index}", "input", _type(variable), properties=_properties(variable)
-        )
+        resource = Resource(f"{id_prefix}input_{index}", "input", _type(variable), properties=_properties(variable))
         if variable.value:
             variable.value.resource = resource
         graph.inputs.append(Port(variable.name, resource))
     for index, variable in enumerate(lifted.outputs):
         node_id = f"{id_prefix}output_{index}"
-        resource = Resource(
-            node_id, "output", _type(variable), variable.value, properties=_properties(variable)
-        )
+        resource = Resource(node_id, "output", _type(variable), variable.value, properties=_properties(variable))
         graph.outputs.append(Port(variable.name, resource))
     graph.resources = [port.resource for port in graph.inputs + graph.outputs]
     return lifted.operators
@@ -89,8 +85,6 @@ def _shader(module: SpirvModule, entry_point: EntryPoint, node_id: str) -> Opera
     attributes = spirv_shader_attributes(module, entry_point)
     source = attributes.pop("source")
     bindings = shaders.declared_bindings(module).items()
-    attributes["bindings"] = (
-        "\n".join(f"set {s} binding {b}: {access}" for (s, b), access in bindings) or "none"
-    )
+    attributes["bindings"] = "\n".join(f"set {s} binding {b}: {access}" for (s, b), access in bindings) or "none"
     attributes["source"] = source
     return Operator(node_id, SHADER, "shader", [], (), attributes, offset=entry_point.offset)

@@ -89,9 +89,7 @@ class Declarations:
         type_id, element_id, length_id = instruction.operands[:3]
         element, length = self.type(element_id), self.integer(length_id)
         extent = length if length is not None and length >= 0 else None
-        self._declare_type(
-            type_id, element.dtype, None if element.shape is None else (extent, *element.shape)
-        )
+        self._declare_type(type_id, element.dtype, None if element.shape is None else (extent, *element.shape))
 
     def _type_tensor(self, instruction: Instruction) -> None:
         type_id, element_id, *optional = instruction.operands
@@ -101,13 +99,9 @@ class Declarations:
             self._limit_rank(rank % (1 << 32))
             extents = self._integers(optional[1], rank) if len(optional) > 1 else None
             if rank < 0 or (extents is not None and len(extents) != rank):
-                raise ReadError(
-                    f"the shape of %{type_id} does not have its rank, {rank}", offset=self._offset
-                )
+                raise ReadError(f"the shape of %{type_id} does not have its rank, {rank}", offset=self._offset)
             # Extents are unsigned, unlike every other integer here.
-            shape = (
-                (None,) * rank if extents is None else tuple(e if e >= 0 else e % (1 << 32) for e in extents)
-            )
+            shape = (None,) * rank if extents is None else tuple(e if e >= 0 else e % (1 << 32) for e in extents)
         self._declare_type(type_id, self.type(element_id).dtype, shape)
 
     def _type_struct(self, instruction: Instruction) -> None:
@@ -137,9 +131,7 @@ class Declarations:
         self._declare_constant(instruction, b"\0")
 
     def _constant_null(self, instruction: Instruction) -> None:
-        self._declare_constant(
-            instruction, bytes(_size(self.type(instruction.operands[0]), True)), splat=True
-        )
+        self._declare_constant(instruction, bytes(_size(self.type(instruction.operands[0]), True)), splat=True)
 
     def _constant_unknown(self, instruction: Instruction) -> None:
         """The application can override a specialization constant, so its default says nothing."""

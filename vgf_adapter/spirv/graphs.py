@@ -55,9 +55,7 @@ GraphLifter = Callable[[SpirvModule, EntryPoint, str, ConstantBinder], LiftedGra
 """A decoder's part in reading a graph. The string starts every node id."""
 
 
-def lift_graph(
-    module: SpirvModule, entry_point: EntryPoint, id_prefix: str, bind: ConstantBinder
-) -> LiftedGraph:
+def lift_graph(module: SpirvModule, entry_point: EntryPoint, id_prefix: str, bind: ConstantBinder) -> LiftedGraph:
     return _Lifter(module, Declarations(module, id_prefix, bind), id_prefix).lift(entry_point)
 
 
@@ -88,9 +86,7 @@ class _Lifter:
                 self._core_instruction(instruction)
         for variable in self._graph.outputs:
             if variable.value is None:
-                self._graph.warnings.append(
-                    ModelWarning("value-undefined", f"output {variable.name} is never set")
-                )
+                self._graph.warnings.append(ModelWarning("value-undefined", f"output {variable.name} is never set"))
         return self._graph
 
     def _declare_interface(self, entry_point: EntryPoint, type_id: int) -> None:
@@ -185,9 +181,7 @@ class _Lifter:
     def _variable(self, instruction: Instruction, position: int, variables: list[Variable]) -> Variable:
         name = instruction_name(instruction.opcode)
         if len(instruction.operands) > position + 1:
-            raise ReadError(
-                f"{name} uses an array of tensors, which we do not read", offset=instruction.offset
-            )
+            raise ReadError(f"{name} uses an array of tensors, which we do not read", offset=instruction.offset)
         index = self._declarations.integer(instruction.operands[position])
         if index is None or not 0 <= index < len(variables):
             reason = f"the index of {name} is not one of the graph's {len(variables)}"

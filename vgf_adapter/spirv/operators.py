@@ -43,20 +43,14 @@ def find_signature(set_name: str, number: int) -> Signature | None:
         return None
     name, *operands = entry
     if set_name == grammar.EXPERIMENTAL_SET:
-        texts = (_attribute(key, "String") for key in ("operator_name", "implementation_attrs"))
+        texts = (Argument(key, "String") for key in ("operator_name", "implementation_attrs"))
         return Signature(name, "extended", tuple(texts))
     info = specification.operator_info(name) if set_name == grammar.TOSA_SET else None
     if info is None:
         inputs = tuple(operand for operand in operands if operand[:-1] == "input")
-        return Signature(
-            name, "extended", tuple(_attribute(o, "any") for o in operands if o not in inputs), inputs
-        )
+        return Signature(name, "extended", tuple(Argument(o, "any") for o in operands if o not in inputs), inputs)
     shapes = tuple(i for i, argument in enumerate(info.inputs) if argument.type == "shape_t")
     return Signature(name, "tosa", info.attributes, shape_inputs=shapes)
-
-
-def _attribute(name: str, kind: str) -> Argument:
-    return Argument(name, kind, None, None, None, (), (), ())
 
 
 _Attributes = tuple[dict[str, AttributeValue], list[tuple[WarningCode, str]]]
@@ -120,11 +114,7 @@ class OperatorFactory:
         if value not in self._shapes:
             self._shapes[value] = value
             count = value.type.element_count or 0
-            if (
-                value.constant
-                and value.type == TensorType("int32", (count,))
-                and count <= 2 * limits.MAX_RANK
-            ):
+            if value.constant and value.type == TensorType("int32", (count,)) and count <= 2 * limits.MAX_RANK:
                 extents = value.constant.head(count)
                 data = None if extents is None else struct.pack(f"<{count}q", *extents)
                 constant = Constant(f"{value.constant.id}__shape", TensorType("shape", (count,)), data)
@@ -154,9 +144,7 @@ class OperatorFactory:
         return attributes, problems
 
 
-def _attribute_value(
-    argument: Argument, value: Value
-) -> tuple[AttributeValue, tuple[WarningCode, str] | None]:
+def _attribute_value(argument: Argument, value: Value) -> tuple[AttributeValue, tuple[WarningCode, str] | None]:
     if value.constant is None:
         return Unknown(value.name), ("attribute-invalid", f"{argument.name} is {value.name}, not a constant")
     elements = value.constant.head(value.type.element_count or 0)

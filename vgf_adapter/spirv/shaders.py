@@ -40,9 +40,7 @@ def declared_bindings(module: SpirvModule) -> dict[tuple[int, int], str]:
         for i in module.others
         if i.opcode == OPCODES["OpMemberDecorate"] and i.operands[1] == 0
     }
-    lone_member = {
-        i.operands[0] for i in module.others if i.opcode == OPCODES["OpTypeStruct"] and len(i.operands) == 2
-    }
+    lone_member = {i.operands[0] for i in module.others if i.opcode == OPCODES["OpTypeStruct"] and len(i.operands) == 2}
 
     def decorated(pointer: int, variable: int, name: str) -> bool:
         block = pointees.get(pointer)

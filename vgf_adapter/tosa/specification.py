@@ -14,16 +14,18 @@ class Argument(NamedTuple):
     name: str
     type: str
     """`tensor_t`, `tensor_list_t`, `shape_t`, a scalar type, a type symbol or an enum."""
-    shape: str | None
+    shape: str | None = None
     """Symbolic, such as `[N,IH,IW,C]` or `shape1`."""
-    element_type: str | None
+    element_type: str | None = None
     """A type symbol of the rows, such as `in_t`, or a fixed type, such as `int32`."""
-    rank: tuple[str, str] | None
-    level_limits: tuple[tuple[str, str], ...]
+    components: tuple[str, ...] = ()
+    """The names of its elements, such as `kernel_y` and `kernel_x`."""
+    rank: tuple[str, str] | None = None
+    level_limits: tuple[tuple[str, str], ...] = ()
     """(expression, name of its limit)"""
-    ctc: tuple[str, ...]
+    ctc: tuple[str, ...] = ()
     """The profiles in which it must be a compile-time constant."""
-    ctc_remove: tuple[str, ...]
+    ctc_remove: tuple[str, ...] = ()
     """The extensions that lift that."""
 
 
@@ -58,8 +60,9 @@ def _table() -> Any:
     return load_table("tosa_1_0_operand_info")
 
 
-def operator_names() -> list[str]:
-    return list(_table()["operators"])
+def operator_names(*groups: str) -> list[str]:
+    """The operators in some of the specification's groups, such as `reduction`."""
+    return [name for name, facts in _table()["operators"].items() if facts["group"] in groups]
 
 
 @lru_cache(maxsize=256)
@@ -82,6 +85,7 @@ def _argument(facts: dict[str, Any]) -> Argument:
         type=facts["type"],
         shape=facts.get("shape"),
         element_type=facts.get("element_type"),
+        components=tuple(facts.get("components", ())),
         rank=tuple(facts["rank"]) if "rank" in facts else None,
         level_limits=tuple(map(tuple, facts.get("level_limits", ()))),
         ctc=tuple(facts.get("ctc", ())),
@@ -112,16 +116,16 @@ def level_limits(level: str) -> dict[str, int]:
 @lru_cache(maxsize=1024)
 def input_names(operator: str, count: int) -> tuple[str, ...]:
     info = operator_info(operator)
-    return _operand_names(info and info.inputs, count, "input")
+    return operand_names(info and info.inputs, count, "input")
 
 
 @lru_cache(maxsize=1024)
 def output_names(operator: str, count: int) -> tuple[str, ...]:
     info = operator_info(operator)
-    return _operand_names(info and info.outputs, count, "output")
+    return operand_names(info and info.outputs, count, "output")
 
 
-def _operand_names(arguments: tuple[Argument, ...] | None, count: int, unnamed: str) -> tuple[str, ...]:
+def operand_names(arguments: tuple[Argument, ...] | None, count: int, unnamed: str) -> tuple[str, ...]:
     names: list[str] = []
     for argument in arguments or ():
         if argument.type == "tensor_list_t":

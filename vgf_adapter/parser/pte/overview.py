@@ -64,9 +64,7 @@ def overview_graph(plan: Table, graph_id: str, delegates: list[Delegate]) -> Gra
     operators += [_delegate_call(f"delegate_{index}", delegate) for index, delegate in uncalled.items()]
 
     for position, (index, tensor_type) in enumerate(table.tensors(plan.scalars(_OUTPUTS, "I"))):
-        graph.outputs.append(
-            Port("", Resource(f"output_{position}", "output", tensor_type, values.get(index)))
-        )
+        graph.outputs.append(Port("", Resource(f"output_{position}", "output", tensor_type, values.get(index))))
     graph.resources = [port.resource for port in graph.inputs + graph.outputs]
     return graph
 

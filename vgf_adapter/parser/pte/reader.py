@@ -31,17 +31,13 @@ def read_pte(name: str, file: Buffer, read_vgf: Callable[[str, Buffer], Model]) 
     methods = []
     for plan in program.tables(_PLANS):
         method, tables = plan.string(_PLAN_NAME), plan.tables(_PLAN_DELEGATES)
-        delegates = [
-            Delegate(t.string(_DELEGATE_ID), method, i, _declared_target(t)) for i, t in enumerate(tables)
-        ]
+        delegates = [Delegate(t.string(_DELEGATE_ID), method, i, _declared_target(t)) for i, t in enumerate(tables)]
         for index in run_order(plan, len(delegates)):
             delegate = delegates[index]
             model.delegates.append(delegate)
             if delegate.backend == VGF_BACKEND:
                 payload = _payload(tables[index], stores, file)
-                _read_delegate(
-                    model, delegate, payload, graph_ids.claim(f"{method} delegate {index}"), read_vgf
-                )
+                _read_delegate(model, delegate, payload, graph_ids.claim(f"{method} delegate {index}"), read_vgf)
         methods.append((plan, method, delegates))
 
     if not model.graphs:
@@ -87,9 +83,7 @@ def _payload(delegate: Table, stores: tuple[list[Table], list[Table]], file: Buf
     magic, base = file.unpack("<4s12xQ", 8, "the extended header")
     if magic[:2] != b"eh":
         raise file.error("a delegate lies in a segment, but the header that locates segments is missing", 8)
-    return file.part(
-        base + entry.scalar(0, "Q"), entry.scalar(1, "Q"), "a delegate's segment", entry.position
-    )
+    return file.part(base + entry.scalar(0, "Q"), entry.scalar(1, "Q"), "a delegate's segment", entry.position)
 
 
 def _why_no_graph(model: Model) -> str:

@@ -59,9 +59,7 @@ def _bytes(table: Table, field: int, name: str) -> bytes:
     view = table.view(field)
     if view is None:
         return b""
-    limits.require_at_most(
-        limits.MAX_TEXT_BYTES, view.size, f"the length of attribute {name}", None, view.base
-    )
+    limits.require_at_most(limits.MAX_TEXT_BYTES, view.size, f"the length of attribute {name}", None, view.base)
     view.spend(view.size, 0)
     return bytes(view.data)
 

@@ -73,9 +73,7 @@ class _BlockReader:
         self._values: dict[str, Value] = {}
         self._locations: dict[str, SourceLocation | None] = {}
         if len(self._tensors) < len(tensors):
-            self._warn(
-                "value-redefined", f"{len(tensors) - len(self._tensors)} tensor name(s) are declared twice"
-            )
+            self._warn("value-redefined", f"{len(tensors) - len(self._tensors)} tensor name(s) are declared twice")
 
     def read(self, block: Table, records: list[_Record]) -> Graph:
         graph = self._graph
@@ -108,9 +106,7 @@ class _BlockReader:
     def _declare_variable(self, tensor: Tensor, variable: str, node_id: str) -> None:
         initial = None if tensor.data is None else make_constant(tensor, node_id, self._graph.warnings)
         output = Value(tensor.name, tensor.type, constant=initial)
-        self._graph.declarations.append(
-            Operator(node_id, "VARIABLE", "tosa", [], (), {"name": variable}, [output])
-        )
+        self._graph.declarations.append(Operator(node_id, "VARIABLE", "tosa", [], (), {"name": variable}, [output]))
         self._graph.constants += [initial] if initial else []
 
     def _read_operator(self, record: _Record, in_cycle: set[str]) -> None:
@@ -165,9 +161,7 @@ class _BlockReader:
             self._define(self._access(operator.id, "VARIABLE_READ", source, [], operator), target)
         return target in self._variables or source in self._variables
 
-    def _access(
-        self, node_id: str, name: str, tensor: str, inputs: list[Value], like: Operator | None
-    ) -> Operator:
+    def _access(self, node_id: str, name: str, tensor: str, inputs: list[Value], like: Operator | None) -> Operator:
         names = specification.input_names(name, len(inputs))
         operator = Operator(node_id, name, "tosa", inputs, names, {"name": self._variables[tensor]})
         if like:
@@ -189,9 +183,7 @@ class _BlockReader:
             self._graph.constants.append(value.constant)
             self._values[name] = value
         elif name in self._tensors:
-            self._warn(
-                "value-undefined", f"tensor '{name}' is no input or constant, and nothing produces it", user
-            )
+            self._warn("value-undefined", f"tensor '{name}' is no input or constant, and nothing produces it", user)
         return value
 
     def _define(self, operator: Operator, name: str) -> None:
@@ -216,7 +208,7 @@ class _BlockReader:
             self._warn("value-undefined", f"tensor '{name}' is not declared", node_id)
             return Tensor(name, UNKNOWN_TYPE, None)
         if tensor.problem:
-            self._warn("unknown-value", f"tensor '{name}' {tensor.problem}", node_id)
+            self._warn(tensor.problem[0], f"tensor '{name}' {tensor.problem[1]}", node_id)
         return tensor
 
     def _warn(self, code: WarningCode, message: str, node_id: str | None = None) -> None:

@@ -31,9 +31,7 @@ def read_tosa(name: str, file: Buffer) -> Model:
         for position, block in enumerate(region.tables(_REGION.blocks)):
             block_name = block.string(_BLOCK.name)
             graph_id = graph_ids.claim((block_name if position else region_name) or "main")
-            graph = read_block(
-                block, len(model.graphs), graph_id, old_writer=not root.has(_GRAPH.software_version)
-            )
+            graph = read_block(block, len(model.graphs), graph_id, old_writer=not root.has(_GRAPH.software_version))
             by_region.setdefault(region_name, graph)
             by_block.setdefault(block_name, graph)
             model.graphs.append(graph)
@@ -47,20 +45,12 @@ def _read_version(root: Table, model: Model) -> None:
     version = root.table(_GRAPH.version)
     if version is None:
         raise root.buffer.error("the TOSA flatbuffer has no version; the file is damaged", root.position)
-    major, minor, patch = (
-        version.scalar(f, "i", -1) for f in (_VERSION.major, _VERSION.minor, _VERSION.patch)
-    )
+    major, minor, patch = (version.scalar(f, "i", -1) for f in (_VERSION.major, _VERSION.minor, _VERSION.patch))
     model.version = f"{major}.{minor}.{patch}" + ("-draft" if version.scalar(_VERSION.draft, "B", 1) else "")
     if major != 1:
         # Version 0.80 has the same tables but other numbers, so it would read as other operators.
-        advice = (
-            "upgrade vgf-adapter"
-            if major > 1
-            else "export the model again for TOSA 1.0, or open it in Netron"
-        )
-        raise root.buffer.error(
-            f"this is TOSA {model.version}, and we read 1.0 and 1.1; {advice}", version.position
-        )
+        advice = "upgrade vgf-adapter" if major > 1 else "export the model again for TOSA 1.0, or open it in Netron"
+        raise root.buffer.error(f"this is TOSA {model.version}, and we read 1.0 and 1.1; {advice}", version.position)
     if minor > _NEWEST_MINOR:
         message = f"TOSA {model.version} is newer than 1.{_NEWEST_MINOR}, the newest that we know"
         model.file_warnings.append(ModelWarning("newer-version", message))

@@ -22,7 +22,7 @@ class Tensor(NamedTuple):
     data: memoryview | None
     variable: str | None = None
     """The name of the variable that it holds."""
-    problem: str | None = None
+    problem: tuple[WarningCode, str] | None = None
 
 
 def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
@@ -35,16 +35,12 @@ def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
             shape = tuple(None if e < 0 or (e == 0 and zero_is_dynamic) else e for e in extents)
             types[key] = TensorType(schema.element_type(key[0]), None if key[1] is None else shape)
         name = table.string(_TENSOR.name)
-        variable = (
-            table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
-        )
+        variable = table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
         tensors.append(Tensor(name, types[key], _data(table), variable, _problem(table, types[key], extents)))
     for table in block.tables(_BLOCK.shapes):
         data = table.view(_SHAPE.data)
         shape_type = TensorType("shape", (table.scalar(_SHAPE.rank, "I"),))
-        tensors.append(
-            Tensor(table.string(_SHAPE.name), shape_type, data.data if data and data.size else None)
-        )
+        tensors.append(Tensor(table.string(_SHAPE.name), shape_type, data.data if data and data.size else None))
     # Tensors that share their bytes would let statistics read them without end.
     block.buffer.spend(sum(len(tensor.data) for tensor in tensors if tensor.data is not None), block.position)
     return tensors
@@ -59,13 +55,13 @@ def _data(table: Table) -> memoryview | None:
     return view.data if view and view.size else None
 
 
-def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> str | None:
+def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> tuple[WarningCode, str] | None:
     if tensor_type.dtype not in ELEMENT_BITS:
-        return f"has the element type {tensor_type.dtype}"
+        return "unknown-value", f"has the element type {tensor_type.dtype}"
     if extents and min(extents) < -1:
-        return f"has the dimension {min(extents)}, which is shown as dynamic"
+        return "dimension-invalid", f"has the dimension {min(extents)}, which is shown as unknown"
     if table.scalar(_TENSOR.block_shape, "I"):
-        return "is block-scaled; its elements are shown without their scales"
+        return "unknown-value", "is block-scaled; its elements are shown without their scales"
     return None
 
 

@@ -16,9 +16,7 @@ def read_constant_table(container: Container, graph: Graph) -> None:
 
 
 def _constant(index: int, record: ConstantRecord, container: Container, graph: Graph) -> Constant:
-    constant = Constant(
-        f"mrt_{record.resource}", UNKNOWN_TYPE, None, sparsity_dimension=record.sparsity_dimension
-    )
+    constant = Constant(f"mrt_{record.resource}", UNKNOWN_TYPE, None, sparsity_dimension=record.sparsity_dimension)
     problem: tuple[WarningCode, str]
     if record.resource >= len(container.resources):
         problem = "index-range", f"names resource {record.resource}, but there are {len(container.resources)}"
@@ -45,9 +43,7 @@ def types_agree(declared: TensorType, stored: TensorType) -> bool:
         return True
     # SPIR-V has no rank 0, and writes [1].
     ours, theirs = declared.shape or (1,), stored.shape or (1,)
-    return len(ours) == len(theirs) and all(
-        None in (a, b) or a == b for a, b in zip(ours, theirs, strict=True)
-    )
+    return len(ours) == len(theirs) and all(None in (a, b) or a == b for a, b in zip(ours, theirs, strict=True))
 
 
 class SegmentConstants:

@@ -43,9 +43,7 @@ def read_header(file: Buffer) -> tuple[tuple[int, int, int], list[Buffer]]:
         raise file.error(f"this is VGF {major}.{minor}.{patch}, and we read 0.3 to 0.5; {advice}", 8)
     sections = []
     for index, name in enumerate(_SECTIONS):
-        section = file.part(
-            extents[2 * index], extents[2 * index + 1], f"the {name} section", 16 + 16 * index
-        )
+        section = file.part(extents[2 * index], extents[2 * index + 1], f"the {name} section", 16 + 16 * index)
         section.section = f"{name} section"
         sections.append(section)
     return (major, minor, patch), sections
@@ -82,8 +80,7 @@ def _resource(table: Table) -> ResourceRecord:
     )
     description, sampler = table.table(3), table.table(5) if table.scalar(4, "B") == 1 else None
     shape, strides = (
-        description.scalars(field, "q", limits.MAX_RANK, "a resource's rank") if description else ()
-        for field in (0, 1)
+        description.scalars(field, "q", limits.MAX_RANK, "a resource's rank") if description else () for field in (0, 1)
     )
     return ResourceRecord(
         category=CATEGORIES[category] if category < len(CATEGORIES) else str(Unknown(str(category))),
@@ -113,9 +110,7 @@ def _constants(section: Buffer) -> list[ConstantRecord]:
     for index, (resource, sparsity, size, offset) in enumerate(_CONSTANT_RECORD.iter_unpack(table.data)):
         start = payload + offset
         section.require(start, size, "a constant", 16 + index * _CONSTANT_RECORD.size)
-        records.append(
-            ConstantRecord(resource, None if sparsity < 0 else sparsity, section.data[start : start + size])
-        )
+        records.append(ConstantRecord(resource, None if sparsity < 0 else sparsity, section.data[start : start + size]))
     # Records that overlap would let statistics read the same bytes without end.
     section.spend(sum(len(record.data) for record in records), 0)
     return records
@@ -124,9 +119,7 @@ def _constants(section: Buffer) -> list[ConstantRecord]:
 def _flatbuffer_constant(table: Table) -> ConstantRecord:
     sparsity, data = table.scalar(1, "q"), table.view(2)
     table.buffer.spend(data.size if data else 0, table.position)
-    return ConstantRecord(
-        table.scalar(0, "I"), None if sparsity < 0 else sparsity, data.data if data else b""
-    )
+    return ConstantRecord(table.scalar(0, "I"), None if sparsity < 0 else sparsity, data.data if data else b"")
 
 
 def _segment(table: Table) -> SegmentRecord:
@@ -145,9 +138,7 @@ def _segment(table: Table) -> SegmentRecord:
         inputs=_slots(table, 4),
         outputs=_slots(table, 5),
         constants=table.scalars(6, "I"),
-        constant_bindings={b.scalar(0, "I"): b.scalar(1, "I") for b in table.tables(9)}
-        if table.has(9)
-        else None,
+        constant_bindings={b.scalar(0, "I"): b.scalar(1, "I") for b in table.tables(9)} if table.has(9) else None,
         dispatch=table.scalars(7, "I", limits.MAX_RANK, "the length of a dispatch"),
         push_constants=[PushConstantRange(*(r.scalar(f, "I") for f in range(3))) for r in table.tables(8)],
     )

@@ -75,13 +75,9 @@ class _SegmentLinker:
         module = modules[record.module]
         segment.module = module.module
         if module.is_graph != record.is_graph:
-            self._warn(
-                "binding-mismatch", f"is a {segment.kind} segment, but its module is of the other type"
-            )
+            self._warn("binding-mismatch", f"is a {segment.kind} segment, but its module is of the other type")
         try:
-            segment.operators = (
-                self._graph_operators(module, lift) if record.is_graph else [self._shader(module)]
-            )
+            segment.operators = self._graph_operators(module, lift) if record.is_graph else [self._shader(module)]
         except LimitError:
             raise
         except ReadError as error:
@@ -90,9 +86,7 @@ class _SegmentLinker:
 
     def _graph_operators(self, record: ModuleRecord, lift: GraphLifter) -> list[Operator]:
         if record.module.code is None:
-            return [
-                self._placeholder("module-missing", "has no code in this file, so its operators are unknown")
-            ]
+            return [self._placeholder("module-missing", "has no code in this file, so its operators are unknown")]
         module = SpirvModule(record.module.code, record.offset, self._budget)
         entry_point = find_entry_point(module.graph_entry_points, record.module.entry_point, record.offset)
         constants = SegmentConstants(self._index, self._record, self._graph, module.graph_constant_ids())
@@ -128,9 +122,7 @@ class _SegmentLinker:
                 f"binds nothing to {_descriptor_name(*variable.descriptor)} ({variable.name})",
             )
         elif index not in listed:
-            self._warn(
-                "binding-mismatch", f"does not list resource {index} ({variable.name}) among its {role}"
-            )
+            self._warn("binding-mismatch", f"does not list resource {index} ({variable.name}) among its {role}")
         return index
 
     def _adopt_type(self, variable: Variable, resource: Resource) -> None:
@@ -155,16 +147,12 @@ class _SegmentLinker:
         node_id = f"{self._index}__shader"
         if record.module.language == "SPIR-V" and record.module.code is not None:
             module = SpirvModule(record.module.code, record.offset, self._budget)
-            entry_point = find_entry_point(
-                module.shader_entry_points, record.module.entry_point, record.offset
-            )
+            entry_point = find_entry_point(module.shader_entry_points, record.module.entry_point, record.offset)
             attributes = spirv_shader_attributes(module, entry_point)
             # With several entry points, a variable may belong to another.
             for descriptor in declared_bindings(module) if len(module.shader_entry_points) == 1 else ():
                 if descriptor not in self._descriptors:
-                    self._warn(
-                        "binding-mismatch", f"binds nothing to {_descriptor_name(*descriptor)}", node_id
-                    )
+                    self._warn("binding-mismatch", f"binds nothing to {_descriptor_name(*descriptor)}", node_id)
         else:
             attributes = source_shader_attributes(record.module, record.offset, self._budget)
         source = attributes.pop("source")
@@ -203,11 +191,7 @@ class _SegmentLinker:
             attributes["push_constants"] = (
                 "\n".join(
                     f"offset {r.offset}, size {r.size}, "
-                    + (
-                        "compute stage"
-                        if r.stage_flags == _COMPUTE_STAGE
-                        else f"stage flags {r.stage_flags:#x}"
-                    )
+                    + ("compute stage" if r.stage_flags == _COMPUTE_STAGE else f"stage flags {r.stage_flags:#x}")
                     for r in record.push_constants
                 )
                 or "none"
@@ -216,13 +200,9 @@ class _SegmentLinker:
 
     def _binding_text(self, binding: Binding) -> str:
         access = [
-            word
-            for word, listed in (("read", self._inputs), ("written", self._outputs))
-            if binding.resource in listed
+            word for word, listed in (("read", self._inputs), ("written", self._outputs)) if binding.resource in listed
         ]
-        return (
-            f"{_descriptor_name(binding.set, binding.binding)}: {' and '.join(access) or 'access not listed'}"
-        )
+        return f"{_descriptor_name(binding.set, binding.binding)}: {' and '.join(access) or 'access not listed'}"
 
     def _read(self, index: int) -> Value:
         if constant := self._flow.constant(index):

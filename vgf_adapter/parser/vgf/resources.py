@@ -87,9 +87,7 @@ class ResourceFlow:
         else:
             facts = {"element type": resource.type.dtype, "category": record.category, **resource.properties}
             if unknown := [f"{key} is {text}" for key, text in facts.items() if text.startswith("unknown")]:
-                self._graph.warnings.append(
-                    ModelWarning("unknown-value", f"the resource's {unknown[0]}", node_id)
-                )
+                self._graph.warnings.append(ModelWarning("unknown-value", f"the resource's {unknown[0]}", node_id))
         return resource
 
 
