@@ -1,0 +1,56 @@
+"""Finds the row of an operator's supported data types that its tensors match."""
+
+from __future__ import annotations
+
+from vgf_adapter.conformance.verdict import Demand, Verdict
+from vgf_adapter.ir import Unknown
+from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE
+from vgf_adapter.tosa.specification import TypeRow
+
+
+def check_types(verdict: Verdict) -> None:
+    """Reports one fault at most: the mismatches with the nearest row."""
+    if any(value.type.dtype == UNKNOWN_TYPE.dtype for value in verdict.tensors.values()):
+        return
+    rows = [row for row in verdict.info.type_rows if _suits_mode(verdict, row)]
+    mismatches = [_mismatches(verdict, row) for row in rows]
+    nearest = min(mismatches, key=len)
+    if not nearest:
+        row = rows[mismatches.index(nearest)]
+        types = ", ".join(dict.fromkeys(dtype for dtype in row.types.values() if dtype in ELEMENT_BITS))
+        verdict.demands.append(Demand(row.requires, f"{verdict.operator.name} of {types}".removesuffix(" of ")))
+        verdict.symbols.update({symbol: int(size) for symbol, size in row.types.items() if size.isdigit()})
+        verdict.well_typed = True
+        return
+    ties = [other for other in mismatches if other.keys() == nearest.keys()]
+    actual = ", ".join(f"{name} is {found}" for name, (found, _) in list(nearest.items())[:5])
+    options = dict.fromkeys("/".join(dict.fromkeys(wanted for _, wanted in tie.values())) for tie in ties)
+    context = "with the other operands as they are, " if len(nearest) < len(verdict.tensors) else ""
+    verdict.fail("operand.type", f"{actual}; {context}TOSA 1.0 allows {', '.join(options)}")
+
+
+def _suits_mode(verdict: Verdict, row: TypeRow) -> bool:
+    """The table gives the RESIZE mode of a row only in its description."""
+    excluded = {"BILINEAR": "nearest", "NEAREST_NEIGHBOR": "bilinear"}.get(str(verdict.operator.attributes.get("mode")))
+    return excluded is None or excluded not in row.mode
+
+
+def _mismatches(verdict: Verdict, row: TypeRow) -> dict[str, tuple[str, str]]:
+    """Operand name to (found, wanted)."""
+    attributes = verdict.operator.attributes
+    symbols = dict(row.types)
+    if isinstance(attributes.get("scale32"), bool):
+        symbols["mul_t"] = "int32" if attributes["scale32"] else "int16"
+    wrong = {}
+    for name, argument in verdict.arguments.items():
+        found, declared = verdict.dtype(name), argument.element_type or ""
+        wanted = symbols.get(declared, declared)
+        if argument.type == "shape_t":
+            # In SPIR-V, a shape that is not a constant stays an int32 tensor.
+            wanted = found if verdict.rank_0_is_1 and found == "int32" else "shape"
+        if wanted in ELEMENT_BITS and found != wanted:
+            wrong[name] = found, wanted
+    accumulator = attributes.get("acc_type")
+    if "acc_t" in symbols and not isinstance(accumulator, Unknown | None) and accumulator != symbols["acc_t"].upper():
+        wrong["acc_type"] = str(accumulator), symbols["acc_t"].upper()
+    return wrong

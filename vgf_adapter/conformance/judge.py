@@ -1,0 +1,130 @@
+"""Judges one operator against TOSA 1.0, whatever the target."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from vgf_adapter.conformance import arguments
+from vgf_adapter.conformance.element_types import check_types
+from vgf_adapter.conformance.operators import OPERATOR_RULES
+from vgf_adapter.conformance.target import Level
+from vgf_adapter.conformance.verdict import MAX_OPERAND_VALUES, Demand, Measure, Verdict
+from vgf_adapter.ir import Operator, Value
+from vgf_adapter.tosa import specification
+from vgf_adapter.tosa.specification import OperatorInfo
+
+_LEVELS: tuple[Level, ...] = ("8k", "none")
+_NOT_CHECKED = {
+    "tosa-draft": "an operator of the TOSA 1.1 draft",
+    "extended": "an operator outside TOSA",
+    "unknown": "an unknown operator",
+    "shader": "a compute shader",
+}
+
+
+class Judgement(NamedTuple):
+    faults: tuple[tuple[str, str], ...] = ()
+    """(rule, message), as are the level faults."""
+    demands: tuple[Demand, ...] = ()
+    level_faults: dict[Level, list[tuple[str, str]]] = {}  # noqa: RUF012
+    """Only the levels that it does not fit."""
+    counted: bool = False
+    """Whether it has the right number of operands."""
+    sound: bool = False
+    """Whether its types and shapes are right too, so that its constants can be examined."""
+    complete: bool = False
+    """Whether `demands` is all that it needs."""
+
+
+class Judge:
+    """Large models repeat a few operator signatures, so each is judged once."""
+
+    def __init__(self) -> None:
+        self._judgements: dict[tuple[object, ...], Judgement] = {}
+        self._read_operands: dict[str, tuple[int, ...]] = {}
+
+    def judge(self, operator: Operator, rank_0_is_1: bool) -> Judgement:
+        info = _info(operator) if operator.kind == "tosa" else None
+        if info is None:
+            what = _NOT_CHECKED.get(operator.kind)
+            faults = (("not-checked.operator", f"{what} is not checked"),) if what else ()
+            return Judgement(faults, complete=operator.kind == "shader")
+        if operator.name not in self._read_operands:
+            self._read_operands[operator.name] = tuple(i for i, argument in enumerate(info.inputs) if argument.ctc)
+        inputs = operator.inputs
+        key = (
+            operator.name,
+            rank_0_is_1,
+            len(inputs),
+            *operator.attributes.items(),
+            *[value.type for value in inputs + operator.outputs],
+            *[_content(inputs[i]) for i in self._read_operands[operator.name] if i < len(inputs)],
+        )
+        judgement = self._judgements.get(key)
+        if judgement is None:
+            judgement = self._judgements[key] = _judge(Verdict(operator, info, rank_0_is_1))
+        return judgement
+
+
+def _info(operator: Operator) -> OperatorInfo | None:
+    info = specification.operator_info(operator.name)
+    if info and operator.name == "VARIABLE":
+        # The IR keeps a variable's type and initial value as the declaration's output.
+        return info._replace(outputs=(info.attributes[-1],))
+    return info
+
+
+def _content(value: Value) -> object:
+    """All that a rule can learn of an operand that should be a constant, besides its type."""
+    constant = value.constant
+    if constant is None:
+        return value.producer.kind if value.producer else "input"
+    if constant.data is None:
+        return None
+    count = constant.type.element_count or 0
+    is_read = count == 1 or (constant.type.dtype == "shape" and count <= MAX_OPERAND_VALUES)
+    return bytes(constant.data) if is_read else True
+
+
+def _judge(verdict: Verdict) -> Judgement:
+    operator = verdict.operator
+    if not arguments.check_counts(verdict):
+        return Judgement(tuple(verdict.faults))
+    attributes_usable = arguments.check_attributes(verdict)
+    check_types(verdict)
+    arguments.check_constants(verdict)
+    shaped = arguments.check_ranks(verdict) and attributes_usable and arguments.check_shapes(verdict)
+    if shaped and operator.name in OPERATOR_RULES:
+        OPERATOR_RULES[operator.name](verdict)
+    if not verdict.faults:
+        arguments.check_dimensions(verdict)
+    arguments.measure_levels(verdict)
+
+    if operator.name == "CUSTOM":
+        verdict.fail("not-checked.operator", "what a custom operator does is not checked")
+    elif operator.name == "CAST" and operator.attributes.get("input_unsigned"):
+        verdict.fail("not-checked.operator", "input_unsigned belongs to the TOSA 1.1 draft, and is not checked")
+    elif any(v.type.element_count is None and v.type.dtype != "unknown" for v in verdict.tensors.values()):
+        verdict.fail("not-checked.dynamic-shape", "shapes are dynamic, so the rules on sizes are not checked")
+    return Judgement(
+        tuple(verdict.faults),
+        tuple(verdict.demands),
+        level_faults(verdict.measures),
+        counted=True,
+        sound=shaped and verdict.well_typed,
+        complete=verdict.well_typed,
+    )
+
+
+def level_faults(measures: list[Measure]) -> dict[Level, list[tuple[str, str]]]:
+    """For each limit, only the figure that is furthest past it."""
+    worst = {measure.limit: measure for measure in sorted(measures, key=lambda m: m.value)}
+    faults: dict[Level, list[tuple[str, str]]] = {}
+    for level in _LEVELS:
+        limits = specification.level_limits(level)
+        for limit, what, value in worst.values():
+            most = (1 << limits[limit]) - 1 if limit == "MAX_LOG2_SIZE" else limits[limit]
+            if value > most:
+                rule = "level." + limit.replace("_LOG2", "").lower().replace("_", "-")
+                faults.setdefault(level, []).append((rule, f"{what} is {value}; level {level} allows at most {most}"))
+    return faults

@@ -1,0 +1,63 @@
+"""The smallest target, and the operators that force each part of it."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+
+from vgf_adapter.conformance.findings import Reason, Requirements
+from vgf_adapter.conformance.judge import Judgement
+from vgf_adapter.conformance.target import Need, Target, in_order, smallest_target
+from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.tosa import specification
+
+Judged = list[tuple[Graph, Operator, Judgement]]
+_LEVEL_NONE = "level none"
+
+
+def requirements(model: Model, judged: Judged) -> Requirements:
+    distinct = {id(judgement): judgement for _, _, judgement in judged}
+    needs = {demand.need for judgement in distinct.values() for demand in judgement.demands}
+    has_floats = any(port.type.dtype.startswith(("fp", "bf")) for port in model.inputs + model.outputs)
+    target = smallest_target(sorted(needs), prefer_float=has_floats)
+
+    forced_by_need = {need: _forced_parts(target, need) for need in needs}
+    forced = {
+        key: {part for demand in judgement.demands for part in forced_by_need[demand.need]}
+        | ({_LEVEL_NONE} if judgement.level_faults else set())
+        for key, judgement in distinct.items()
+    }
+    forcing: dict[str, list[tuple[Graph, Operator]]] = defaultdict(list)
+    for graph, operator, judgement in judged:
+        for part in forced[id(judgement)]:
+            forcing[part].append((graph, operator))
+
+    parts = in_order(target.parts)
+    return Requirements(
+        target=str(target),
+        profiles=tuple(part for part in parts if part.startswith("PRO-")),
+        extensions=tuple(part for part in parts if part.startswith("EXT-")),
+        level="none" if _LEVEL_NONE in forcing else "8k",
+        reasons=tuple(_reason(part, forcing[part]) for part in (*parts, _LEVEL_NONE) if part in forcing),
+        complete=all(judgement.complete for judgement in distinct.values())
+        and not any(warning.code == "delegate-broken" for warning in model.file_warnings),
+    )
+
+
+def _forced_parts(target: Target, need: Need) -> set[str]:
+    """The parts of the target that the need could not do without, even if the other profile were added."""
+    profiles, extensions = set(specification.profiles()), specification.extensions()
+    forced = set()
+    for part in target.parts:
+        left = (target.parts | profiles) - {part}
+        left -= {name for name, extended in extensions.items() if left.isdisjoint(extended)}
+        if not Target(frozenset(left)).meets(need):
+            forced.add(part)
+    return forced
+
+
+def _reason(part: str, forcing: list[tuple[Graph, Operator]]) -> Reason:
+    # A constant only follows the operator that uses it.
+    working = [entry for entry in forcing if entry[1].name != "CONST"] or forcing
+    graph, first = working[0]
+    counts = dict(Counter(operator.name for _, operator in working).most_common())
+    return Reason(part, counts, first.id, graph.id, str(first.location or "") or None)

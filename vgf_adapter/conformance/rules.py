@@ -1,0 +1,93 @@
+"""Every rule's id, severity and meaning. Ids are kept for good; `docs/rules.md` is written from this."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+Severity = Literal["error", "warning", "note"]
+
+_ERRORS = {
+    "operand.count": "An operator has the wrong number of inputs or outputs.",
+    "operand.attribute": "An attribute is missing, has the wrong type or length, or is no value of its enum.",
+    "operand.type": "The element types match no row of the operator's supported data types.",
+    "operand.rank": "A tensor's rank is outside the range that the operator allows.",
+    "operand.shape": "Tensors that must share a shape or a dimension do not, or one has the wrong size.",
+    "operand.dimension": "A tensor has a dimension below 1.",
+    "operand.zero-point": "A zero point is not 0, and its type allows no other.",
+    "operand.axis": "`axis` is not a dimension of the input.",
+    "window.parameter": "A kernel, stride or dilation is below 1.",
+    "window.pad": "Padding is negative, or too large for the kernel.",
+    "window.remainder": "The stride does not divide the padded input exactly.",
+    "window.output-shape": "The output's size is not what the input, kernel, stride and padding give.",
+    "convolution.bias": "The bias has neither one element nor one for each output channel.",
+    "fft.size": "The height or width is not a power of two.",
+    "reduction.output-shape": "The output is not the input with `axis` reduced.",
+    "clamp.bounds": "A bound is NaN, or `max_val` is below `min_val`.",
+    "broadcast.inputs": "The inputs differ in rank, or in a dimension where neither is 1.",
+    "broadcast.output-shape": "The output does not have the broadcast shape of the inputs.",
+    "mul.shift": "`shift` is outside 0 to 63, or is not 0 for a type other than int32.",
+    "shift.amount": "A constant shift amount is negative, or not below the width of the type.",
+    "intdiv.zero": "A constant divisor holds 0.",
+    "pow.domain": "A constant base is negative, an operand is not finite, or 0 is raised to a power of 0 or less.",
+    "concat.inputs": "The inputs differ in rank, or in a dimension other than `axis`.",
+    "pad.padding": "Padding is negative.",
+    "reshape.size": "The input and the output differ in their number of elements.",
+    "slice.bounds": "The slice is empty, or reaches outside the input.",
+    "transpose.perms": "`perms` is not a permutation of the input's dimensions.",
+    "layout.output-shape": "The output of CONCAT, PAD, RESHAPE, SLICE, TILE or TRANSPOSE has the wrong shape.",
+    "indices.range": "A constant index of GATHER or SCATTER is out of range.",
+    "indices.repeated": "A SCATTER with constant indices writes one place twice.",
+    "resize.size": "An input or output height or width is 16384 or more.",
+    "resize.parameter": "`scale`, `offset` or `border` is out of range.",
+    "resize.output-shape": "The output's size is not what `scale`, `offset` and `border` give exactly.",
+    "rescale.mode": "`scale32`, `rounding_mode`, `per_channel` or an unsigned flag does not suit the tensors.",
+    "rescale.scale": "A constant multiplier is negative, or a shift is outside 2 to 62.",
+    "control-flow.condition": "A condition is not a single bool.",
+    "control-flow.signature": "A region's inputs or outputs do not match the operator's.",
+    "control-flow.region": "A region is missing, or calls itself.",
+    "variable.declaration": "A variable is declared twice, or with two types.",
+    "variable.type": "A read or write does not have the variable's type and shape.",
+    "variable.uninitialised": "A variable with no initial value is read before anything writes it.",
+    "graph.undefined": "A tensor is used, but never declared or never produced.",
+    "graph.redefined": "A tensor is declared or written twice.",
+    "graph.cycle": "An operator depends on its own result.",
+    "level.max-rank": "A tensor's rank is above the level's MAX_RANK.",
+    "level.max-kernel": "A kernel, a dilated kernel, padding or an FFT size is above the level's MAX_KERNEL.",
+    "level.max-stride": "A stride is above the level's MAX_STRIDE.",
+    "level.max-scale": "A RESIZE scale is above the level's MAX_SCALE.",
+    "level.max-size": "A tensor's size in bytes does not fit the level's MAX_LOG2_SIZE.",
+    "level.max-nesting": "Control flow is nested deeper than the level's MAX_NESTING.",
+    "level.max-tensor-list-size": "A list of tensors is longer than the level's MAX_TENSOR_LIST_SIZE.",
+    "target.profile": "An operator needs a profile that the target lacks.",
+    "target.extension": "An operator needs an extension that the target lacks.",
+    "target.compile-time-constant": "An operand must be a compile-time constant, as the target lacks EXT-DYNAMIC.",
+    "container.module": "A module or a delegate cannot be decoded.",
+    "container.index": "An index into one of a VGF's tables is out of range.",
+    "container.binding": "A segment's bindings disagree with its module, or with its own inputs and outputs.",
+    "container.type": "A module and the container disagree on a tensor's type or shape.",
+    "container.constant-size": "A constant does not have the bytes that its type takes.",
+    "container.constant-unbound": "A graph constant is bound to no data.",
+    "container.unwritten": "A resource is read, but is no input of the model and nothing has written it.",
+    "container.sparsity": "A constant claims 2:4 sparsity that its values break.",
+    "policy.forbidden-operator": "The target file forbids this operator.",
+    "policy.operator-count": "There are more of an operator than the target file allows.",
+    "policy.budget": "A cost is over its budget in the target file.",
+    "policy.not-judged": "The target file sets a budget or a rule, but what it limits cannot be known.",
+    "policy.interface": "The inputs or outputs are not those that the target file expects.",
+    "policy.shader": "The target file allows no shaders.",
+    "policy.dynamic-shape": "The target file allows no dynamic shapes.",
+}
+_WARNINGS = {
+    "container.constant-ids": "Constant ids lie past the table, as converters 0.7 to 0.9 write them.",
+    "file.newer-version": "The file's format is newer than any that we know.",
+    "file.unknown": "The file holds something whose meaning or value we do not know.",
+}
+_NOTES = {
+    "not-checked.operator": "A shader, a custom operator, a module without code, or an operator outside TOSA 1.0.",
+    "not-checked.dynamic-shape": "A dynamic shape hides some of the operator's rules.",
+    "not-checked.value": "Some rules depend on an operand whose values are not known.",
+    "not-checked.target": "Part of the target, such as `u55`, is outside TOSA 1.0.",
+}
+
+_GROUPS: dict[Severity, dict[str, str]] = {"error": _ERRORS, "warning": _WARNINGS, "note": _NOTES}
+RULES = {rule: (severity, summary) for severity, group in _GROUPS.items() for rule, summary in group.items()}

@@ -1,0 +1,99 @@
+"""TOSA targets, spelled as ExecuTorch spells them: `TOSA-1.0+INT+int16+8k`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from typing import Literal, NamedTuple
+
+from vgf_adapter.errors import UsageError
+from vgf_adapter.tosa import specification
+
+Level = Literal["8k", "none"]
+Need = tuple[tuple[str, ...], ...]
+"""Alternatives, each a set of profiles and extensions."""
+
+_SHORT_NAMES = {"EXT-CONTROLFLOW": "cf", "EXT-VARIABLE": "var"}
+_VENDOR_SUBSETS = ("u55", "u85")
+_VERSION = re.compile(r"tosa-1\.(0{1,2}|1)(\.\d+)?")
+
+
+class Target(NamedTuple):
+    parts: frozenset[str]
+    """Profiles and extensions, by their names in the specification."""
+    level: Level = "none"
+    unchecked: tuple[str, ...] = ()
+    """What was asked for beyond TOSA 1.0."""
+
+    def __str__(self) -> str:
+        return "+".join(["TOSA-1.0", *map(_spelling, in_order(self.parts))])
+
+    def meets(self, need: Need) -> bool:
+        return any(self.parts.issuperset(alternative) for alternative in need)
+
+
+def in_order(parts: Iterable[str]) -> list[str]:
+    wanted = set(parts)
+    return [part for part in (*specification.profiles(), *specification.extensions()) if part in wanted]
+
+
+def _spelling(part: str) -> str:
+    return part[4:] if part.startswith("PRO-") else _SHORT_NAMES.get(part, part[4:].lower())
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    parts = (*specification.profiles(), *specification.extensions())
+    return {name.lower(): part for part in parts for name in (_spelling(part), part[4:], part)}
+
+
+def parse_target(text: str, tolerant: bool = False) -> Target:
+    """In any letter case. A `tolerant` parse, for what a file declares, sets unknown words aside."""
+    version, *words = (word.strip() for word in text.lower().split("+"))
+    if not (match := _VERSION.fullmatch(version)):
+        raise UsageError(f"'{text}' is no target; write one such as TOSA-1.0+INT+int16")
+    unchecked = [version.upper()] if match[1] == "1" else []
+    parts = {_spellings()[word] for word in words if word in _spellings()}
+    for word in words:
+        if word not in (*_spellings(), "8k", "none"):
+            if not (tolerant or word in _VENDOR_SUBSETS):
+                known = [*map(_spelling, in_order(_spellings().values())), "8k"]
+                raise UsageError(f"the target has the unknown part '{word}'{suggestion(word, known)}")
+            unchecked.append(word)
+    if parts.isdisjoint(specification.profiles()):
+        raise UsageError(f"the target '{text}' names no profile; add +INT, +FP or both")
+    for extension, profiles in specification.extensions().items():
+        if extension in parts and parts.isdisjoint(profiles):
+            if not tolerant:
+                raise UsageError(f"+{_spelling(extension)} extends +{_spelling(profiles[0])}, which '{text}' lacks")
+            parts.remove(extension)
+    return Target(frozenset(parts), "8k" if "8k" in words else "none", tuple(unchecked))
+
+
+def parse_level(text: str) -> Level:
+    if text.lower() not in ("8k", "none"):
+        raise UsageError(f"the level is '8k' or 'none', not '{text}'")
+    return "8k" if text.lower() == "8k" else "none"
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """The end of a message about a word that is not known."""
+    import difflib
+
+    spellings = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(word.lower(), spellings, n=1):
+        return f"; did you mean '{spellings[close[0]]}'?"
+    return f"; choose from {', '.join(known)}" if len(known) <= 20 else ""
+
+
+def smallest_target(needs: Iterable[Need], prefer_float: bool) -> Target:
+    """One profile if one will do, and only the extensions that are needed."""
+    needs, extensions = list(needs), specification.extensions()
+    singles = [{profile} for profile in specification.profiles()][:: -1 if prefer_float else 1]
+    for profiles in (*singles, set(specification.profiles())):
+        available = profiles | {name for name, extended in extensions.items() if profiles.intersection(extended)}
+        choices = [[parts for parts in need if available.issuperset(parts)] for need in needs]
+        if all(choices):
+            break
+    return Target(frozenset(profiles.union(*(min(options, key=len) for options in choices))))
