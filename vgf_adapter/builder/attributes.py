@@ -1,0 +1,149 @@
+"""What the side panel says of an operator or a constant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+from vgf_adapter.analysis.cost import Cost
+from vgf_adapter.analysis.quantisation import scale_range, table_range
+from vgf_adapter.builder.host_text import Json, attribute, model_attributes, panel_text
+from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.conformance.findings import Finding
+from vgf_adapter.escaping import shortened
+from vgf_adapter.ir import Constant, Operator, SourceLocation
+from vgf_adapter.ir.text import attribute_text, preview_text
+from vgf_adapter.tosa import specification
+from vgf_adapter.units import exact
+
+# However small a constant is, its statistics take about as long as those of this many bytes.
+_LEAST_STATISTICS_BYTES = 16 << 10
+_MAX_FINDINGS = 20
+_MAX_ATTRIBUTE_TEXT = 2000
+
+
+class Describer:
+    """Equal attributes are one object, made once: a large model repeats most of them."""
+
+    def __init__(self, options: ViewOptions) -> None:
+        self._max_values = options.max_values
+        self._statistics_left = options.statistics_bytes
+        self.statistics_cut_short = False
+        self._own: dict[int, list[Json]] = {}
+        self._quantisation: dict[tuple[Constant | None, ...], list[Json]] = {}
+        self._type_text = cache(str)
+        self._statistics = cache(self._statistics_text)
+        self._cost = cache(_cost_attributes)
+        self._location = cache(_location_attributes)
+        self._link = cache(_specification_link)
+        self.constant = cache(self._constant_attributes)
+
+    def operator(self, operator: Operator, cost: Cost | None) -> list[Json]:
+        if id(operator.attributes) not in self._own:
+            self._own[id(operator.attributes)] = list(_own_attributes(operator))
+        attributes = self._own[id(operator.attributes)].copy()
+        for name, value in zip(operator.input_names, operator.inputs, strict=True):
+            if value.constant is not None:
+                attributes += self.constant(name, value.constant)
+        if operator.name in ("RESCALE", "TABLE"):
+            key = tuple([value.constant for value in operator.inputs[1:]])
+            if key not in self._quantisation:
+                self._quantisation[key] = list(_quantisation_attributes(operator))
+            attributes += self._quantisation[key]
+        if operator.location is not None:
+            attributes += self._location(operator.location)
+        if cost is not None:
+            attributes += self._cost(cost)
+        if operator.spirv_id is not None:
+            attributes.append({"key": "spv id", "value": f"%{operator.spirv_id}"})
+        if operator.offset is not None:
+            attributes.append({"key": "byte offset", "value": str(operator.offset)})
+        if operator.kind == "tosa":
+            attributes.append(self._link(operator.name))
+        return attributes
+
+    def _constant_attributes(self, key: str, constant: Constant) -> list[Json]:
+        attributes = [attribute(key, f"{self._type_text(constant.type)} {preview_text(constant, self._max_values)}")]
+        if constant.sparsity_dimension is not None:
+            attributes.append(
+                attribute(f"{key} sparsity", f"declared 2:4 along dimension {constant.sparsity_dimension}")
+            )
+        if self._statistics_left and (text := self._statistics(constant)):
+            attributes.append(attribute(f"{key} statistics", text))
+        return attributes
+
+    def _statistics_text(self, constant: Constant) -> str | None:
+        if constant.data is None or constant.type.dtype == "shape" or (constant.type.element_count or 0) < 2:
+            return None
+        work = max(len(constant.data), _LEAST_STATISTICS_BYTES)
+        if work >= self._statistics_left:
+            self.statistics_cut_short = True
+            return None
+        self._statistics_left -= work
+        from vgf_adapter.analysis.weights import statistics
+
+        return str(statistics(constant))
+
+
+def finding_attributes(findings: list[Finding]) -> list[Json]:
+    """The host keeps only the last of a repeated key, so each severity is one attribute."""
+    lines: dict[str, list[str]] = {}
+    for finding in findings[:_MAX_FINDINGS]:
+        lines.setdefault(finding.severity, []).append(f"{finding.message} ({finding.rule})")
+    attributes = [attribute(severity, panel_text("\n".join(texts))) for severity, texts in lines.items()]
+    if len(findings) > _MAX_FINDINGS:
+        attributes.append(attribute("more findings", f"{len(findings) - _MAX_FINDINGS}; run `vgf-adapter check`"))
+    return attributes
+
+
+def _own_attributes(operator: Operator) -> Iterator[Json]:
+    for key, value in operator.attributes.items():
+        text = attribute_text(value)
+        if operator.kind != "shader" and len(text) > _MAX_ATTRIBUTE_TEXT and isinstance(value, bytes | str):
+            text = f"{shortened(text, _MAX_ATTRIBUTE_TEXT)} ({len(value):,} in all)"
+        yield from model_attributes(key, text)
+
+
+def _quantisation_attributes(operator: Operator) -> Iterator[Json]:
+    constants = {name: value.constant for name, value in zip(operator.input_names, operator.inputs, strict=True)}
+    if operator.name == "TABLE":
+        entries = table_range(table) if (table := constants.get("table")) else None
+        yield attribute("table range", f"{entries[0]} to {entries[1]}" if entries else "unknown")
+        return
+    multiplier, shift = constants.get("multiplier"), constants.get("shift")
+    scales = scale_range(multiplier, shift) if multiplier and shift else None
+    text = " to ".join(dict.fromkeys(f"{scale:.6g}" for scale in scales)) if scales else "unknown"
+    per_channel = multiplier is not None and (multiplier.type.element_count or 0) > 1
+    yield attribute("effective scale", text + " (per channel)" * per_channel)
+    points = []
+    for side in ("input", "output"):
+        values = constant.head(1) if (constant := constants.get(f"{side}_zp")) else None
+        points.append(f"{side} {values[0] if values else 'unknown'}")
+    yield attribute("zero points", ", ".join(points))
+
+
+def _location_attributes(location: SourceLocation) -> list[Json]:
+    module, module_class = location.modules[-1] if location.modules else (None, None)
+    parts = {
+        "module": module,
+        "module class": module_class,
+        "aten operator": location.aten_operator,
+        "location": "; ".join(location.names),
+        "source line": location.position,
+        "source code": location.code,
+    }
+    return [item for key, text in parts.items() if text for item in model_attributes(key, text)]
+
+
+def cost_texts(cost: Cost) -> dict[str, str]:
+    names = ("MACs", "constant bytes", "activation bytes", "peak activation bytes")
+    return {name: exact(figure) for name, figure in zip(names, cost, strict=True)}
+
+
+def _cost_attributes(cost: Cost) -> list[Json]:
+    return [attribute(key, text) for key, text in cost_texts(cost).items() if text != "0"]
+
+
+def _specification_link(name: str) -> Json:
+    info = specification.operator_info(name)
+    return attribute("specification", f"[TOSA 1.0 {name}]({info.url})" if info else "unknown")

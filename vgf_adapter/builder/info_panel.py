@@ -1,0 +1,57 @@
+"""What the side panel says of a graph when nothing is selected."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vgf_adapter.builder.attributes import cost_texts, finding_attributes
+from vgf_adapter.builder.facts import ModelFacts
+from vgf_adapter.builder.host_text import panel_text
+from vgf_adapter.ir import Delegate, Graph, Port
+from vgf_adapter.ir.text import format_text
+from vgf_adapter.units import plural
+
+_MAX_LINES = 50
+
+
+def graph_info(graph: Graph, facts: ModelFacts, delegate: Delegate | None) -> dict[str, str]:
+    model, requires = facts.model, facts.check.requires
+    findings = [finding for owner in (None, graph.id) for found in facts.findings[owner].values() for finding in found]
+    counts = Counter(finding.severity for finding in findings)
+    info = {
+        "format": format_text(model) + (f", VGF {delegate.version}" if delegate else ""),
+        "inputs": _ports(graph.inputs),
+        "outputs": _ports(graph.outputs),
+    }
+    if model.format in ("vgf", "pte") and graph.encoding == "spirv":
+        info["segments"] = _lines(
+            [f"{s.index}: {s.name} ({s.kind}, {plural(len(s.operators), 'operator')})" for s in graph.segments]
+        )
+    if model.delegates:
+        info["delegates"] = _lines([f"{d.method} {d.index}: {d.backend}" for d in model.delegates[: _MAX_LINES + 1]])
+    if delegate and delegate.target:
+        info["declared target"] = delegate.target
+    info["smallest target"] = str(requires)
+    if requires.reasons:
+        info["needed for"] = _lines([str(reason) for reason in requires.reasons])
+    info["findings"] = ", ".join(plural(count, severity) for severity, count in sorted(counts.items())) or "none"
+    info |= cost_texts(facts.cost.graphs.get(graph, facts.cost.total))
+    if facts.cost.notes:
+        info["cost notes"] = _lines(facts.cost.notes)
+    shown = {key: panel_text(text) for key, text in info.items()}
+    serious = sorted((f for f in findings if f.severity != "note" or f.node_id is None), key=lambda f: f.severity)
+    shown |= {item["key"]: item["value"] for item in finding_attributes(serious)}
+    # Some of the reader's warnings are no findings, or only notes; the host has no other place for them.
+    said = {finding.message for finding in serious}
+    if unsaid := [w.message for w in model.file_warnings + graph.warnings if w.message not in said]:
+        shown["warning"] = "\n".join(filter(None, (shown.get("warning"), panel_text(_lines(unsaid)))))
+    return shown
+
+
+def _ports(ports: list[Port]) -> str:
+    return _lines([f"{port.name or f'#{position}'}: {port.type}" for position, port in enumerate(ports)])
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "\n".join([*lines[:_MAX_LINES], *["..."] * (len(lines) > _MAX_LINES)]) or "none"

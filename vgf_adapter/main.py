@@ -1,0 +1,123 @@
+"""The Model Explorer extension: `model-explorer --extensions=vgf_adapter`.
+
+The host finds extensions only if they are defined in this module, directly on its base classes.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from typing import Any, cast
+
+from model_explorer import Adapter, AdapterMetadata, ModelExplorerGraphs
+from model_explorer.graph_builder import Graph, GraphCollection
+from model_explorer.node_data_builder import GradientItem, GraphNodeData, NodeDataResult
+from model_explorer.node_data_provider import (
+    GetConfigEditorsResult,
+    NodeDataProvider,
+    NodeDataProviderFilter,
+    NodeDataProviderMetadata,
+    NodeDataProviderResult,
+)
+
+from vgf_adapter.builder.facts import ModelFacts
+from vgf_adapter.builder.graphs import build_collection
+from vgf_adapter.builder.heat_maps import HEAT_MAPS, build_heat_map
+from vgf_adapter.builder.host_text import Json, popup_text
+from vgf_adapter.builder.options import MAX_PREVIEW_VALUES, VIEWER_STATISTICS_BYTES, ViewOptions
+from vgf_adapter.collector import collector_paused
+from vgf_adapter.errors import VgfAdapterError
+from vgf_adapter.parser.detection import MODEL_EXTENSIONS
+from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder, load
+
+ADAPTER_ID = "vgf_adapter"
+_EXTENSIONS = (*MODEL_EXTENSIONS, "zst", "bin")
+
+
+class VgfAdapter(Adapter):  # type: ignore[misc]
+    metadata = AdapterMetadata(
+        id=ADAPTER_ID,
+        name="VGF adapter",
+        description="Opens VGF, TOSA, SPIR-V and ExecuTorch models, with their cost and TOSA conformance.",
+        # The host compares extensions case-sensitively.
+        fileExts=[spelling for name in _EXTENSIONS for spelling in (name, name.upper(), name.title())],
+    )
+
+    def convert(self, model_path: str, settings: dict[str, Any]) -> ModelExplorerGraphs:
+        limit = settings.get("const_element_count_limit")
+        limit = int(limit) if isinstance(limit, int | float) else ViewOptions().max_values
+        # In the host's settings, a negative limit means none.
+        max_values = limit if 0 <= limit <= MAX_PREVIEW_VALUES else MAX_PREVIEW_VALUES
+        options = ViewOptions(max_values=max_values, statistics_bytes=VIEWER_STATISTICS_BYTES)
+        try:
+            with collector_paused():
+                collection = build_collection(_facts(model_path), options)
+        except VgfAdapterError as error:
+            # An upload lies in a temporary folder, whose name means nothing to the user.
+            error.path = os.path.basename(model_path)  # noqa: PTH119
+            raise type(error)(popup_text(str(error))) from None
+        return {"graphCollections": [GraphCollection(label="", graphs=_PlainGraphs(collection["graphs"]))]}
+
+
+class HeatMaps(NodeDataProvider):  # type: ignore[misc]
+    metadata = [  # noqa: RUF012
+        NodeDataProviderMetadata(
+            id=f"{ADAPTER_ID}_{name.lower()}",
+            name=name,
+            icon="gradient",
+            filter=NodeDataProviderFilter(adapterIds=[ADAPTER_ID]),
+        )
+        for name in HEAT_MAPS
+    ]
+
+    def get_config_editors(self, provider_id: str) -> GetConfigEditorsResult:
+        return GetConfigEditorsResult(configEditors=[])
+
+    def run(
+        self,
+        provider_id: str,
+        model_path: str,
+        graph_id: str,
+        config_values: dict[str, Any],
+        graph: Graph | None,
+    ) -> NodeDataProviderResult:
+        name = next(name for name in HEAT_MAPS if provider_id.endswith(name.lower()))
+        try:
+            with collector_paused():
+                by_graph = build_heat_map(name, _facts(model_path))
+        except VgfAdapterError as error:
+            return NodeDataProviderResult(error=str(error))
+        # The host adds " (2)" to a graph id that another open model has too.
+        data = by_graph.get(graph_id) or by_graph.get(graph_id.rpartition(" (")[0])
+        if data is None:
+            return NodeDataProviderResult(error=f"the model has no graph '{graph_id}'; reload it")
+        results = {node_id: NodeDataResult(**result) for node_id, result in data["results"].items()}
+        gradient = [GradientItem(**stop) for stop in data.get("gradient", ())]
+        return NodeDataProviderResult(result=GraphNodeData(results, name, gradient=gradient))
+
+
+def _facts(path: str) -> ModelFacts:
+    decoder = os.environ.get(DECODER_VARIABLE, "").lower() or "native"
+    return ModelFacts(load(path, decoder=cast("Decoder", decoder)))
+
+
+class _PlainGraphs(Sequence[Graph]):
+    """Carries ready JSON data past the host's `asdict`, which would take longer than all the rest.
+
+    `asdict` deep-copies what it does not know. A caller in Python gets the host's own classes.
+    """
+
+    def __init__(self, graphs: list[Json]) -> None:
+        self._graphs = graphs
+
+    def __deepcopy__(self, _: object) -> list[Json]:
+        return self._graphs
+
+    def __len__(self) -> int:
+        return len(self._graphs)
+
+    def __getitem__(self, index: Any) -> Any:
+        from dacite import from_dict
+
+        chosen = self._graphs[index]
+        return [from_dict(Graph, g) for g in chosen] if isinstance(chosen, list) else from_dict(Graph, chosen)
