@@ -8,28 +8,42 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vgf_adapter.analysis.diff.result import DiffResult
+    from vgf_adapter.api.checking import check
+    from vgf_adapter.api.comparing import diff
+    from vgf_adapter.api.converting import convert
+    from vgf_adapter.conformance.findings import CheckResult, Finding, Requirements
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
-    from vgf_adapter.export.conversion import convert
     from vgf_adapter.ir import Model
     from vgf_adapter.parser.loading import load
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "CheckResult",
+    "DiffResult",
+    "Finding",
     "LimitError",
     "Model",
     "ReadError",
+    "Requirements",
     "ToolError",
     "UsageError",
     "VgfAdapterError",
     "WriteError",
+    "check",
     "convert",
+    "diff",
     "load",
 ]
 
 _HOMES = {
     "Model": "ir",
-    "convert": "export.conversion",
+    **dict.fromkeys(("CheckResult", "Finding", "Requirements"), "conformance.findings"),
+    "DiffResult": "analysis.diff.result",
+    "check": "api.checking",
+    "convert": "api.converting",
+    "diff": "api.comparing",
     "load": "parser.loading",
 }
 

@@ -40,9 +40,7 @@ class Budget:
     def count_operators(self, count: int, section: str | None, offset: int | None) -> None:
         self._operators -= count
         if self._operators < 0:
-            raise LimitError(
-                f"more operators than the limit of {MAX_OPERATORS:,}", section=section, offset=offset
-            )
+            raise LimitError(f"more operators than the limit of {MAX_OPERATORS:,}", section=section, offset=offset)
 
 
 def require_at_most(limit: int, found: int, what: str, section: str | None, offset: int | None) -> None:

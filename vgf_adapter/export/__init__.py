@@ -1,0 +1,1 @@
+"""Writers, and the batch runner."""

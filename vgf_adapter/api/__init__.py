@@ -1,0 +1,1 @@
+"""The public functions that span several layers. Import them from `vgf_adapter`."""

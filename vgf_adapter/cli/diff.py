@@ -1,0 +1,59 @@
+"""`vgf-adapter diff`"""
+
+from __future__ import annotations
+
+import sys
+
+import click
+
+from vgf_adapter.analysis.diff.changes import Comparison
+from vgf_adapter.api.comparing import summarise
+from vgf_adapter.cli.console import for_each, warn, write_document
+from vgf_adapter.cli.options import choice, decoder_option, output_option
+from vgf_adapter.export.discovery import Input
+from vgf_adapter.export.files import STANDARD_OUTPUT, refuse_inputs, write_file
+from vgf_adapter.export.guard import one_file
+from vgf_adapter.export.reports.diff import diff_document, diff_json
+from vgf_adapter.parser.loading import Decoder, load
+
+
+@click.command("diff")
+@click.argument("old")
+@click.argument("new")
+@click.option("--format", "output_format", type=choice("text", "json", "markdown", "html"), default="text")
+@output_option
+@decoder_option
+def command(old: str, new: str, output_format: str, output: str, decoder: Decoder) -> int:
+    """Say what changed between two models, of any formats.
+
+    Exits with 1 if they differ.
+
+    \b
+    Examples:
+      vgf-adapter diff old.vgf new.vgf
+      vgf-adapter diff model.tosa model.pte
+      vgf-adapter diff old.vgf new.vgf --format html -o diff.html
+    """
+    if output_format == "html" and output == STANDARD_OUTPUT and sys.stdout.isatty():
+        raise click.UsageError("a page is too large for a terminal; add -o diff.html")
+    refuse_inputs(output, (old, new))
+    rows = for_each([Input(old, old), Input(new, new)], lambda path: load(path, decoder=decoder))
+    before, after = (model for _, model, _ in rows)
+    if before is None or after is None:
+        return 2
+    for path, model in ((old, before), (new, after)):
+        warn(path, [warning.message for warning in model.warnings])
+    with one_file(new):
+        comparison = Comparison(before, after)
+        result = summarise(comparison)
+        if output_format == "json":
+            write_file(output, [diff_json(old, new, result)])
+        elif output_format == "html":
+            from vgf_adapter.builder.diff_panes import build_panes
+            from vgf_adapter.export.html.page import diff_page
+
+            write_file(output, [diff_page(*build_panes(comparison, result))])
+        else:
+            markdown = output_format == "markdown"
+            write_document(diff_document(old, new, result, markdown), output, markdown)
+    return 0 if result.identical else 1

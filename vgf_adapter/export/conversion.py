@@ -1,0 +1,82 @@
+"""Converts one file."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+from vgf_adapter.analysis.cost import Cost
+from vgf_adapter.builder.facts import ModelFacts
+from vgf_adapter.builder.graphs import build_collection
+from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.conformance.findings import Requirements
+from vgf_adapter.errors import VgfAdapterError
+from vgf_adapter.export.files import Chunks, compressed, write_file
+from vgf_adapter.export.graph_json import graph_json
+from vgf_adapter.export.guard import one_file
+from vgf_adapter.parser.loading import Decoder, load
+
+OutputFormat = Literal["json", "html", "svg", "dot", "mlir"]
+
+
+class Settings(NamedTuple):
+    format: OutputFormat
+    decoder: Decoder
+    view: ViewOptions
+    compress: bool
+
+
+class Job(NamedTuple):
+    path: str
+    output: str
+
+
+class Summary(NamedTuple):
+    operators: int
+    cost: Cost
+    requires: Requirements
+    errors: int
+    """Findings of that severity."""
+    warnings: list[str]
+
+
+class Outcome(NamedTuple):
+    path: str
+    output: str | None = None
+    summary: Summary | None = None
+    """None on an error, and for MLIR, which is written without reading the graph."""
+    error: str | None = None
+
+
+def convert_file(job: Job, settings: Settings) -> Outcome:
+    try:
+        with one_file(job.path):
+            chunks, summary = _render(job.path, settings)
+            write_file(job.output, compressed(chunks) if settings.compress else chunks)
+    except VgfAdapterError as error:
+        return Outcome(job.path, error=str(error))
+    return Outcome(job.path, job.output, summary)
+
+
+def _render(path: str, settings: Settings) -> tuple[Chunks, Summary | None]:
+    if settings.format == "mlir":
+        from vgf_adapter.parser.tools.mlir_output import mlir_text
+
+        return [mlir_text(path)], None
+    facts = ModelFacts(load(path, decoder=settings.decoder))
+    collection = build_collection(facts, settings.view)
+    summary = Summary(
+        operators=len(facts.cost.operators),
+        cost=facts.cost.total,
+        requires=facts.check.requires,
+        errors=sum(finding.severity == "error" for finding in facts.check.findings),
+        warnings=[warning.message for warning in facts.model.warnings],
+    )
+    if settings.format == "json":
+        return graph_json(collection), summary
+    if settings.format == "html":
+        from vgf_adapter.export.html.page import model_page
+
+        return [model_page(collection, facts)], summary
+    from vgf_adapter.export.dot import dot_text, svg_image
+
+    return [dot_text(collection) if settings.format == "dot" else svg_image(collection)], summary

@@ -1,0 +1,1 @@
+"""Pages that open from a file, with no server and no network."""

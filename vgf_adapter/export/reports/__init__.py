@@ -1,0 +1,1 @@
+"""What `check`, `inspect`, `diff` and a batch report, in each format."""
