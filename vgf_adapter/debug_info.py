@@ -43,15 +43,16 @@ def parse_location(text: str) -> SourceLocation | None:
 
 
 def _mlir_parts(text: str) -> list[str]:
+    strings = _MLIR_STRING.findall(text)
+    return [unescape_mlir_string(quoted) + f":{line}:{column}" * bool(line) for quoted, line, column in strings]
+
+
+def unescape_mlir_string(text: str) -> str:
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match[1]
         return bytes([int(code, 16)]) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
 
-    parts = []
-    for quoted, line, column in _MLIR_STRING.findall(text):
-        plain = _MLIR_ESCAPE.sub(unescape, quoted.encode()).decode("utf-8", "replace")
-        parts.append(f"{plain}:{line}:{column}" if line else plain)
-    return parts
+    return _MLIR_ESCAPE.sub(unescape, text.encode()).decode("utf-8", "replace")
 
 
 def _executorch_location(record: dict[str, Any]) -> SourceLocation | None:

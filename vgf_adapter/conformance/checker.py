@@ -14,7 +14,7 @@ from vgf_adapter.conformance.requirements import Judged, requirements
 from vgf_adapter.conformance.target import Level, Target, in_order, parse_target
 from vgf_adapter.conformance.verdict import Measure
 from vgf_adapter.errors import UsageError
-from vgf_adapter.ir import Graph, Model
+from vgf_adapter.ir import Graph, Model, Value
 from vgf_adapter.tosa import specification
 
 _SEVERITIES = ("error", "warning", "note")

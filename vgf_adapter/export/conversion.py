@@ -13,7 +13,8 @@ from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.export.files import Chunks, compressed, write_file
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.export.guard import one_file
-from vgf_adapter.parser.loading import Decoder, load
+from vgf_adapter.parser.loading import Decoder, model_name, read_model
+from vgf_adapter.parser.source import open_source
 
 OutputFormat = Literal["json", "html", "svg", "dot", "mlir"]
 
@@ -43,7 +44,6 @@ class Outcome(NamedTuple):
     path: str
     output: str | None = None
     summary: Summary | None = None
-    """None on an error, and for MLIR, which is written without reading the graph."""
     error: str | None = None
 
 
@@ -57,13 +57,9 @@ def convert_file(job: Job, settings: Settings) -> Outcome:
     return Outcome(job.path, job.output, summary)
 
 
-def _render(path: str, settings: Settings) -> tuple[Chunks, Summary | None]:
-    if settings.format == "mlir":
-        from vgf_adapter.parser.tools.mlir_output import mlir_text
-
-        return [mlir_text(path)], None
-    facts = ModelFacts(load(path, decoder=settings.decoder))
-    collection = build_collection(facts, settings.view)
+def _render(path: str, settings: Settings) -> tuple[Chunks, Summary]:
+    source = open_source(path)
+    facts = ModelFacts(read_model(model_name(path), source, settings.decoder))
     summary = Summary(
         operators=len(facts.cost.operators),
         cost=facts.cost.total,
@@ -71,6 +67,12 @@ def _render(path: str, settings: Settings) -> tuple[Chunks, Summary | None]:
         errors=sum(finding.severity == "error" for finding in facts.check.findings),
         warnings=[warning.message for warning in facts.model.warnings],
     )
+    if settings.format == "mlir":
+        from vgf_adapter.parser.tools.mlir_output import mlir_text
+
+        text, left_out = mlir_text(facts.model, source.data)
+        return [text], summary._replace(warnings=summary.warnings + left_out)
+    collection = build_collection(facts, settings.view)
     if settings.format == "json":
         return graph_json(collection), summary
     if settings.format == "html":

@@ -62,7 +62,7 @@ def _refusals(jobs: list[Job], others: dict[str, str]) -> dict[Job, Outcome]:
         rivals = claims[_canonical(job.output)]
         if len(rivals) > 1:
             other = rivals[rivals[0] == job.path]
-            reason = f"its output, {job.output}, is also that of {other}; convert them apart, or give a folder that holds both"
+            reason = f"its output, {job.output}, is also that of {other}; give a folder that holds both"
         elif file_identity(job.output) in sources:
             reason = f"its output, {job.output}, is one of the inputs; choose another"
         else:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
+from vgf_adapter.collector import collector_paused
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.ir import Model
 from vgf_adapter.limits import Budget
 from vgf_adapter.parser.detection import HEAD_BYTES, detect_format
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.source import STANDARD_INPUT, Source, open_source
+
+if TYPE_CHECKING:
+    from vgf_adapter.spirv.graphs import GraphLifter
 
 Decoder = Literal["native", "tools"]
 DECODER_VARIABLE = "VGF_ADAPTER_DECODER"
@@ -25,7 +30,8 @@ def load(path: str | os.PathLike[str], *, decoder: Decoder = "native") -> Model:
     """
     path = os.fspath(path)
     try:
-        return read_model(model_name(path), open_source(path), decoder)
+        with collector_paused():
+            return read_model(model_name(path), open_source(path), decoder)
     except VgfAdapterError as error:
         error.path = path
         raise
@@ -37,10 +43,12 @@ def model_name(path: str) -> str:
 
 
 def read_model(name: str, source: Source, decoder: Decoder = "native") -> Model:
-    if decoder not in ("native", "tools"):
+    if decoder not in get_args(Decoder):
         raise UsageError(f"the decoder is 'native' or 'tools', not {decoder!r}")
     file = Buffer(source.data, 0, None, Budget(source.size_for_budget))
     found = detect_format(bytes(source.data[:HEAD_BYTES]))
+    if found == "vgf":
+        return _read_vgf(decoder, name, file)
     if found == "tosa":
         from vgf_adapter.parser.tosa.reader import read_tosa
 
@@ -48,18 +56,32 @@ def read_model(name: str, source: Source, decoder: Decoder = "native") -> Model:
     if found == "pte":
         from vgf_adapter.parser.pte.reader import read_pte
 
-        return read_pte(name, file, _read_vgf)
+        return read_pte(name, file, partial(_read_vgf, decoder))
     if found == "spirv":
         from vgf_adapter.parser.spirv_file import read_spirv
-        from vgf_adapter.spirv.graphs import lift_graph
 
-        return read_spirv(name, file, lift_graph)
-    return _read_vgf(name, file)
+        return read_spirv(name, file, _lifter(decoder))
+    from vgf_adapter.parser.tools.tosa_translate import read_mlir
+
+    return read_mlir(name, source.data)
 
 
-def _read_vgf(name: str, file: Buffer) -> Model:
+def _read_vgf(decoder: Decoder, name: str, file: Buffer) -> Model:
     from vgf_adapter.parser.vgf.container import read_container
     from vgf_adapter.parser.vgf.linker import link
-    from vgf_adapter.spirv.graphs import lift_graph
 
-    return link(name, read_container(file), lift_graph, file.budget)
+    if decoder == "native":
+        return link(name, read_container(file), _lifter(decoder), file.budget)
+    from vgf_adapter.parser.tools.vgf_dump import dump_container
+
+    return link(name, dump_container(file), _lifter(decoder), file.budget)
+
+
+def _lifter(decoder: Decoder) -> GraphLifter:
+    if decoder == "native":
+        from vgf_adapter.spirv.graphs import lift_graph
+
+        return lift_graph
+    from vgf_adapter.parser.tools.mlir_graphs import lift_with_tools
+
+    return lift_with_tools

@@ -29,6 +29,10 @@ def extended_signature(set_name: str, number: int) -> list[str] | None:
     return entry
 
 
+def extended_numbers(set_name: str) -> list[int]:
+    return list(map(int, _TABLE["extended_sets"][set_name]))
+
+
 def operand_kind(kind: str) -> dict[str, Any]:
     """`category`, and `bases` or `enumerants` (value to name and parameter kinds)."""
     facts: dict[str, Any] = _TABLE["operand_kinds"][kind]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from vgf_adapter.errors import ReadError
 from vgf_adapter.escaping import shortened
-from vgf_adapter.ir import ModelWarning, Operator, SourceLocation, TensorType, Value
+from vgf_adapter.ir import ModelWarning, Operator, TensorType, Value
 from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE
 from vgf_adapter.limits import OBJECT_COST
 from vgf_adapter.spirv import grammar
@@ -68,7 +68,6 @@ class _Lifter:
         self._values = dict(declarations.constants)
         self._structs: dict[int, list[Value]] = {}
         self._signatures: dict[tuple[int, int], Signature | None] = {}
-        self._line: SourceLocation | None = None
 
     def lift(self, entry_point: EntryPoint) -> LiftedGraph:
         body = self._module.graphs.get(entry_point.target)
@@ -138,7 +137,7 @@ class _Lifter:
             self._structs[result] = operator.outputs
         else:
             values[result] = operator.outputs[0]
-        operator.location, self._line = self._module.locations.get(result, self._line), None
+        operator.location = self._module.locations.get(result)
         self._graph.operators.append(operator)
         if undefined:
             message = f"operand %{undefined[0]} is not a tensor that is defined before this operator"
@@ -166,12 +165,6 @@ class _Lifter:
             if len(operands) != 4 or operands[3] >= len(members):
                 raise ReadError(f"OpCompositeExtract names no result of %{operands[2]}", offset=offset)
             self._define(instruction, members[operands[3]])
-        elif opcode == OPCODES["OpLine"]:
-            file = self._module.strings.get(operands[0])
-            # It goes to the next operator alone: converters write nothing for one without a line.
-            self._line = SourceLocation(file=shortened(file, 300), line=operands[1]) if file else None
-        elif opcode in (OPCODES["OpNoLine"], OPCODES["OpNop"]):
-            self._line = None
         elif len(operands) > 1 and operands[0] in self._declarations.types:
             self._unknown(instruction, instruction_name(opcode), list(operands[2:]))
         else:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from vgf_adapter.debug_info import parse_location
 from vgf_adapter.errors import ReadError
+from vgf_adapter.escaping import shortened
 from vgf_adapter.ir import SourceLocation
 from vgf_adapter.limits import Budget
 from vgf_adapter.spirv import grammar
@@ -15,6 +16,7 @@ from vgf_adapter.spirv.instructions import Instruction, decode, literal_name, li
 
 _EXT_INST = OPCODES["OpExtInst"]
 _GRAPH_END = OPCODES["OpGraphEndARM"]
+_LINES = (OPCODES["OpLine"], OPCODES["OpNoLine"])
 
 
 class EntryPoint(NamedTuple):
@@ -90,11 +92,20 @@ class SpirvModule:
 
     def _graph_body(self, instructions: Iterator[Instruction], start: int) -> list[Instruction]:
         body: list[Instruction] = []
+        line = None
         for instruction in instructions:
-            if instruction.opcode == _GRAPH_END:
+            opcode, _, operands = instruction
+            if opcode == _GRAPH_END:
                 return body
-            if instruction.opcode != _EXT_INST or not self._read_debug_info(instruction):
+            if opcode in _LINES:
+                file = self.strings.get(operands[0]) if opcode == OPCODES["OpLine"] else None
+                line = SourceLocation(file=shortened(file, 300), line=operands[1]) if file else None
+            elif opcode != _EXT_INST or not self._read_debug_info(instruction):
                 body.append(instruction)
+                # A line goes to the next operator alone: converters write nothing for one that has none.
+                if line and opcode == _EXT_INST:
+                    self.locations.setdefault(operands[1], line)
+                line = None
         raise ReadError("the module is cut short: this graph has no OpGraphEndARM", offset=start)
 
     def _read_debug_info(self, instruction: Instruction) -> bool:

@@ -154,10 +154,8 @@ def _attribute_value(argument: Argument, value: Value) -> tuple[AttributeValue, 
     members = specification.enum_members(argument.type)
     dtype = "int32" if members else _SCALAR_ATTRIBUTES.get(argument.type, argument.element_type)
     is_list = argument.type in ("tensor_t", "String") or (argument.type == "any" and value.type.shape != ())
-    if is_list:
-        fits = value.type.dtype.startswith("int") and len(value.type.shape or ()) == 1
-    else:
-        fits = len(elements) == 1
+    is_vector = value.type.dtype.startswith("int") and len(value.type.shape or ()) == 1
+    fits = is_vector if is_list else len(elements) == 1
     if not fits or dtype not in (None, value.type.dtype):
         wanted = f"{'a list of' if is_list else 'one'} {dtype or 'value'}"
         return Unknown(str(value.type)), (

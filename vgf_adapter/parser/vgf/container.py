@@ -54,13 +54,17 @@ def read_container(file: Buffer) -> Container:
     sequence = sequence_section.root()
     return Container(
         version=version,
-        modules=[_module(table) for table in modules.root().tables(0)],
+        modules=read_modules(modules),
         resources=[_resource(table) for table in resources.root().tables(0)],
         constants=_constants(constants),
         segments=[_segment(table) for table in sequence.tables(0)],
         inputs=_named(_slots(sequence, 1), sequence.strings(3)),
         outputs=_named(_slots(sequence, 2), sequence.strings(4)),
     )
+
+
+def read_modules(section: Buffer) -> list[ModuleRecord]:
+    return [_module(table) for table in section.root().tables(0)]
 
 
 def _module(table: Table) -> ModuleRecord:
@@ -137,7 +141,6 @@ def _segment(table: Table) -> SegmentRecord:
         bindings=bindings,
         inputs=_slots(table, 4),
         outputs=_slots(table, 5),
-        constants=table.scalars(6, "I"),
         constant_bindings={b.scalar(0, "I"): b.scalar(1, "I") for b in table.tables(9)} if table.has(9) else None,
         dispatch=table.scalars(7, "I", limits.MAX_RANK, "the length of a dispatch"),
         push_constants=[PushConstantRange(*(r.scalar(f, "I") for f in range(3))) for r in table.tables(8)],

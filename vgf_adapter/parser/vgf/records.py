@@ -53,8 +53,6 @@ class SegmentRecord(NamedTuple):
     inputs: list[int]
     """Resource indexes, as are the outputs."""
     outputs: list[int]
-    constants: tuple[int, ...]
-    """Indexes into the constant table."""
     constant_bindings: dict[int, int] | None
     """Graph constant id to index into the constant table. None before VGF 0.5."""
     dispatch: tuple[int, ...]

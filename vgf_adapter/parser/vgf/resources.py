@@ -108,4 +108,4 @@ def _properties(record: ResourceRecord) -> dict[str, str]:
         properties["strides"] = str(list(record.strides))
     if record.alias_group is not None:
         properties["alias_group"] = str(record.alias_group)
-    return properties | record.sampler
+    return properties | dict(sorted(record.sampler.items()))

@@ -1,0 +1,52 @@
+"""`vgf-adapter tools`"""
+
+from __future__ import annotations
+
+import click
+
+from vgf_adapter.cli.console import complain, say, write_document
+from vgf_adapter.errors import UsageError, VgfAdapterError
+from vgf_adapter.export.files import STANDARD_OUTPUT
+from vgf_adapter.export.reports.document import Table
+from vgf_adapter.parser.tools import lookup
+from vgf_adapter.parser.tools.catalogue import TOOLS
+from vgf_adapter.parser.tools.install import install as install_tool
+
+
+@click.group("tools")
+def command() -> None:
+    """Manage Arm's binaries, for --decoder tools and for MLIR."""
+
+
+@command.command()
+@click.option("--checkout", is_flag=True, help="Install into bin/vendor/ of this checkout, not the per-user folder.")
+def install(checkout: bool) -> int:
+    """Fetch the pinned binaries through pip or uv.
+
+    Nothing is installed into the Python environment.
+    """
+    root = lookup.checkout_folder() if checkout else lookup.user_folder()
+    if root is None:
+        raise UsageError("--checkout needs vgf-adapter to run from a checkout, as after `pip install -e .`")
+    status = 0
+    for tool in TOOLS:
+        say(f"{tool.name}: from {tool.distribution} {tool.version}")
+        try:
+            say(f"  {'installed' if install_tool(tool, root) else 'already'} in {root / tool.release}")
+        except VgfAdapterError as error:
+            complain(str(error))
+            status = 2
+    return status
+
+
+@command.command()
+def status() -> None:
+    """Show each tool's version and place."""
+    rows = []
+    for tool in TOOLS:
+        try:
+            path, origin = lookup.find(tool)
+            rows.append((tool.name, lookup.version_of(path) or "unknown", origin, path))
+        except VgfAdapterError as error:
+            rows.append((tool.name, "missing", "", str(error)))
+    write_document([Table("", ("Tool", "Version", "Found by", "Place"), rows)], STANDARD_OUTPUT, markdown=False)

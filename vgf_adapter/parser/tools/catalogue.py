@@ -1,0 +1,66 @@
+"""Arm's binaries, and the wheels that hold them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+WHEEL_PYTHON = "3.11"
+"""The binaries do not depend on Python, so every Python takes them from the same wheels."""
+
+
+class Tool(NamedTuple):
+    name: str
+    distribution: str
+    version: str
+    folder: str
+    """In the wheel."""
+    sha256: tuple[str, ...]
+    """Of the wheels for Linux x86-64, Linux AArch64, macOS on Arm and Windows."""
+
+    @property
+    def variable(self) -> str:
+        return "VGF_ADAPTER_" + self.name.upper().replace("-", "_")
+
+    @property
+    def release(self) -> str:
+        return f"{self.distribution}-{self.version}"
+
+
+VGF_DUMP = Tool(
+    "vgf_dump",
+    "ai-ml-sdk-vgf-library",
+    "0.11.0",
+    "vgf_lib/binaries/bin",
+    (
+        "055b39e9b6471146eb9521d1a0a15bf9ccacb4bfc96e573d116370cc45320913",
+        "cb625a501b4302475b7db51aa84d171eefca811a095dfba4d32c2bbdb234e65c",
+        "0bb6cd5aebcaa2dd572809dd9ca9db1763824257c10d6ca2625071bc0a0c41e8",
+        "e3879d5b1a58872ca20ab04d8f74b1d547ed1a067aa59da025d6150facce928c",
+    ),
+)
+# Stock LLVM builds do not know SPIR-V's TOSA operators, and later releases of this wheel have no binary.
+MLIR_TRANSLATE = Tool(
+    "mlir-translate",
+    "vgf-adapter-model-explorer",
+    "0.4.1",
+    "vgf_adapter_model_explorer/bin",
+    (
+        "8912098989a98d859ca23b96c1abd131097a982f6cb550569d73c5455fa5fa91",
+        "f4809453bbe79b4531727a9ba95ed48762b86973012dcacf6d766390bdd4e9c8",
+        "d4a7d7280c4bae508ba4b58f0467adad709fa16788ff6a3d7382b1f5f95309dd",
+        "036ef5512bfa13dfe3eb773fa514f8f406ddca7f2fb44cbddd21f93fad03bb48",
+    ),
+)
+TOSA_TRANSLATE = Tool(
+    "tosa-translate",
+    "tosa-tools",
+    "2026.11.0",
+    "tosa_tools/bin",
+    (
+        "33c60f18894045ee0a999ab9d0bf0536d54e0a4f2a70b01d63a48c6bb90ffe03",
+        "e9017b463443532cda4afd5a2093c7b3e3e2e0856429166bcb046fb61bd07ddb",
+        "4d3f95f44e51fb1fd1541e6283dd5201576de9168642ca25c086330d76ace7fe",
+        "e3033e42fdb823049ad8992a87ef3c91d1bf428dcff894dba38be058ded580b9",
+    ),
+)
+TOOLS = (VGF_DUMP, MLIR_TRANSLATE, TOSA_TRANSLATE)
