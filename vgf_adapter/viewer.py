@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from vgf_adapter.builder.facts import ModelFacts
-from vgf_adapter.builder.heat_maps import HEAT_MAPS, build_heat_map
+from vgf_adapter.builder.heat_maps import preloaded_heat_maps
 from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
@@ -38,15 +38,10 @@ def serve(models: dict[str, Model], decoder: Decoder, port: int | None, open_bro
         config.add_model_from_path(str(Path(path).absolute()), adapterId=ADAPTER_ID)
         # The host numbers the graph ids that several models share.
         uses.update(graph.id for graph in model.overviews + model.graphs)
-        facts = ModelFacts(model)
-        for name in HEAT_MAPS:
-            data = {
-                f"{key} ({uses[key]})" if uses[key] > 1 else key: value
-                for key, value in build_heat_map(name, facts).items()
-            }
-            config.add_node_data(
-                name, orjson.dumps(data).decode(), model_name=Path(path).name if len(models) > 1 else None
-            )
+        for name, by_graph in preloaded_heat_maps(ModelFacts(model)).items():
+            data = {f"{key} ({uses[key]})" if uses[key] > 1 else key: value for key, value in by_graph.items()}
+            owner = Path(path).name if len(models) > 1 else None
+            config.add_node_data(name, orjson.dumps(data).decode(), model_name=owner)
     server.start(
         host=_LOOPBACK,
         port=_free_port(port),

@@ -9,13 +9,9 @@ from vgf_adapter.builder.graphs import build_collection
 from vgf_adapter.builder.host_text import Json, attribute, panel_text
 from vgf_adapter.builder.layers import layer_styles
 from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.builder.palette import STYLES
 
-_COLOURS = {
-    "added": {"backgroundColor": "#a5e3ab", "borderColor": "#1b7a2a"},
-    "removed": {"backgroundColor": "#ffb3b3", "borderColor": "#c62828"},
-    "changed": {"backgroundColor": "#ffe08a", "borderColor": "#a67c00"},
-}
-_LEGEND = "green: added\nred: removed\nyellow: changed, or a layer with differences"
+_LEGEND = "green added, red removed, yellow changed"
 _Key = tuple[str, str]
 """(graph id, node id)"""
 
@@ -47,8 +43,10 @@ def _pane(
     for graph in collection["graphs"]:
         layers = set()
         for node in graph["nodes"]:
+            # Here a colour means a difference, and nothing else.
+            node.pop("style", None)
             if mark := marks.get((graph["id"], node["id"])):
-                node["style"] = _COLOURS[mark[0]]
+                node["style"] = STYLES[mark[0]]
                 node["attrs"] = [attribute("difference", panel_text("".join(mark))), *node["attrs"]]
                 layers.add(node["namespace"])
             if "subgraphIds" in node:
@@ -57,7 +55,7 @@ def _pane(
             _rename(graph, ids)
         described = graph["groupNodeAttributes"]
         around = {outer for inner in layers for outer in _prefixes(inner) if outer in described}
-        graph["groupNodeConfigs"] = layer_styles([(namespace, _COLOURS["changed"]) for namespace in sorted(around)])
+        graph["groupNodeConfigs"] = layer_styles([(namespace, STYLES["changed"]) for namespace in sorted(around)])
         described[""] = summary | described[""]
         graph["id"] = f"{side}: {graph['id']}"
     return {"label": f"{side}: {collection['label']}", "graphs": collection["graphs"]}

@@ -38,6 +38,8 @@ def _build_graph(
         "id": graph.id,
         "groupNodeAttributes": {"": info, **layers.attributes()},
         "groupNodeConfigs": layers.colours(),
+        # Networks are long and thin: closer ranks let more of one be read at once.
+        "layoutConfigs": {"rankSep": 20},
         # By default the host hides every node that is labelled CONST.
         "nodeLabelsToHide": [],
         "nodes": [entry.node for entry in placed],

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.host_text import Json
+from vgf_adapter.builder.palette import MACS_GRADIENT, MEMORY_GRADIENT, SEVERITY_COLOURS
 from vgf_adapter.ir import Graph
 
 # JavaScript holds integers exactly up to here.
@@ -23,7 +24,7 @@ def _gradient(figures: dict[str, int | None], low: str, high: str) -> Json:
 
 
 def _macs(graph: Graph, facts: ModelFacts) -> Json:
-    return _gradient({op.id: facts.cost.operators[op].macs for op in graph.operators}, "#fee6ce", "#f16913")
+    return _gradient({op.id: facts.cost.operators[op].macs for op in graph.operators}, *MACS_GRADIENT)
 
 
 def _memory(graph: Graph, facts: ModelFacts) -> Json:
@@ -31,13 +32,12 @@ def _memory(graph: Graph, facts: ModelFacts) -> Json:
     for operator in graph.operators:
         _, constants, activations, _ = facts.cost.operators[operator]
         figures[operator.id] = None if constants is None or activations is None else constants + activations
-    return _gradient(figures, "#eff3ff", "#4292c6")
+    return _gradient(figures, *MEMORY_GRADIENT)
 
 
 def _findings(graph: Graph, facts: ModelFacts) -> Json:
-    colours = {"error": "#ef5350", "warning": "#ffd54f", "note": "#e0e0e0"}
     results = {
-        node_id: {"value": len(findings), "bgColor": colours[findings[0].severity]}
+        node_id: {"value": len(findings), "bgColor": SEVERITY_COLOURS[findings[0].severity]}
         for node_id, findings in facts.findings[graph.id].items()
         if node_id is not None
     }
@@ -55,3 +55,9 @@ def build_heat_map(name: str, facts: ModelFacts) -> dict[str, Json]:
     """By graph id."""
     empty: dict[str, Json] = {graph.id: {"name": name, "results": {}} for graph in facts.model.overviews}
     return empty | {graph.id: {"name": name, **HEAT_MAPS[name](graph, facts)} for graph in facts.model.graphs}
+
+
+def preloaded_heat_maps(facts: ModelFacts) -> dict[str, dict[str, Json]]:
+    """By name. The host shows the last one: MACs, unless that would paint over errors."""
+    names = ("Findings", "Memory", "MACs") if facts.check.passed else ("Memory", "MACs", "Findings")
+    return {name: build_heat_map(name, facts) for name in names}

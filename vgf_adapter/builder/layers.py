@@ -12,14 +12,12 @@ from vgf_adapter.analysis.grouping.splitting import split_crowded_layers
 from vgf_adapter.builder.attributes import cost_texts
 from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.host_text import Json, layer_name, panel_text
+from vgf_adapter.builder.palette import COST_TINTS, STYLES
 from vgf_adapter.ir import Graph, Operator
 from vgf_adapter.units import share_text
 
 # With up to 50 inputs and outputs beside them, a layer has at most 200 children.
 _MAX_CHILDREN, _MAX_PINNED = 150, 50
-_TINTS = ("#fff5eb", "#fee6ce", "#fdd0a2", "#fdae6b", "#fd8d3c")
-_COSTLIEST = {"backgroundColor": "#f16913", "borderColor": "#7f2704"}
-_FAULTY = {"backgroundColor": "#ffcdd2", "borderColor": "#c62828"}
 # The host tries every pattern on every layer, so only the outermost layers get colours.
 _MAX_COLOURED = 1000
 
@@ -74,7 +72,7 @@ class Layers:
         most = max(macs.values())
         names = [path[0] for path, figure in macs.items() if figure == most]
         share = share_text(most, self._facts.cost.total.macs)
-        return panel_text("\n".join(names[:5]) + (f"\n{share} of MACs{' each' * (len(names) > 1)}" if share else ""))
+        return panel_text(", ".join(names[:5]) + (f"\n{share} of MACs{' each' * (len(names) > 1)}" if share else ""))
 
     def colours(self) -> list[Json]:
         """Darker means more MACs than its siblings. Red means that it holds an error."""
@@ -87,10 +85,10 @@ class Layers:
         for path in sorted(self._costs, key=len)[:_MAX_COLOURED]:
             macs, top = self._costs[path].macs, most[path[:-1]]
             if faulty and any(operator.id in faulty for operator in self._members[path]):
-                styled.append((self._namespace(path), _FAULTY))
+                styled.append((self._namespace(path), STYLES["error"]))
             elif macs:
-                tint = {"backgroundColor": _TINTS[min(len(_TINTS) * macs // top, len(_TINTS) - 1)]}
-                styled.append((self._namespace(path), _COSTLIEST if macs == top and len(path) == 1 else tint))
+                tint = COST_TINTS[min(len(COST_TINTS) * macs // top, len(COST_TINTS) - 1)]
+                styled.append((self._namespace(path), STYLES["costliest"] if macs == top and len(path) == 1 else tint))
         return layer_styles(styled)
 
 

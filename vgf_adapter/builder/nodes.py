@@ -8,19 +8,11 @@ from functools import cache
 from vgf_adapter.builder.attributes import Describer, finding_attributes
 from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.host_text import Json, attribute, label, model_attributes
+from vgf_adapter.builder.palette import STYLES
 from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa import specification
 
-_STYLES = {
-    "input": {"backgroundColor": "#d7f0d9"},
-    "output": {"backgroundColor": "#d8e8fb"},
-    "intermediate": {"backgroundColor": "#eceff1"},
-    "constant": {"backgroundColor": "#f6f1e4"},
-    "shader": {"backgroundColor": "#e9dcf7"},
-    "error": {"backgroundColor": "#ffcdd2", "borderColor": "#c62828"},
-    "warning": {"backgroundColor": "#fff3c4", "borderColor": "#b28704"},
-}
 _RESOURCE_NOUNS = {
     "VK_DESCRIPTOR_TYPE_TENSOR_ARM": "tensor",
     "VK_DESCRIPTOR_TYPE_STORAGE_BUFFER": "buffer",
@@ -62,7 +54,7 @@ class NodeMaker:
         if operator.subgraphs:
             node["subgraphIds"] = list(dict.fromkeys(graph.id for _, graph in operator.subgraphs))
         if operator.kind == "shader":
-            node["style"] = _STYLES["shader"]
+            node["style"] = STYLES["shader"]
         return self._marked(node)
 
     def declaration(self, operator: Operator) -> Json:
@@ -72,7 +64,7 @@ class NodeMaker:
             key = "initial_value" if operator.name == "VARIABLE" else "values"
             node["attrs"] = model_attributes("tensor", value.name) + node["attrs"]
             node["attrs"] += self._describer.constant(key, value.constant) if value.constant else []
-        node.setdefault("style", _STYLES["constant"])
+        node.setdefault("style", STYLES["constant"])
         self.drawn_constants.add(operator.id)
         return node
 
@@ -105,7 +97,7 @@ class NodeMaker:
                 "attrs": attributes,
                 "incomingEdges": [],
                 "outputsMetadata": self._output_metadata("", tensor_type),
-                "style": _STYLES[style],
+                "style": STYLES[style],
             }
         )
 
@@ -114,7 +106,7 @@ class NodeMaker:
         if findings:
             node["attrs"] = finding_attributes(findings) + node["attrs"]
             if findings[0].severity != "note" or node["label"] == "UNREAD_MODULE":
-                node["style"] = _STYLES.get(findings[0].severity, _STYLES["warning"])
+                node["style"] = STYLES.get(findings[0].severity, STYLES["warning"])
         return node
 
 

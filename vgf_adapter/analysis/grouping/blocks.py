@@ -119,7 +119,8 @@ def _close_fork(join: _Node) -> None:
         frontier.update(node.sources)
     members = sorted(inner - {join}, key=lambda n: n.position)
     if join.main and members:
-        _make_block(join, members, _JOINS.get(join.main.name, "branches"))
+        works = any(operator.name in _WORKERS for member in members for operator in _mains(member))
+        _make_block(join, members, _JOINS.get(join.main.name, "branches") if works else "branches")
 
 
 def _close_separable(last: _Node) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 
 from vgf_adapter.builder.facts import ModelFacts
-from vgf_adapter.builder.heat_maps import HEAT_MAPS, build_heat_map
+from vgf_adapter.builder.heat_maps import preloaded_heat_maps
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.escaping import printable
 from vgf_adapter.export.html.assets import host_assets, notices
@@ -23,7 +23,7 @@ _POLICY = (
 
 
 def model_page(collection: Json, facts: ModelFacts) -> bytes:
-    overlays = {f"{name}.json": build_heat_map(name, facts) for name in HEAT_MAPS}
+    overlays = {f"{name}.json": data for name, data in preloaded_heat_maps(facts).items()}
     state = {"nodeData": list(overlays), "nodeDataTargets": [""] * len(overlays)}
     return _page(collection["label"], {"model.json": collection}, overlays, state)
 
