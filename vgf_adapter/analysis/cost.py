@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Sequence
 from graphlib import TopologicalSorter
 from itertools import accumulate
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from vgf_adapter.ir import Graph, Model, Operator, Value
 
@@ -48,13 +48,12 @@ class ModelCost:
         self.notes = self._notes(model)
         """Why a figure is unknown, or what it leaves out."""
 
-    def of(self, operators: Iterable[Operator]) -> Cost:
+    def of(self, operators: Sequence[Operator]) -> Cost:
         """Some operators of one graph. A constant that several share counts once."""
         constants: dict[str, int | None] = {}
-        costs = []
         for operator in operators:
-            constants.update(self._constants[operator])
-            costs.append(self.operators[operator])
+            constants |= self._constants[operator]
+        costs = [self.operators[operator] for operator in operators]
         macs, _, activations, peaks = zip(*costs, strict=True) if costs else ((), (), (), ())
         return Cost(_sum(macs), _sum(constants.values()), _sum(activations), _max(peaks))
 
@@ -164,8 +163,8 @@ def _live_bytes(graph: Graph, operators: list[Operator]) -> list[int | None]:
 
 
 def _sum(figures: Collection[int | None]) -> int | None:
-    return None if None in figures else sum(cast("Collection[int]", figures))
+    return None if None in figures else sum(filter(None, figures))
 
 
 def _max(figures: Collection[int | None]) -> int | None:
-    return None if None in figures else max(cast("Collection[int]", figures), default=0)
+    return None if None in figures else max(filter(None, figures), default=0)

@@ -38,6 +38,7 @@ class Layers:
         paths = [entry.path for entry in movable]
         self._members: dict[LayerPath, list[Operator]] = defaultdict(list)
         self._namespace = cache(self._join)
+        self._cost_texts = cache(cost_texts)
         for entry, path in zip(movable, split_crowded_layers(paths, _MAX_CHILDREN) if split else paths, strict=True):
             entry.node["namespace"] = self._namespace(path)
             if entry.operator in facts.cost.operators:
@@ -57,7 +58,7 @@ class Layers:
             texts = {
                 **_module_texts(operators),
                 "operators": str(len(operators)),
-                **cost_texts(self._costs[path]),
+                **self._cost_texts(self._costs[path]),
             }
             if share := share_text(self._costs[path].macs, total):
                 texts["share of MACs"] = share
@@ -104,6 +105,8 @@ def layer_styles(styled: list[tuple[str, dict[str, str]]]) -> list[Json]:
 def _module_texts(operators: list[Operator]) -> dict[str, str]:
     """The innermost PyTorch module around all of the operators that name one."""
     stacks = [op.location.modules for op in operators if op.location and op.location.modules]
+    if not stacks:
+        return {}
     shared = [first for first, *rest in zip(*stacks, strict=False) if rest.count(first) == len(rest)]
     if not shared or not shared[-1][0]:
         return {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator as arithmetic
 import re
 from collections.abc import Callable
+from functools import cache
 
 from vgf_adapter.conformance.verdict import Demand, Measure, Verdict, shapes_agree
 from vgf_adapter.ir import Unknown
@@ -12,7 +13,7 @@ from vgf_adapter.ir.types import ELEMENT_BITS, shape_text
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.specification import Argument
 
-_TERM = re.compile(r"\s*([*/+]?)\s*([\w()]+)")
+_terms = cache(re.compile(r"\s*([*/+]?)\s*([\w()]+)").findall)
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "": arithmetic.add,
     "+": arithmetic.add,
@@ -139,7 +140,7 @@ def _is_rank_0_shape(verdict: Verdict, extent: int | None, expected: int | None)
 def evaluate(expression: str, symbols: dict[str, int]) -> int | None:
     """The table's expressions, such as `W/2 + 1`, all read from left to right. None if a symbol is unknown."""
     result = 0
-    for operation, term in _TERM.findall(expression):
+    for operation, term in _terms(expression):
         value = int(term) if term.isdigit() else symbols.get(term)
         if value is None or (operation == "/" and value == 0):
             return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from vgf_adapter.conformance.verdict import Demand, Verdict
 from vgf_adapter.ir import Unknown
 from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE
-from vgf_adapter.tosa.specification import TypeRow
+from vgf_adapter.tosa.specification import Argument, TypeRow
 
 
 def check_types(verdict: Verdict) -> None:
@@ -13,15 +13,15 @@ def check_types(verdict: Verdict) -> None:
     if any(value.type.dtype == UNKNOWN_TYPE.dtype for value in verdict.tensors.values()):
         return
     rows = [row for row in verdict.info.type_rows if _suits_mode(verdict, row)]
-    mismatches = [_mismatches(verdict, row) for row in rows]
-    nearest = min(mismatches, key=len)
-    if not nearest:
-        row = rows[mismatches.index(nearest)]
+    operands = [(name, verdict.dtype(name), argument) for name, argument in verdict.arguments.items()]
+    if row := next((row for row in rows if not _mismatches(verdict, operands, row)), None):
         types = ", ".join(dict.fromkeys(dtype for dtype in row.types.values() if dtype in ELEMENT_BITS))
         verdict.demands.append(Demand(row.requires, f"{verdict.operator.name} of {types}".removesuffix(" of ")))
         verdict.symbols.update({symbol: int(size) for symbol, size in row.types.items() if size.isdigit()})
         verdict.well_typed = True
         return
+    mismatches = [_mismatches(verdict, operands, row) for row in rows]
+    nearest = min(mismatches, key=len)
     ties = [other for other in mismatches if other.keys() == nearest.keys()]
     actual = ", ".join(f"{name} is {found}" for name, (found, _) in list(nearest.items())[:5])
     options = dict.fromkeys("/".join(dict.fromkeys(wanted for _, wanted in tie.values())) for tie in ties)
@@ -35,15 +35,17 @@ def _suits_mode(verdict: Verdict, row: TypeRow) -> bool:
     return excluded is None or excluded not in row.mode
 
 
-def _mismatches(verdict: Verdict, row: TypeRow) -> dict[str, tuple[str, str]]:
+def _mismatches(
+    verdict: Verdict, operands: list[tuple[str, str, Argument]], row: TypeRow
+) -> dict[str, tuple[str, str]]:
     """Operand name to (found, wanted)."""
     attributes = verdict.operator.attributes
     symbols = dict(row.types)
     if isinstance(attributes.get("scale32"), bool):
         symbols["mul_t"] = "int32" if attributes["scale32"] else "int16"
     wrong = {}
-    for name, argument in verdict.arguments.items():
-        found, declared = verdict.dtype(name), argument.element_type or ""
+    for name, found, argument in operands:
+        declared = argument.element_type or ""
         wanted = symbols.get(declared, declared)
         if argument.type == "shape_t":
             # In SPIR-V, a shape that is not a constant stays an int32 tensor.

@@ -41,10 +41,10 @@ def preview_text(constant: Constant, max_values: int) -> str:
     values = constant.head(max_values)
     if values is None:
         return "(values unknown)"
-    parts = list(map(str if values and type(values[0]) is int else element_text, values))
-    if len(values) != constant.type.element_count:
-        parts.append("...")
-    return f"[{', '.join(parts)}]"
+    shown = str(values)[1:-1] if values and type(values[0]) is int else ", ".join(map(element_text, values))
+    if len(values) == constant.type.element_count:
+        return f"[{shown}]"
+    return f"[{shown}, ...]" if shown else "[...]"
 
 
 def format_text(model: Model) -> str:

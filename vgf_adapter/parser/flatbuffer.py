@@ -33,7 +33,10 @@ class Buffer:
 
     def require(self, start: int, size: int, what: str, referrer: int) -> None:
         if start < 0 or start + size > self.size:
-            raise self.error(f"{what} runs past the end; the file is cut short or damaged", referrer)
+            raise self.past_end(what, referrer)
+
+    def past_end(self, what: str, referrer: int) -> ReadError:
+        return self.error(f"{what} runs past the end; the file is cut short or damaged", referrer)
 
     def spend(self, work: int, position: int) -> None:
         self.budget.spend(work, self.section, self.base + position)
@@ -50,7 +53,8 @@ class Buffer:
         return Table(self, self.unpack("<I", 0, "the root offset")[0], 0)
 
     def field_offsets(self, table: int, referrer: int) -> tuple[int, ...]:
-        self.require(table, 4, "a table", referrer)
+        if table + 4 > self.size:
+            raise self.past_end("a table", referrer)
         vtable = table - _I32(self.data, table)[0]
         if vtable not in self._vtables:
             self.require(vtable, 4, "a table's layout", table)
@@ -65,9 +69,11 @@ class Buffer:
     def vector(self, referrer: int, item_size: int, what: str) -> tuple[int, int]:
         """Follows an offset to a vector: where its items start, and their number."""
         start = referrer + _U32(self.data, referrer)[0]
-        self.require(start, 4, what, referrer)
+        if start + 4 > self.size:
+            raise self.past_end(what, referrer)
         count = _U32(self.data, start)[0]
-        self.require(start + 4, count * item_size, what, start)
+        if start + 4 + count * item_size > self.size:
+            raise self.past_end(what, start)
         return start + 4, count
 
     def string(self, referrer: int, limit: int) -> str:
@@ -84,7 +90,7 @@ class Table:
 
     def __init__(self, buffer: Buffer, position: int, referrer: int) -> None:
         self._offsets = buffer.field_offsets(position, referrer)
-        buffer.spend(limits.OBJECT_COST, position)
+        buffer.budget.spend(limits.OBJECT_COST, buffer.section, buffer.base + position)
         self.buffer = buffer
         self.position = position
 
@@ -94,24 +100,30 @@ class Table:
         return self.buffer.base + self.position
 
     def _field(self, field: int, size: int = 4) -> int:
-        offset = self._offsets[field] if field < len(self._offsets) else 0
-        if offset:
-            self.buffer.require(self.position + offset, size, "a field", self.position)
-        return offset and self.position + offset
+        offsets = self._offsets
+        if field >= len(offsets) or not offsets[field]:
+            return 0
+        position = self.position + offsets[field]
+        if position + size > self.buffer.size:
+            raise self.buffer.past_end("a field", self.position)
+        return position
 
     def has(self, field: int) -> bool:
         return bool(self._field(field, 1))
 
     def scalar(self, field: int, code: str, default: int = 0) -> int:
         """`code` is a `struct` format character."""
-        position = self._field(field, _SCALARS[code].size)
-        return _SCALARS[code].unpack_from(self.buffer.data, position)[0] if position else default
+        layout = _SCALARS[code]
+        position = self._field(field, layout.size)
+        return layout.unpack_from(self.buffer.data, position)[0] if position else default
 
     def scalars(self, field: int, code: str, limit: int | None = None, what: str = "") -> tuple[int, ...]:
         position = self._field(field)
         if not position:
             return ()
         start, count = self.buffer.vector(position, _SCALARS[code].size, "a list")
+        if not count:
+            return ()
         if limit is not None:
             limits.require_at_most(limit, count, what, self.buffer.section, self.buffer.base + start)
         self.buffer.spend(8 * count, start)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 
 from vgf_adapter import limits
 from vgf_adapter.errors import ReadError
 from vgf_adapter.ir import Constant, TensorType, Value
 from vgf_adapter.ir.constant import stored_size
+from vgf_adapter.ir.elements import stored_bits
 from vgf_adapter.ir.types import UNKNOWN_TYPE
 from vgf_adapter.spirv import grammar
 from vgf_adapter.spirv.grammar import OPCODES
@@ -35,7 +38,8 @@ class Declarations:
         self.structs: dict[int, Sequence[int]] = {}
         self.graph_types: dict[int, tuple[int, Sequence[int]]] = {}
         """The number of inputs, then the type ids of the inputs and outputs."""
-        self.constants: dict[int, Value] = {}
+        self._constants: dict[int, Value] = {}
+        self._scalars = module.scalars
         self._budget = module.budget
         self._id_prefix = id_prefix
         self._bind = bind
@@ -50,12 +54,20 @@ class Declarations:
     def type(self, type_id: int) -> TensorType:
         return self.types.get(type_id, UNKNOWN_TYPE)
 
+    def constant(self, constant_id: int) -> Value | None:
+        """Most scalars are only parts of composites, so one becomes a value only when it is asked for."""
+        if constant_id not in self._constants and constant_id in self._scalars:
+            instruction = self._scalars[constant_id]
+            data = b"".join([word.to_bytes(4, "little") for word in instruction.operands[2:]])
+            self._declare_constant(instruction, data[: _size(self.type(instruction.operands[0]), splat=True)])
+        return self._constants.get(constant_id)
+
     def integer(self, constant_id: int) -> int | None:
         values = self._integers(constant_id, 1)
         return values[0] if values and len(values) == 1 else None
 
     def _integers(self, constant_id: int, limit: int) -> list[int] | None:
-        value = self.constants.get(constant_id)
+        value = self.constant(constant_id)
         if value is None or value.constant is None or not value.type.dtype.startswith("int"):
             return None
         values = value.constant.head(limit + 1)
@@ -116,13 +128,9 @@ class Declarations:
         if stored_size(tensor_type, packed=False) is None:
             data = None
         elif data is not None and len(data) != _size(tensor_type, splat):
-            raise ReadError(f"constant %{result} does not fill its type, {tensor_type}", offset=self._offset)
+            raise ReadError(f"constant %{result} does not fill its type, {tensor_type}", offset=instruction.offset)
         constant = Constant(f"{self._id_prefix}const_{result}", tensor_type, data, splat=splat)
-        self.constants[result] = Value(f"%{result}", tensor_type, constant=constant)
-
-    def _constant_scalar(self, instruction: Instruction) -> None:
-        data = b"".join([word.to_bytes(4, "little") for word in instruction.operands[2:]])
-        self._declare_constant(instruction, data[: _size(self.type(instruction.operands[0]), splat=True)])
+        self._constants[result] = Value(f"%{result}", tensor_type, constant=constant)
 
     def _constant_true(self, instruction: Instruction) -> None:
         self._declare_constant(instruction, b"\1")
@@ -138,9 +146,24 @@ class Declarations:
         self._declare_constant(instruction, None)
 
     def _constant_composite(self, instruction: Instruction) -> None:
+        if (data := self._joined_words(instruction)) is not None:
+            self._declare_constant(instruction, data)
+            return
         parts = [self._dense(self._constituent(instruction, part)) for part in instruction.operands[2:]]
         known = [part for part in parts if part is not None]
         self._declare_constant(instruction, b"".join(known) if len(known) == len(parts) else None)
+
+    def _joined_words(self, instruction: Instruction) -> bytes | None:
+        """The short way for the common composite: one-word scalars, all of its own element type."""
+        element, parts = TensorType(self.type(instruction.operands[0]).dtype, ()), instruction.operands[2:]
+        size = _size(element, splat=True)
+        if not parts or not 0 < size <= 4 or not self._scalars.keys() >= set(parts):
+            return None
+        scalars = [self._scalars[part].operands for part in parts]
+        if any(self.type(type_id) != element for type_id in set(map(itemgetter(0), scalars))):
+            return None
+        words = struct.pack(f"<{len(parts)}I", *map(itemgetter(2), scalars))
+        return memoryview(words).cast("H")[::2].tobytes() if size == 2 else words[:: 4 // size]
 
     def _constant_replicate(self, instruction: Instruction) -> None:
         part = self._constituent(instruction, instruction.operands[2])
@@ -155,10 +178,10 @@ class Declarations:
     def _graph_constant(self, instruction: Instruction) -> None:
         type_id, result, graph_constant_id = instruction.operands[:3]
         constant = self._bind(graph_constant_id, self.type(type_id), f"{self._id_prefix}const_{result}")
-        self.constants[result] = Value(f"%{result}", constant.type, constant=constant)
+        self._constants[result] = Value(f"%{result}", constant.type, constant=constant)
 
     def _constituent(self, instruction: Instruction, part_id: int) -> Constant:
-        part, dtype = self.constants.get(part_id), self.type(instruction.operands[0]).dtype
+        part, dtype = self.constant(part_id), self.type(instruction.operands[0]).dtype
         if part is None or part.constant is None or dtype not in (part.type.dtype, UNKNOWN_TYPE.dtype):
             reason = f"part %{part_id} of constant %{instruction.operands[1]} is no {dtype} constant"
             raise ReadError(reason, offset=self._offset)
@@ -175,7 +198,9 @@ class Declarations:
 
 
 def _size(tensor_type: TensorType, splat: bool) -> int:
-    return stored_size(TensorType(tensor_type.dtype, ()) if splat else tensor_type, packed=False) or 0
+    if splat:
+        return (stored_bits(tensor_type.dtype, packed=False) or 0) // 8
+    return stored_size(tensor_type, packed=False) or 0
 
 
 _READERS: dict[int, Callable[[Declarations, Instruction], None]] = {
@@ -186,7 +211,6 @@ _READERS: dict[int, Callable[[Declarations, Instruction], None]] = {
     OPCODES["OpTypeTensorARM"]: Declarations._type_tensor,
     OPCODES["OpTypeStruct"]: Declarations._type_struct,
     OPCODES["OpTypeGraphARM"]: Declarations._type_graph,
-    OPCODES["OpConstant"]: Declarations._constant_scalar,
     OPCODES["OpConstantTrue"]: Declarations._constant_true,
     OPCODES["OpConstantFalse"]: Declarations._constant_false,
     OPCODES["OpConstantNull"]: Declarations._constant_null,

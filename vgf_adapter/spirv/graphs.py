@@ -65,7 +65,8 @@ class _Lifter:
         self._declarations = declarations
         self._graph = LiftedGraph()
         self._factory = OperatorFactory(id_prefix, module.budget, self._graph.warnings)
-        self._values = dict(declarations.constants)
+        self._values: dict[int, Value] = {}
+        self._undefined: list[int] = []
         self._structs: dict[int, list[Value]] = {}
         self._signatures: dict[tuple[int, int], Signature | None] = {}
 
@@ -120,16 +121,12 @@ class _Lifter:
 
     def _operator(self, instruction: Instruction, signature: Signature, operand_ids: list[int]) -> Operator:
         type_id, result = instruction.operands[:2]
-        values, undefined = self._values, []
-        try:
-            operands = [values[i] for i in operand_ids]
-        except KeyError:
-            undefined = [i for i in operand_ids if i not in values]
-            operands = [values.get(i) or Value(f"%{i}", UNKNOWN_TYPE) for i in operand_ids]
+        values = self._values
+        operands = [values[i] if i in values else self._operand(i) for i in operand_ids]
         members = self._declarations.structs.get(type_id)
         if members:
             self._module.budget.spend(OBJECT_COST * len(members), None, instruction.offset)
-        types = [self._declarations.type(t) for t in members or (type_id,)]
+        types = list(map(self._declarations.type, members or (type_id,)))
         operator = self._factory.make(signature, operands, types, result, instruction.offset)
 
         self._require_new(instruction)
@@ -139,17 +136,29 @@ class _Lifter:
             values[result] = operator.outputs[0]
         operator.location = self._module.locations.get(result)
         self._graph.operators.append(operator)
-        if undefined:
-            message = f"operand %{undefined[0]} is not a tensor that is defined before this operator"
+        if self._undefined:
+            message = f"operand %{self._undefined[0]} is not a tensor that is defined before this operator"
+            self._undefined.clear()
             self._graph.warnings.append(ModelWarning("value-undefined", message, operator.id))
         if types[0].dtype not in ELEMENT_BITS:
             message = f"the result's element type is {types[0].dtype}"
             self._graph.warnings.append(ModelWarning("unknown-value", message, operator.id))
         return operator
 
+    def _value(self, value_id: int) -> Value | None:
+        if value_id not in self._values and (constant := self._declarations.constant(value_id)):
+            self._values[value_id] = constant
+        return self._values.get(value_id)
+
+    def _operand(self, value_id: int) -> Value:
+        value = self._value(value_id)
+        if value is None:
+            self._undefined.append(value_id)
+        return value or Value(f"%{value_id}", UNKNOWN_TYPE)
+
     def _unknown(self, instruction: Instruction, what: str, words: list[int]) -> None:
         """Some of the words may be literals, so only those that name a value count as inputs."""
-        operator = self._operator(instruction, _UNKNOWN, [word for word in words if word in self._values])
+        operator = self._operator(instruction, _UNKNOWN, [word for word in words if self._value(word)])
         operator.attributes = {"instruction": what}
         message = f"{what} is not an operator that we know; its inputs are a guess"
         self._graph.warnings.append(ModelWarning("unknown-operator", message, operator.id))
@@ -159,7 +168,7 @@ class _Lifter:
         if opcode == OPCODES["OpGraphInputARM"]:
             self._define(instruction, self._variable(instruction, 2, self._graph.inputs).value)
         elif opcode == OPCODES["OpGraphSetOutputARM"]:
-            self._variable(instruction, 1, self._graph.outputs).value = self._values.get(operands[0])
+            self._variable(instruction, 1, self._graph.outputs).value = self._value(operands[0])
         elif opcode == OPCODES["OpCompositeExtract"] and operands[2] in self._structs:
             members = self._structs[operands[2]]
             if len(operands) != 4 or operands[3] >= len(members):

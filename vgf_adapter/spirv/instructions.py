@@ -45,17 +45,16 @@ def decode(words: array[int], base: int = 0) -> Iterator[Instruction]:
     minimums: dict[int, int] = {}
     position, end = HEADER_WORDS, len(words)
     while position < end:
-        count, opcode = words[position] >> 16, words[position] & 0xFFFF
-        if opcode not in minimums:
-            minimums[opcode] = 1 + grammar.minimum_operand_words(opcode)
-        offset = base + 4 * position
-        if count < minimums[opcode]:
+        word = words[position]
+        count, opcode, offset = word >> 16, word & 0xFFFF, base + 4 * position
+        if count < (minimums.get(opcode) or minimums.setdefault(opcode, 1 + grammar.minimum_operand_words(opcode))):
             reason = f"{instruction_name(opcode)} has {count} words and needs at least {minimums[opcode]}"
             raise ReadError(reason, offset=offset)
-        if position + count > end:
+        start, position = position + 1, position + count
+        if position > end:
             raise ReadError(f"the module is cut short in an {instruction_name(opcode)}", offset=offset)
-        yield Instruction(opcode, offset, words[position + 1 : position + count])
-        position += count
+        # This skips the named tuple's constructor, which would be a third of the time here.
+        yield tuple.__new__(Instruction, (opcode, offset, words[start:position]))
 
 
 def instruction_name(opcode: int) -> str:

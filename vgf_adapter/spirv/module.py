@@ -14,6 +14,7 @@ from vgf_adapter.spirv import grammar
 from vgf_adapter.spirv.grammar import OPCODES
 from vgf_adapter.spirv.instructions import Instruction, decode, literal_name, literal_string, read_words
 
+_CONSTANT = OPCODES["OpConstant"]
 _EXT_INST = OPCODES["OpExtInst"]
 _GRAPH_END = OPCODES["OpGraphEndARM"]
 _LINES = (OPCODES["OpLine"], OPCODES["OpNoLine"])
@@ -46,8 +47,10 @@ class SpirvModule:
         self.graph_entry_points: list[EntryPoint] = []
         self.shader_entry_points: list[EntryPoint] = []
         self.graphs: dict[int, GraphBody] = {}
+        self.scalars: dict[int, Instruction] = {}
+        """Each OpConstant, by id. Some converters write one for every element of every bias."""
         self.others: list[Instruction] = []
-        """What lies outside graphs and is not listed above: types, constants, variables, functions."""
+        """What lies outside graphs and is not listed above: types, other constants, variables, functions."""
         self.locations: dict[int, SourceLocation | None] = {}
         """By result id."""
         self._decorations: dict[tuple[int, int], Sequence[int]] = {}
@@ -69,7 +72,9 @@ class SpirvModule:
     def _sort(self, instructions: Iterator[Instruction]) -> None:
         for instruction in instructions:
             opcode, offset, operands = instruction
-            if opcode == _EXT_INST:
+            if opcode == _CONSTANT:
+                self.scalars[operands[1]] = instruction
+            elif opcode == _EXT_INST:
                 self._read_debug_info(instruction)
             elif opcode == OPCODES["OpString"]:
                 self.strings[operands[0]] = literal_string(instruction, 1)[0]

@@ -11,7 +11,7 @@ from vgf_adapter.spirv.module import EntryPoint, SpirvModule
 
 def workgroup_size(module: SpirvModule, entry_point: EntryPoint) -> tuple[int, ...] | None:
     """None if it is missing, or if a specialization constant leaves it to the application."""
-    constants = {i.operands[1]: i.operands[2] for i in module.others if i.opcode == OPCODES["OpConstant"]}
+    constants = {result: instruction.operands[2] for result, instruction in module.scalars.items()}
     literals: tuple[int, ...] | None = None
     ids: tuple[int, ...] | None = None
     for opcode, _, operands in module.others:

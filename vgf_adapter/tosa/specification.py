@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
@@ -108,7 +109,8 @@ def extensions() -> dict[str, list[str]]:
     return dict(_table()["extensions"])
 
 
-def level_limits(level: str) -> dict[str, int]:
+@cache
+def level_limits(level: str) -> Mapping[str, int]:
     """`MAX_RANK` and the rest, for `8k` or `none`."""
     return dict(_table()["levels"][level])
 

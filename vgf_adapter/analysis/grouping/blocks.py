@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 
 from vgf_adapter.ir import Operator
@@ -156,10 +157,10 @@ def _assign(nodes: list[_Node], parent: tuple[str, ...], paths: dict[Operator, t
 
 def _name(node: _Node) -> str:
     if not node.children:
-        return _listed([_title(operator) for operator in node.operators], " + ")
+        return _listed(" + ", *map(_title, node.operators))
     mains = _mains(node)
     workers = [operator.name for operator in mains if operator.name in _WORKERS]
-    return f"{node.kind}: {_listed(workers or [operator.name for operator in mains], ', ')}"
+    return f"{node.kind}: {_listed(', ', *(workers or [operator.name for operator in mains]))}"
 
 
 def _mains(node: _Node) -> list[Operator]:
@@ -167,7 +168,8 @@ def _mains(node: _Node) -> list[Operator]:
     return inside or ([node.main] if node.main else [])
 
 
-def _listed(names: list[str], separator: str) -> str:
+@lru_cache(maxsize=256)
+def _listed(separator: str, *names: str) -> str:
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     if len(runs) > 4:
         runs = Counter(names).most_common()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from vgf_adapter.ir import Constant, Graph, ModelWarning, TensorType, WarningCode
 from vgf_adapter.ir.constant import stored_size
@@ -34,6 +35,7 @@ def _constant(index: int, record: ConstantRecord, container: Container, graph: G
     return constant
 
 
+@lru_cache(maxsize=1024)
 def types_agree(declared: TensorType, stored: TensorType) -> bool:
     """Whether a module's type can stand for a resource's. What is unknown disagrees with nothing."""
     dtypes = {signless(declared.dtype), signless(stored.dtype)}

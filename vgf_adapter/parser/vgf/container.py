@@ -83,23 +83,22 @@ def _resource(table: Table) -> ResourceRecord:
         table.scalar(6, "I", _NONE),
     )
     description, sampler = table.table(3), table.table(5) if table.scalar(4, "B") == 1 else None
-    shape, strides = (
-        description.scalars(field, "q", limits.MAX_RANK, "a resource's rank") if description else () for field in (0, 1)
-    )
+    shape = description.scalars(0, "q", limits.MAX_RANK, "a resource's rank") if description else ()
     return ResourceRecord(
         category=CATEGORIES[category] if category < len(CATEGORIES) else str(Unknown(str(category))),
         format=enum_name("VkFormat", table.scalar(1, "I")),
         descriptor_type=None if descriptor_type == _NONE else enum_name("VkDescriptorType", descriptor_type),
         # Converters have written both -1 and INT64_MIN for a dynamic dimension.
-        shape=tuple(None if extent < 0 else extent for extent in shape),
-        strides=strides,
+        shape=tuple([None if extent < 0 else extent for extent in shape]),
+        strides=description.scalars(1, "q", limits.MAX_RANK, "a resource's rank") if description else (),
         alias_group=None if alias_group == _NONE else alias_group,
-        sampler={
-            name: enum_name(enum, sampler.scalar(field, "I"))
-            for field, (name, enum) in enumerate(_SAMPLER_FIELDS)
-            if sampler and sampler.scalar(field, "I") != _NONE
-        },
+        sampler=_sampler(sampler) if sampler else {},
     )
+
+
+def _sampler(table: Table) -> dict[str, str]:
+    values = {name: (enum, table.scalar(field, "I")) for field, (name, enum) in enumerate(_SAMPLER_FIELDS)}
+    return {name: enum_name(enum, value) for name, (enum, value) in values.items() if value != _NONE}
 
 
 def _constants(section: Buffer) -> list[ConstantRecord]:

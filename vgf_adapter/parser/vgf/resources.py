@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import lru_cache
 
 from vgf_adapter.ir import Graph, ModelWarning, Resource, TensorType, Value
 from vgf_adapter.ir.types import UNKNOWN_TYPE
@@ -11,7 +12,12 @@ from vgf_adapter.parser.vgf.vulkan import element_type
 
 
 def resource_type(record: ResourceRecord) -> TensorType:
-    return TensorType(element_type(record.format), record.shape)
+    return _tensor_type(record.format, record.shape)
+
+
+@lru_cache(maxsize=1024)
+def _tensor_type(vk_format: str, shape: tuple[int | None, ...]) -> TensorType:
+    return TensorType(element_type(vk_format), shape)
 
 
 class ResourceFlow:
