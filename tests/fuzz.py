@@ -54,7 +54,9 @@ def model_target(extension, seeds):
     for path in files:
         (seeds / path.name).write_bytes(path.read_bytes())
     (seeds / "packed.zst").write_bytes(zstandard.compress(files[0].read_bytes()))
-    reference = read((DATA / ("tosa_converter_v0_11.tosa" if extension == "tosa" else "release_v0_11.vgf")).read_bytes())
+    reference = read(
+        (DATA / ("tosa_converter_v0_11.tosa" if extension == "tosa" else "release_v0_11.vgf")).read_bytes()
+    )
 
     def target(data):
         # MLIR text would go to an outside program, which is not ours to fuzz.

@@ -46,7 +46,7 @@ def exercise(data, reference):
 
     checked = [Checked("model", facts.check)]
     json.loads(check_json(checked))
-    json.loads(check_sarif(checked))
+    json.loads(check_sarif(checked, "0"))
     ElementTree.fromstring(check_junit(checked))
     inspection = Inspection("model", model, top=3, weights=True)
     json.loads(json_report(inspection.data), parse_constant=_refuse)

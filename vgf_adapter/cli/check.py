@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from vgf_adapter import __version__
 from vgf_adapter.api.checking import Checker
 from vgf_adapter.cli.console import for_each, write_document
 from vgf_adapter.cli.options import choice, decoder_option, output_option, paths_argument
@@ -54,7 +55,7 @@ def command(
     elif output_format == "sarif":
         from vgf_adapter.export.reports.sarif import check_sarif
 
-        write_file(output, [check_sarif(files)])
+        write_file(output, [check_sarif(files, __version__)])
     elif len(files) > 1 or files[0].result or output != "-":
         markdown = output_format == "markdown"
         write_document(check_document(files, as_table=markdown), output, markdown)

@@ -47,6 +47,15 @@ def _one_of(text: str, known: list[str], what: str) -> str:
     raise ValueError(f"'{text}' is no {what}{suggestion(text, known)}")
 
 
+def _respelled(table: object, known: list[str], what: str) -> dict[str, object]:
+    if not isinstance(table, dict):
+        raise ValueError("this must be a table")
+    keys = [_one_of(key.replace("-", "_"), known, what) for key in table]
+    if len(set(keys)) < len(keys):
+        raise ValueError(f"'{max(keys, key=keys.count)}' is given twice")
+    return dict(zip(keys, table.values(), strict=True))
+
+
 def _quantity(value: object) -> object:
     if isinstance(value, float) and value.is_integer():
         return int(value)
@@ -83,17 +92,14 @@ class _Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, table: object) -> object:
-        if not isinstance(table, dict):
-            raise ValueError("this must be a table")
-        keys = [_one_of(key.replace("-", "_"), list(cls.model_fields), "key here") for key in table]
-        if len(set(keys)) < len(keys):
-            raise ValueError(f"'{max(keys, key=keys.count)}' is given twice")
-        return dict(zip(keys, table.values(), strict=True))
+        return _respelled(table, list(cls.model_fields), "key here")
 
 
 class OperatorRules(_Section):
     forbidden: list[_OperatorName] = []
-    max: dict[_OperatorName, _Count] = {}
+    max: Annotated[
+        dict[str, _Count], BeforeValidator(lambda table: _respelled(table, _operator_names(), "operator"))
+    ] = {}
 
 
 class Budgets(_Section):

@@ -65,7 +65,8 @@ class Comparison:
                     yield OperatorChange(new.operator.name, old.id, new.id, old.graph.id, new.graph.id, source, fields)
 
     def interface(self) -> Iterator[FieldChange]:
-        # Each format names the same tensors in its own way.
+        # Each format names the same tensors in its own way. A `.tosa` names an output for the operator that
+        # makes it, by a number that any insertion shifts.
         named = len({_NAMING.get(model.format, model.format) for model in (self.old, self.new)}) == 1
         for side, ports in (
             ("input", (self.old.inputs, self.new.inputs)),
@@ -74,7 +75,7 @@ class Comparison:
             for position, (a, b) in enumerate(zip_longest(*ports)):
                 if a is None or b is None or self._lens.type(a.type) != self._lens.type(b.type):
                     yield FieldChange(f"{side} {position}", _port_text(a), _port_text(b))
-                elif named and a.name != b.name:
+                elif named and a.name != b.name and (side == "input" or self.new.graphs[0].encoding != "tosa"):
                     yield FieldChange(f"{side} {position} name", a.name, b.name)
         for old, new in self._port_pairs:
             name = f"{new.graph.id} {new.id}"

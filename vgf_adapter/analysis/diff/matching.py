@@ -9,8 +9,8 @@ bounded, so the work is near-linear.
 from __future__ import annotations
 
 import heapq
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from itertools import count, islice
 
 from vgf_adapter.analysis.diff.nodes import Node
@@ -18,12 +18,14 @@ from vgf_adapter.analysis.diff.nodes import Node
 _MAX_STEPS = 4
 _MAX_NEARBY = 10
 _LEVELS = 4
+# What speaks against a pair, on the scale of the levels of signature.
+_SKIP_SPARE, _USERS_DIFFER, _SKIP = 2, 3, 5
 _Neighbours = Callable[[Node], Sequence[Node | None]]
 
 
 def match(old: list[Node], new: list[Node], ports: Iterable[tuple[Node, Node]]) -> None:
     """Sets `match` on each node that has a counterpart."""
-    matcher = _Matcher()
+    matcher = _Matcher(old, new)
     for pair in ports:
         matcher.pair(*pair)
     for level in (0, 1):
@@ -45,7 +47,9 @@ def _unique_pairs(old: Iterable[Node], new: Iterable[Node], level: int) -> list[
 
 
 class _Matcher:
-    def __init__(self) -> None:
+    def __init__(self, old: list[Node], new: list[Node]) -> None:
+        before, after = (Counter(node.signatures[-1] for node in nodes) for nodes in (old, new))
+        self._old_spare, self._new_spare = before - after, after - before
         self._upward: list[Node] = []
         self._downward: deque[Node] = deque()
         self._stalled: list[Node] = []
@@ -85,20 +89,22 @@ class _Matcher:
 
     def _look_ahead(self, old: Node) -> None:
         for neighbours in (_sources, _users):
-            ours = _nearby(old, neighbours)
-            theirs = _nearby(old.match, neighbours) if ours and old.match else {}
-            for b, b_steps in theirs.items():
-                for a, a_steps in ours.items():
+            ours = _nearby(old, neighbours, self._old_spare)
+            theirs = _nearby(old.match, neighbours, self._new_spare) if ours and old.match else {}
+            for b, b_price in theirs.items():
+                for a, a_price in ours.items():
                     if a.signatures[-1] == b.signatures[-1]:
                         level = next(i for i in range(_LEVELS) if a.signatures[i] == b.signatures[i])
-                        rank = (level + 2 * (a_steps + b_steps), level, next(self._order))
+                        # Among operators that look alike, their users tell which is which.
+                        unlike = _USERS_DIFFER * (_user_names(a) != _user_names(b))
+                        rank = (level + unlike + a_price + b_price, level, next(self._order))
                         heapq.heappush(self._candidates, (rank, a, b, old, neighbours))
 
     def _take(self, a: Node, b: Node, seen_from: Node, neighbours: _Neighbours) -> None:
         """Unless something on the way to them has been matched since, which would make the pairs cross."""
         if a.match or b.match or seen_from.match is None:
             return
-        if a in _nearby(seen_from, neighbours) and b in _nearby(seen_from.match, neighbours):
+        if a in _nearby(seen_from, neighbours, ()) and b in _nearby(seen_from.match, neighbours, ()):
             self.pair(a, b)
 
     def pair_siblings(self, old: list[Node], new: list[Node], level: int) -> None:
@@ -121,21 +127,28 @@ def _users(node: Node) -> Sequence[Node | None]:
     return node.users
 
 
-def _nearby(start: Node, neighbours: _Neighbours) -> dict[Node, int]:
-    """Unmatched operators that a path of such leads to, with the number of those between."""
+def _user_names(node: Node) -> list[int]:
+    return sorted(user.signatures[-1] for user in node.users[:_MAX_NEARBY] if user.operator)
+
+
+def _nearby(start: Node, neighbours: _Neighbours, spare: Container[int]) -> dict[Node, int]:
+    """Unmatched operators that a path of such leads to, with the price of skipping those between.
+
+    An operator is cheaper to skip if its model has more of its kind than the other: some must be left over.
+    """
     found: dict[Node, int] = {}
-    frontier = [start]
-    for steps in range(_MAX_STEPS):
+    frontier = {start: 0}
+    for _ in range(_MAX_STEPS):
         reached = [
-            other
-            for node in frontier
+            (other, price)
+            for node, price in frontier.items()
             for other in islice(neighbours(node), None if node is start else _MAX_NEARBY)
             if other and other.match is None and other.operator and other not in found
-        ]
-        frontier = reached[: _MAX_NEARBY - len(found)]
-        if not frontier:
+        ][: _MAX_NEARBY - len(found)]
+        if not reached:
             break
-        found.update(dict.fromkeys(frontier, steps))
+        found.update(reached)
+        frontier = {node: price + (_SKIP_SPARE if node.signatures[-1] in spare else _SKIP) for node, price in reached}
     return found
 
 

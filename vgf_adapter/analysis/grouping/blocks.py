@@ -69,7 +69,7 @@ def _units(operators: list[Operator], leaving: Container[Operator | None]) -> li
     for position, operator in enumerate(operators):
         inputs = [value.producer or value.origin for value in operator.inputs if not value.constant]
         private = [unit_of[p] for p in inputs if isinstance(p, Operator) and uses[p] == 1 and p not in leaving]
-        if operator.name in _FOLLOWERS and len(inputs) == len(private) == 1 and len(private[0].operators) < _MAX_UNIT:
+        if _follows(operator) and len(inputs) == len(private) == 1 and len(private[0].operators) < _MAX_UNIT:
             unit = private[0]
         else:
             unit = _Node(position, operator)
@@ -85,6 +85,12 @@ def _units(operators: list[Operator], leaving: Container[Operator | None]) -> li
         unit.leaves = operator in leaving
         unit_of[operator] = unit
     return [unit for unit in units if not unit.nested]
+
+
+def _follows(operator: Operator) -> bool:
+    """A RESCALE up to int32 prepares the next operator; it does not finish the last."""
+    widens = operator.name == "RESCALE" and any(value.type.dtype == "int32" for value in operator.outputs)
+    return operator.name in _FOLLOWERS and not widens
 
 
 def _absorb(node: _Node, inner: list[_Node]) -> None:

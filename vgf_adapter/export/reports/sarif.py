@@ -7,7 +7,6 @@ import os
 from pathlib import Path
 from urllib.parse import quote
 
-from vgf_adapter import __version__
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.conformance.rules import RULES
@@ -15,7 +14,7 @@ from vgf_adapter.escaping import printable
 from vgf_adapter.export.reports.check import Checked, place
 
 
-def check_sarif(files: list[Checked]) -> bytes:
+def check_sarif(files: list[Checked], version: str) -> bytes:
     used = sorted({finding.rule for file in files for finding in file.findings})
     rules = [
         {
@@ -31,7 +30,7 @@ def check_sarif(files: list[Checked]) -> bytes:
         if file.error
     ]
     run = {
-        "tool": {"driver": {"name": "vgf-adapter", "version": __version__, "rules": rules}},
+        "tool": {"driver": {"name": "vgf-adapter", "version": version, "rules": rules}},
         "invocations": [{"executionSuccessful": not unread, "toolExecutionNotifications": unread}],
         "results": [_result(file.path, f, used.index(f.rule)) for file in files for f in file.findings],
     }

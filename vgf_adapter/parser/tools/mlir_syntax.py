@@ -14,7 +14,7 @@ from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.parser.tools.lookup import USE_NATIVE
 
 _OPERATION = re.compile(r'\s*(?:(%\w+) = )?"spirv\.([\w.]+)"\(([^)]*)\)(?: <\{(.*)\}>)?(?: \(\{| : \(.*\) -> (.*))')
-_TYPE = re.compile(r"!spirv\.arm\.tensor<(\*x|(?:(?:\d+|\?)x)*)(\w+)>|^(\w+)$")
+_TYPE = re.compile(r"!spirv\.arm\.tensor<(\*x|(?:(?:\d{1,18}|\?)x){0,128})(\w+)>|^(\w+)$")
 _VALUE = re.compile(r"value = (?:dense<(.*)> : .*|([-+.\w]+)(?: : \w+)?)")
 _ELEMENT_TYPES = {
     "i1": "bool",
@@ -64,7 +64,7 @@ def parse_type(text: str) -> TensorType:
 
 
 def integer_property(operation: Operation, key: str) -> int | None:
-    match = re.search(rf"\b{key} = \[?(-?\d+) : i32", operation.properties)
+    match = re.search(rf"\b{key} = \[?(-?\d{{1,10}}) : i32", operation.properties)
     return int(match[1]) % (1 << 32) if match else None
 
 
@@ -88,8 +88,8 @@ def parse_constant(operation: Operation, node_id: str) -> Constant:
 
 def _element_bytes(literal: str, dtype: str) -> bytes:
     size = stored_size(TensorType(dtype, ()), packed=False) or 1
-    if literal in ("true", "false"):
-        return bytes([literal == "true"])
+    if dtype == "bool":
+        return bytes([("false", "true").index(literal)])
     # Floats that have no decimal form, such as NaN, are printed as their bits.
     if dtype.startswith("int") or literal.startswith("0x"):
         return (int(literal, 0) % (1 << 8 * size)).to_bytes(size, "little")

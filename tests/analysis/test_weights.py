@@ -1,0 +1,69 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.graphs import EXAMPLE, load, shown
+from tests.support.tosa import NUMPY_TYPES, PACKED_TYPES, Region, tosa_file
+from vgf_adapter.analysis import weights
+from vgf_adapter.ir import Constant, TensorType
+
+
+def test_statistics_agree_with_numpy_on_the_extracted_constants(cli, saved, tmp_path):
+    region, random = Region(), np.random.default_rng(0)
+    dtypes = [dtype for dtype in (*NUMPY_TYPES, *PACKED_TYPES, "mxint8") if dtype != "shape"]
+    for dtype in dtypes:
+        # Past one chunk, with enough zeros to count.
+        count = 1_200_000 if dtype in ("int4", "bf16", "fp6e2m3") else 4000
+        region.constant(f"{dtype}[{count // 8},8]", bytes(48) + random.bytes(8 * count))
+    path = saved(tosa_file(region))
+    cli("extract", path, "-o", "parts")
+    manifest = json.loads((tmp_path / "parts" / "manifest.json").read_text())["constants"]
+    reported = json.loads(cli("inspect", path, "--weights", "--format", "json").out)["files"][0]["weights"]
+    assert [entry["dtype"] for entry in reported] == dtypes
+    for entry, figures in zip(manifest, reported, strict=True):
+        array = np.load(tmp_path / "parts" / entry["file"])
+        finite = array[np.isfinite(array)]
+        assert (figures["min"], figures["max"]) == (finite.min().item(), finite.max().item())
+        assert figures["mean"] == pytest.approx(finite.mean(dtype=np.float64), rel=1e-6)
+        assert figures["zero_share"] == (array == 0).mean()
+        assert (figures["nan_count"], figures["inf_count"]) == (np.isnan(array).sum(), np.isinf(array).sum())
+
+
+def test_a_splat_counts_every_element():
+    figures = weights.statistics(Constant("c", TensorType("fp16", (1 << 40, 4)), b"\0\x7c", splat=True))
+    assert figures == (None, None, None, 0.0, 0, 1 << 42, False)
+
+
+@given(
+    st.lists(st.integers(1, 9), min_size=1, max_size=3),
+    st.integers(0, 2),
+    st.integers(0, 999),
+    st.sampled_from([4, 16, 999]),
+)
+def test_sparsity_against_a_plain_loop(shape, dimension, seed, chunk):
+    dimension %= len(shape)
+    array = (np.random.default_rng(seed).random(shape) < 0.3).astype(np.int8)
+    rows = np.moveaxis(array, dimension, -1).reshape(-1, shape[dimension])
+    expected = all(row[start : start + 4].sum() <= 2 for row in rows for start in range(0, len(row), 4))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(weights, "CHUNK_ELEMENTS", chunk)
+        assert (
+            weights.is_sparse_2_4(Constant("c", TensorType("int8", tuple(shape)), array.tobytes()), dimension)
+            == expected
+        )
+
+
+def test_the_converters_sparse_weights_show_as_sparse():
+    assert shown("sparse_2_4.vgf", "CONV2D", stats=True)["weight statistics"].endswith("2:4 sparse")
+    assert "weight statistics" not in shown("sparse_2_4.vgf", "CONV2D")
+
+
+def test_quantisation_in_real_numbers():
+    rescale, table = (next(op for op in load(EXAMPLE).operators if op.name == name) for name in ("RESCALE", "TABLE"))
+    scales = np.array(rescale.inputs[1].constant.head(8)) / 2.0 ** np.array(rescale.inputs[2].constant.head(8))
+    assert shown(EXAMPLE, "RESCALE")["effective scale"] == f"{scales.min():.6g} to {scales.max():.6g} (per channel)"
+    entries = np.frombuffer(table.inputs[1].constant.data, np.int8)
+    assert shown(EXAMPLE, "TABLE")["table range"] == f"{entries.min()} to {entries.max()}"

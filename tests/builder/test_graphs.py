@@ -1,0 +1,86 @@
+import re
+
+import pytest
+
+from tests.support import vgf
+from tests.support.graphs import HOSTILE, attributes, draw, nodes, shown, sources
+from tests.support.tosa import chain
+from vgf_adapter import UsageError
+from vgf_adapter.builder.palette import STYLES
+
+
+def test_an_operator_shows_its_operands_by_name():
+    (node,) = [node for node in nodes("release_v0_11.vgf").values() if node["label"] == "CONV2D"]
+    facts = attributes(node)
+    assert node["id"] == "0__op_" + facts["spv id"].removeprefix("%")
+    assert " ".join(facts).startswith("pad stride dilation acc_type local_bound weight bias input_zp weight_zp")
+    assert facts["bias"] == "int32[4] [1, -2, 3, -4]"
+    assert facts["specification"].endswith("#_conv2d)")
+    assert attributes(node["inputsMetadata"][0]) == {"__tensor_tag": "input"}
+    assert attributes(node["outputsMetadata"][0]) == {"dtype": "int32", "shape": "[1, 4, 4, 4]"}
+
+
+def test_each_item_of_a_list_has_its_own_tag():
+    (node,) = [node for node in nodes("concat_many.vgf").values() if node["label"] == "CONCAT"]
+    assert attributes(node["inputsMetadata"][2])["__tensor_tag"] == "input1[2]"
+
+
+def test_max_values():
+    assert shown("release_v0_11.vgf", "CONV2D", max_values=2)["bias"] == "int32[4] [1, -2, ...]"
+
+
+@pytest.mark.parametrize("options", [{"max_values": -1}, {"group": "module"}, {"constants": "none"}])
+def test_wrong_options(options):
+    with pytest.raises(UsageError):
+        draw("release_v0_11.vgf", **options)
+
+
+@pytest.mark.parametrize("name", ["release_v0_11.vgf", "tosa_converter_v0_11.tosa"])
+def test_constants_as_nodes(name):
+    assert "CONST" not in [node["label"] for node in nodes(name).values()]
+    drawn = nodes(name, constants="nodes")
+    (conv,) = [node for node in drawn.values() if node["label"] == "CONV2D"]
+    assert [drawn[source]["label"] for source in sources(conv)[1:]] == ["CONST"] * 4
+    assert attributes(drawn[sources(conv)[2]])["values"] == "int32[4] [1, -2, 3, -4]"
+
+
+def test_a_constant_that_feeds_an_output_is_a_node():
+    drawn = nodes("constant_as_output.vgf")
+    outputs = [node for node in drawn.values() if node["label"].startswith("output")]
+    assert sorted(drawn[sources(node)[0]]["label"] for node in outputs) == ["ABS", "CONST"]
+
+
+def test_the_info_panel():
+    info = draw("shader_glsl.vgf")[0]["groupNodeAttributes"][""]
+    assert (info["format"], info["inputs"]) == ("VGF 0.5.0", "in0: fp32[1, 4, 4, 4]")
+    assert info["segments"].splitlines()[1] == "1: compute_segment_0 (compute, 1 operator)"
+    assert info["smallest target"] == "TOSA-1.0+FP, level 8k"
+
+
+def test_a_faulty_operator_is_marked_and_so_is_its_layer():
+    (graph,) = draw(chain("ABS", "EXP", type_text="int32[4]", locations=["a/x", "b (1)/x"]), group="source")
+    sound, faulty = (node for node in graph["nodes"] if "__op_" in node["id"])
+    assert ("style" in sound, faulty["style"]) == (False, STYLES["error"])
+    assert "(operand.type)" in attributes(faulty)["error"]
+    assert "(operand.type)" in graph["groupNodeAttributes"][""]["error"]
+    (config,) = graph["groupNodeConfigs"]
+    assert [bool(re.search(config["namespaceRegex"], node["namespace"])) for node in (sound, faulty)] == [False, True]
+
+
+def test_layers_carry_their_cost():
+    described = draw("small_cnn_int8.vgf", group="blocks")[0]["groupNodeAttributes"]
+    assert described["2. residual: 2 CONV2D"]["MACs"] == f"{2 * 16 * 16 * 8 * 3 * 3 * 8:,}"
+    assert described[""]["costliest layer"].startswith("2. residual")
+
+
+@pytest.mark.parametrize("name", [HOSTILE, "[click](example.test)", "go/link", "https://example.test", "dense<1>"])
+def test_names_stay_text_in_the_panel(name):
+    facts = attributes(nodes(vgf.vgf_file(names=(name, "y")))["mrt_0"])
+    assert facts["__name"] == name
+    assert not re.search(r'["\x1b\x9b]|^(\[.*\)$|go/|https:|dense<)', facts["name"])
+
+
+def test_a_name_cannot_split_a_namespace():
+    segments = [vgf.segment([0], [2], name="a/b;c\\"), vgf.segment([2], [1])]
+    drawn = nodes(vgf.vgf_file(None, [vgf.resource(kind) for kind in range(3)], segments))
+    assert next(n["namespace"] for n in drawn.values() if n["label"] == "ABS") == "segment 0: a\\/b,c\\ "

@@ -1,0 +1,162 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+import zstandard
+
+import vgf_adapter
+from tests.support.graphs import DATA, EXAMPLE
+from tests.support.tosa import chain
+
+MODEL = EXAMPLE.read_bytes()
+posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and pipes")
+
+
+def tree(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_version_and_help(cli):
+    assert cli("--version").out == f"vgf-adapter {vgf_adapter.__version__}\n"
+    assert "vgf-adapter convert model.vgf" in cli("--help").out
+    assert cli("convert", "--no-such-flag").returncode == 2
+
+
+def test_it_writes_beside_the_input_what_python_gives(cli, saved, tmp_path):
+    saved(MODEL, "größe 模型.vgf")
+    done = cli("convert", "größe 模型.vgf", env={"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"})
+    assert (done.returncode, done.out) == (0, "")
+    assert json.loads((tmp_path / "größe 模型.vgf.json").read_bytes()) == vgf_adapter.convert(
+        tmp_path / "größe 模型.vgf"
+    )
+
+
+def test_standard_input_to_standard_output(cli):
+    assert json.loads(cli("convert", "-", stdin=zstandard.compress(MODEL)).out)["label"] == "stdin"
+
+
+def test_it_imports_nothing_heavy(cli):
+    imported = cli("convert", EXAMPLE, "-o", "-", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "vgf_adapter.builder.graphs" in imported
+    assert not [name for name in ("model_explorer", "numpy", "pydantic", "rich", "zstandard") if name in imported]
+
+
+def test_a_folder_is_mirrored_and_one_bad_file_stops_nothing(cli, saved, tmp_path):
+    for name in ("in/a.vgf", "in/deep/B.VGF", "in/deep/model.bin", "in/.hidden/c.vgf"):
+        saved(MODEL, name)
+    saved(MODEL[:300], "in/cut.vgf")
+    saved("not a model", "in/README.md")
+    saved((DATA / "graph_placeholder.vgf").read_bytes(), "in/warns.vgf")
+    done = cli("convert", "in", "-o", "out/", "--report", "report.json")
+    assert done.returncode == 2
+    assert sorted(tree(tmp_path / "out")) == ["a.vgf.json", "deep/B.VGF.json", "deep/model.bin.json", "warns.vgf.json"]
+    error, summary = done.err.splitlines()
+    assert "cut.vgf" in error
+    assert summary.startswith("converted 4 of 5 files; 1 failed; 1 with warnings")
+    files = json.loads((tmp_path / "report.json").read_text())["files"]
+    assert [entry["status"] for entry in files] == ["pass", "error", "pass", "pass", "pass"]
+
+
+def test_patterns_are_expanded(cli, saved, tmp_path):
+    for name in ("x/a.vgf", "x/y/b.vgf", "x/c.tosa", "[literal].vgf"):
+        saved(MODEL, name)
+    done = cli("convert", "x/**/*.vgf", "[literal].vgf", "*.pte", "-o", "out/")
+    assert sorted(tree(tmp_path / "out")) == ["[literal].vgf.json", "a.vgf.json", "b.vgf.json"]
+    assert (done.returncode, "*.pte: no file" in done.err) == (2, True)
+
+
+def test_two_inputs_with_one_output_name_are_an_error(cli, saved, tmp_path):
+    done = cli("convert", *(saved(MODEL, name) for name in ("a/m.vgf", "b/m.vgf", "b/n.vgf")), "-o", "out/")
+    assert (done.returncode, list(tree(tmp_path / "out"))) == (2, ["n.vgf.json"])
+    assert cli("convert", "a/m.vgf", "b/n.vgf", "-o", "one.json").returncode == 2
+
+
+@pytest.mark.parametrize("command", [["convert"], ["check"], ["inspect"], ["diff", "m.vgf"]])
+def test_an_input_is_never_overwritten(cli, saved, command):
+    path = saved(MODEL, "m.vgf")
+    assert cli(*command, "m.vgf", "-o", "./m.vgf").returncode == 2
+    assert path.read_bytes() == MODEL
+
+
+def test_any_number_of_jobs_gives_the_same_bytes(cli, tmp_path):
+    for jobs in "13":
+        assert (
+            cli(
+                "convert", DATA, "-o", f"{jobs}/", "--jobs", jobs, "--compress", env={"PYTHONHASHSEED": jobs}
+            ).returncode
+            == 0
+        )
+    outputs = tree(tmp_path / "1")
+    assert outputs == tree(tmp_path / "3")
+    text = zstandard.ZstdDecompressor().decompressobj().decompress(outputs["empty.vgf.json.zst"])
+    assert json.loads(text)["label"] == "empty.vgf"
+
+
+@posix
+def test_a_full_disk_leaves_the_older_output(cli, saved, tmp_path):
+    import resource
+
+    saved("older", "out/small_cnn.vgf.json")
+    done = cli(
+        "convert", EXAMPLE, "-o", "out/", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
+    )
+    assert (done.returncode, "cannot be written" in done.err) == (2, True)
+    assert tree(tmp_path / "out") == {"small_cnn.vgf.json": b"older"}
+
+
+def start(tmp_path, *arguments):
+    command = [sys.executable, "-m", "vgf_adapter", *map(str, arguments)]
+    return subprocess.Popen(
+        command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+    )
+
+
+@posix
+def test_a_worker_that_dies_costs_one_file(saved, tmp_path):
+    os.mkfifo(tmp_path / "stuck.vgf")
+    others = [saved(MODEL, f"{number}.vgf") for number in range(4)]
+    process = start(tmp_path, "convert", "stuck.vgf", *others, "-o", "out/", "--jobs", "2")
+    # Opening the pipe returns once a worker is reading it. That worker is the first to be started.
+    with process, (tmp_path / "stuck.vgf").open("wb"):
+        workers = [child for child in psutil.Process(process.pid).children() if "spawn_main" in str(child.cmdline())]
+        min(workers, key=lambda worker: (worker.create_time(), worker.pid)).kill()
+        errors = process.communicate()[1].decode()
+    assert (process.returncode, len(tree(tmp_path / "out"))) == (2, 4)
+    assert "stuck.vgf: the process that converted it died" in errors
+
+
+@posix
+@pytest.mark.parametrize("jobs", "12")
+def test_ctrl_c_ends_quietly(saved, tmp_path, jobs):
+    os.mkfifo(tmp_path / "stuck.vgf")
+    with (
+        start(tmp_path, "convert", "stuck.vgf", EXAMPLE, "-o", "out/", "--jobs", jobs) as process,
+        (tmp_path / "stuck.vgf").open("wb"),
+    ):
+        os.killpg(process.pid, signal.SIGINT)
+        assert (process.communicate(), process.returncode) == ((b"", b""), 130)
+    assert not list(tmp_path.rglob("*.partial"))
+
+
+@posix
+def test_a_closed_pipe_ends_quietly(saved, tmp_path):
+    with start(tmp_path, "convert", saved(chain(*["ABS"] * 3000)), "-o", "-") as process:
+        process.stdout.read(10)
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@posix
+def test_progress_shows_on_a_terminal(tmp_path):
+    import pty
+
+    terminal, theirs = pty.openpty()
+    command = [sys.executable, "-m", "vgf_adapter", "convert", EXAMPLE, DATA / "empty.vgf", "-o", f"{tmp_path}/"]
+    subprocess.run(command, stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True)
+    assert b"2/2" in os.read(terminal, 1 << 16)
+    os.close(terminal)
+    os.close(theirs)

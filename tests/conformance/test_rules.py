@@ -1,0 +1,254 @@
+"""For each rule: a model that passes, and one that differs from it by that fault alone."""
+
+import math
+import struct
+
+import pytest
+
+import vgf_adapter
+from tests.support import vgf
+from tests.support.graphs import DATA, load
+from tests.support.tosa import Region, chain, single, tosa_file
+from tests.support.vgf import INPUT, INTERMEDIATE, OUTPUT, resource, segment, vgf_file, weighted_vgf
+from vgf_adapter.conformance.rules import RULES
+
+F = "fp32[4]"
+
+
+def zero(dtype, value=0):
+    return f"{dtype}[1]", [value]
+
+
+def shape(*values):
+    return f"shape[{len(values)}]", list(values)
+
+
+def conv(x="fp32[1,5,5,2]", bias="fp32[3]", out="fp32[1,3,3,3]", zp=0, op="CONV2D", **changes):
+    attributes = {"pad": [0] * 4, "out_pad": [0] * 4, "stride": [1, 1], "dilation": [1, 1], "acc_type": "FP32"}
+    return single(op, [x, "fp32[3,3,3,2]", bias, zero("fp32", zp), zero("fp32")], out, **attributes | changes)
+
+
+def pool(size=4, out=3, **changes):
+    attributes = {"kernel": [2, 1], "stride": [1, 1], "pad": [0] * 4, "nan_mode": "PROPAGATE"} | changes
+    return single("MAX_POOL2D", [f"fp32[1,{size},1,1]"], f"fp32[1,{out},1,1]", **attributes)
+
+
+def resize(size=2, out=3, scale=(2, 1), offset=0, dtype="fp32", result="fp32", mode="NEAREST"):
+    operands = [f"{dtype}[1,{size},1,1]", shape(*scale, 1, 1), shape(offset, 0), shape(0, 0)]
+    return single("RESIZE", operands, f"{result}[1,{out},1,1]", mode=mode)
+
+
+def rescale(source="int8", multiplier=1, shift=10, zp=0, channels=1, **changes):
+    attributes = {"scale32": True, "rounding_mode": "SINGLE_ROUND"} | changes
+    scales = (
+        (f"int{32 if attributes['scale32'] else 16}[{channels}]", [multiplier] * channels),
+        (f"int8[{channels}]", [shift] * channels),
+    )
+    return single("RESCALE", [f"{source}[4]", *scales, zero(source, zp), zero("int8")], "int8[4]", **attributes)
+
+
+def binary(op, values, dtype="int32", first=None):
+    return single(op, [(f"{dtype}[2]", first) if first else f"{dtype}[2]", (f"{dtype}[2]", values)], f"{dtype}[2]")
+
+
+def mul(dtype, shift):
+    return single("MUL", [f"{dtype}[4]", f"{dtype}[4]", shift], "int32[4]")
+
+
+def clamp(low, high):
+    return single("CLAMP", [F], F, min_val=low, max_val=high, nan_mode="PROPAGATE")
+
+
+def reduce(axis, out, op="REDUCE_SUM", dtype="fp32"):
+    return single(op, ["fp32[2,3]"], f"{dtype}[{out}]", axis=axis, nan_mode="PROPAGATE")
+
+
+def concat(*inputs, out):
+    return single("CONCAT", list(inputs), out, axis=0)
+
+
+def scatter(indices):
+    return single("SCATTER", ["fp32[1,3,1]", ("int32[1,2]", indices), "fp32[1,2,1]"], "fp32[1,3,1]")
+
+
+def passthrough(name, type_text=F):
+    region = Region(name)
+    return region.returns(region.input(type_text))
+
+
+def cond_if(condition="bool[1]", inner=F, callee="branch"):
+    main = Region()
+    main.op("COND_IF", [main.input(condition), main.input(F)], [F], then_graph="branch", else_graph=callee)
+    return tosa_file(main, passthrough("branch", inner))
+
+
+def while_loop(condition="bool[1]", out=F):
+    main, test = Region(), Region("test")
+    main.op("WHILE_LOOP", [main.input(F)], [out], cond_graph="test", body_graph="body")
+    test.input(F)
+    return tosa_file(main, test.returns(test.constant(condition, [0])), passthrough("body"))
+
+
+def nested(depth):
+    regions = [Region(f"r{level}") for level in range(depth + 1)]
+    for level, region in enumerate(regions[:-1]):
+        names = dict.fromkeys(("then_graph", "else_graph"), f"r{level + 1}")
+        region.op("COND_IF", [region.constant("bool[1]", [True])], [], **names)
+    return tosa_file(*regions)
+
+
+def variable(initial=(0, 0, 0, 0), read=F, second="other"):
+    region = Region()
+    region.tensor(F, [0] * 4, variable=second)
+    return tosa_file(region.returns(region.op("IDENTITY", [region.tensor(F, initial, variable="state")], read)))
+
+
+def wired(*connections):
+    region = Region()
+    region.input(F, "x")
+    for name in "ab":
+        region.tensor(F, name=name)
+    for source, target in connections:
+        region.connect("ABS", [source], [target])
+    return tosa_file(region)
+
+
+def floats(*values):
+    return struct.pack(f"<{len(values)}f", *values)
+
+
+def case(rule, good, bad, **options):
+    return pytest.param(rule, good, bad, options, id=rule)
+
+
+CASES = [
+    case("operand.count", single("ABS", [F], F), single("ABS", [F, F], F)),
+    case("operand.count", concat(F, out=F), concat(out=F)),
+    case("operand.count", single("ABS", [F], F), single("ABS", [F], [])),
+    case("operand.attribute", conv(), conv(stride=[1])),
+    case("operand.attribute", rescale(), rescale(rounding_mode=7)),
+    case("operand.type", single("ABS", ["int32[4]"], "int32[4]"), single("ABS", ["int8[4]"], "int8[4]")),
+    case("operand.type", conv(), conv(acc_type="FP16")),
+    case("operand.type", resize(dtype="int8", result="int8"), resize(dtype="int8", result="int8", mode="BILINEAR")),
+    case("operand.rank", conv(), conv(x="fp32[5,5,2]")),
+    case("operand.shape", conv(), conv(x="fp32[1,5,5,4]")),
+    case("operand.shape", single("ABS", [F], F), single("ABS", [F], "fp32[5]")),
+    case("operand.shape", rescale(channels=4, per_channel=True), rescale(channels=3, per_channel=True)),
+    case("operand.shape", *(single("TABLE", ["int8[1]", (f"int8[{n}]", [0] * n)], "int8[1]") for n in (256, 255))),
+    case("operand.dimension", chain("ABS"), chain("ABS", type_text="fp32[0]")),
+    case("operand.zero-point", conv(), conv(zp=1)),
+    case("operand.zero-point", *(rescale("int16", zp=zp, input_unsigned=True) for zp in (-32768, 1))),
+    case(
+        "operand.zero-point",
+        single("MATMUL", ["int8[1,1,1]", "int8[1,1,1]", zero("int8", 3), zero("int8")], "int32[1,1,1]"),
+        single("MATMUL", ["int16[1,1,1]", "int16[1,1,1]", zero("int16", 3), zero("int16")], "int48[1,1,1]"),
+    ),
+    case("operand.axis", reduce(1, "2,1"), reduce(2, "2,1")),
+    case("window.parameter", conv(), conv(dilation=[0, 1])),
+    case("window.pad", conv(), conv(pad=[-1, 0, 0, 0])),
+    case("window.pad", pool(out=4, pad=[1, 0, 0, 0]), pool(out=5, pad=[2, 0, 0, 0])),
+    case(
+        "window.pad", *(conv(op="TRANSPOSE_CONV2D", out=f"fp32[1,{7 + p},7,3]", out_pad=[p, 0, 0, 0]) for p in (-2, -3))
+    ),
+    case("window.remainder", pool(4, 2, stride=[2, 1]), pool(5, 2, stride=[2, 1])),
+    case("window.output-shape", conv(), conv(out="fp32[1,4,4,3]")),
+    case("convolution.bias", conv(bias="fp32[1]"), conv(bias="fp32[2]")),
+    case("fft.size", *(single("RFFT2D", [f"fp32[1,{h},4]"], [f"fp32[1,{h},3]"] * 2) for h in (4, 6))),
+    case("reduction.output-shape", reduce(0, "1,3"), reduce(0, "1,2")),
+    case("reduction.output-shape", reduce(0, "3", "ARGMAX", "int32"), reduce(0, "1,3", "ARGMAX", "int32")),
+    case("clamp.bounds", clamp(1, 1), clamp(1, 0)),
+    case("clamp.bounds", clamp(0, math.inf), clamp(0, math.nan)),
+    case("broadcast.inputs", single("ADD", [F, "fp32[1]"], F), single("ADD", [F, "fp32[2]"], F)),
+    case("broadcast.output-shape", single("ADD", [F, F], F), single("ADD", ["fp32[1]", "fp32[1]"], F)),
+    case("mul.shift", mul("int32", zero("int8", 63)), mul("int32", zero("int8", 64))),
+    case("mul.shift", mul("int8", zero("int8")), mul("int8", zero("int8", 1))),
+    case("shift.amount", binary("LOGICAL_LEFT_SHIFT", [0, 7], "int8"), binary("LOGICAL_LEFT_SHIFT", [0, 8], "int8")),
+    case("intdiv.zero", binary("INTDIV", [-1, 1]), binary("INTDIV", [1, 0])),
+    case("pow.domain", binary("POW", [-1, 2], "fp32"), binary("POW", [math.nan, 2], "fp32")),
+    case("pow.domain", binary("POW", [1, 0], "fp32", [0, 1]), binary("POW", [0, 0], "fp32", [0, 1])),
+    case("concat.inputs", *(concat("fp32[1,2]", f"fp32[1,{n}]", out="fp32[2,2]") for n in (2, 3))),
+    case("pad.padding", *(single("PAD", [F, shape(-n, n), zero("fp32")], F) for n in (0, 1))),
+    case("reshape.size", *(single("RESHAPE", [F, shape(2, n)], f"fp32[2,{n}]") for n in (2, 3))),
+    case("slice.bounds", *(single("SLICE", [F, shape(n), shape(2)], "fp32[2]") for n in (2, 3))),
+    case("transpose.perms", *(single("TRANSPOSE", ["fp32[2,2]"], "fp32[2,2]", perms=[1, n]) for n in (0, 1))),
+    case("layout.output-shape", *(single("TILE", [F, shape(n)], "fp32[8]") for n in (2, 3))),
+    case("layout.output-shape", concat(F, F, out="fp32[8]"), concat(F, F, out="fp32[9]")),
+    case("indices.range", scatter([0, 2]), scatter([0, 3])),
+    case("indices.repeated", scatter([0, 2]), scatter([2, 2])),
+    case("resize.size", resize(16383, 16383, (1, 1)), resize(16384, 16384, (1, 1))),
+    case("resize.parameter", resize(out=5, offset=-2), resize(out=6, offset=-3)),
+    case("resize.output-shape", resize(), resize(out=4)),
+    case("rescale.mode", rescale("int48", scale32=False), rescale("int48")),
+    case("rescale.mode", rescale("int16", output_unsigned=True), rescale("int32", output_unsigned=True)),
+    case("rescale.scale", rescale(shift=2), rescale(shift=1)),
+    case("rescale.scale", rescale(multiplier=0), rescale(multiplier=-1)),
+    case("control-flow.condition", cond_if(), cond_if("bool[2]")),
+    case("control-flow.condition", while_loop(), while_loop("int8[1]")),
+    case("control-flow.signature", cond_if(), cond_if(inner="fp32[5]")),
+    case("control-flow.signature", while_loop(), while_loop(out="fp16[4]")),
+    case("control-flow.region", cond_if(), cond_if(callee="absent")),
+    case("control-flow.region", cond_if(), cond_if(callee="main")),
+    case("variable.declaration", variable(), variable(second="state")),
+    case("variable.type", variable(), variable(read="fp32[5]")),
+    case("variable.uninitialised", variable(), variable(initial=None)),
+    case("graph.undefined", wired("xa", "ab"), wired("ab")),
+    case("graph.redefined", wired("xa", "xb"), wired("xa", "xa")),
+    case("graph.cycle", wired("xa", "ab"), wired("ba", "ab")),
+    case("level.max-rank", *(chain("ABS", type_text=f"fp32[{'1,' * n}]") for n in (6, 7)), level="8k"),
+    case("level.max-rank", *(chain("ABS", type_text=f"fp32[{'1,' * n}]") for n in (32, 33))),
+    case("level.max-kernel", *(pool(n, 1, kernel=[n, 1]) for n in (8192, 8193)), level="8k"),
+    case("level.max-stride", *(pool(2, 1, stride=[n, 1]) for n in (8192, 8193)), level="8k"),
+    case("level.max-scale", *(resize(out=n + 1, scale=(n, 1)) for n in (256, 257)), level="8k"),
+    case("level.max-size", *(chain("ABS", type_text=f"fp32[{n}]") for n in (2**29 - 1, 2**29)), level="8k"),
+    case("level.max-nesting", nested(6), nested(7), level="8k"),
+    case("level.max-tensor-list-size", *(concat(*[F] * n, out=f"fp32[{4 * n}]") for n in (64, 65)), level="8k"),
+    case("target.profile", chain("ABS", type_text="int32[4]"), chain("ABS"), target="TOSA-1.0+INT"),
+    case("target.profile", *(vgf.pte_file(("VgfBackend", vgf_file(), f"TOSA-1.0+{p}")) for p in ("FP", "INT"))),
+    case("target.extension", rescale(), rescale(rounding_mode="DOUBLE_ROUND"), target="tosa-1.0+int"),
+    case("target.extension", chain("ABS"), chain("ABS", type_text="bf16[4]"), target="TOSA-1.0+FP"),
+    case(
+        "target.compile-time-constant",
+        *(single("TABLE", ["int8[1]", table], "int8[1]") for table in (("int8[256]", [0] * 256), "int8[256]")),
+        target="TOSA-1.0+INT",
+    ),
+    case("container.module", vgf_file(), vgf_file([vgf.module(b"\1\2\3\4")])),
+    case("container.index", vgf_file(), vgf_file(segments=[segment(module_index=1)])),
+    case("container.index", vgf_file(), vgf_file(segments=[segment([9])], inputs=[9])),
+    case("container.binding", vgf_file(), vgf_file(segments=[segment(bound=[0])], outputs=[])),
+    case("container.type", vgf_file(), vgf_file(resources=[resource(INPUT, [5]), resource(OUTPUT)])),
+    case("container.type", weighted_vgf(), weighted_vgf(shape=(2, 2))),
+    case("container.constant-size", weighted_vgf(), weighted_vgf(bytes(12))),
+    case("container.constant-unbound", weighted_vgf(), weighted_vgf(binding=())),
+    case("container.unwritten", vgf_file(), vgf_file(resources=[resource(INTERMEDIATE), resource(OUTPUT)], inputs=[])),
+    case("container.sparsity", *(weighted_vgf(floats(1, 0, 2, n), sparsity=[0]) for n in (0, 3))),
+    case(
+        "container.constant-ids",
+        DATA / "release_v0_9.vgf",
+        DATA / "shared_constant_v0_9.vgf",
+        beside="not-checked.operator",
+    ),
+    case("file.newer-version", vgf_file(), vgf_file(minor=6)),
+    case("file.unknown", DATA / "release_v0_11.vgf", DATA / "spv_graph.spv"),
+    case("not-checked.operator", chain("ABS"), single("ARGMIN", [F], "int32[]", nan_mode="IGNORE")),
+    case("not-checked.operator", chain("ABS"), single("CUSTOM", [F], [F])),
+    case("not-checked.operator", vgf_file(), DATA / "shader_only.vgf"),
+    case("not-checked.dynamic-shape", conv(), conv(x="fp32[1,?,?,2]", out="fp32[1,9,9,3]")),
+    case("not-checked.value", mul("int32", zero("int8")), mul("int32", "int8[1]")),
+    case("not-checked.target", *(vgf.pte_file(("VgfBackend", vgf_file(), f"TOSA-1.0+FP{s}")) for s in ("", "+u55"))),
+]
+
+
+@pytest.mark.parametrize(("rule", "good", "bad", "options"), CASES)
+def test_rule(rule, good, bad, options):
+    options = dict(options)
+    beside = options.pop("beside", None)
+    assert vgf_adapter.check(load(good), **options).findings == ()
+    result = vgf_adapter.check(load(bad), **options)
+    assert [finding.rule for finding in result.findings if finding.rule != beside] == [rule]
+    assert result.passed == (RULES[rule][0] != "error")
+
+
+def test_every_rule_has_a_case():
+    from tests.conformance.test_target_file import BREACHES
+
+    assert {entry.values[0] for entry in CASES} | {entry[0] for entry in BREACHES} == set(RULES)

@@ -1,0 +1,62 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from tests.support.graphs import CORPUS
+from vgf_adapter.errors import ToolError
+from vgf_adapter.parser.tools.catalogue import TOOLS
+from vgf_adapter.parser.tools.lookup import find
+
+pytest.register_assert_rewrite("tests.support.exercise")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+def missing(what):
+    """A developer's machine may lack it. CI may not."""
+    if os.environ.get("VGF_ADAPTER_TEST_EVERYTHING"):
+        pytest.fail(f"this test needs {what}")
+    pytest.skip(f"needs {what}")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("corpus") and not CORPUS.is_dir():
+        missing("the reference corpus")
+    if item.get_closest_marker("vendor"):
+        try:
+            for tool in TOOLS:
+                find(tool)
+        except ToolError:
+            missing("Arm's tools: run `vgf-adapter tools install --checkout`")
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command in a folder of its own."""
+
+    def run(*arguments, stdin=b"", env=None, **options):
+        command = [sys.executable, "-m", "vgf_adapter", *map(str, arguments)]
+        environment = os.environ | (env or {})
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, cwd=tmp_path, env=environment, check=False, **options
+        )
+        done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode()
+        assert "Traceback" not in done.err
+        assert "a bug in vgf-adapter" not in done.err
+        return done
+
+    return run
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="model.bin"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save

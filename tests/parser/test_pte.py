@@ -1,0 +1,41 @@
+import pytest
+
+from tests.support.graphs import DATA, codes, draw, load, sources
+from tests.support.vgf import pte_file, vgf_file, weighted_vgf
+from vgf_adapter import ReadError
+
+VGF = ("VgfBackend", vgf_file(), "TOSA-1.0+FP")
+OTHER = ("XnnpackBackend", b"opaque", "")
+
+
+@pytest.mark.parametrize("in_segments", [False, True])
+def test_delegates_in_the_order_that_they_run(in_segments):
+    second = ("VgfBackend", weighted_vgf(), "TOSA-1.0+FP+u55")
+    model = load(pte_file(VGF, OTHER, second, in_segments=in_segments, order=(2, 1, 0)))
+    assert [(d.backend, d.index) for d in model.delegates] == [("VgfBackend", 2), (OTHER[0], 1), ("VgfBackend", 0)]
+    assert [op.name for op in model.operators] == ["ADD", "ABS"]
+    assert (bytes(model.delegates[0].payload), model.delegates[0].target) == second[1:]
+
+
+def test_without_a_vgf_it_names_the_delegates_that_it_has():
+    with pytest.raises(ReadError, match=r"no VGF delegate \(it has 2 XnnpackBackend\)"):
+        load(pte_file(OTHER, OTHER))
+
+
+def test_a_broken_delegate_leaves_the_others():
+    model = load(pte_file(("VgfBackend", vgf_file()[:200], ""), VGF))
+    assert codes(model) == ["delegate-broken"]
+    assert [op.name for op in model.operators] == ["ABS"]
+
+
+def test_the_overview_links_delegates_through_the_cpu_operator():
+    overview, *delegates = draw(DATA / "graph_break_fp32.pte")
+    calls = [node for node in overview["nodes"] if node["id"].startswith("call")]
+    assert [node["subgraphIds"] for node in (calls[0], calls[-1])] == [[graph["id"]] for graph in delegates]
+    assert calls[1]["label"].startswith("aten::")
+    assert [sources(node) for node in calls[1:]] == [[node["id"]] for node in calls[:-1]]
+
+
+def test_one_delegate_needs_no_overview():
+    (graph,) = draw("small_cnn_int8.pte")
+    assert graph["groupNodeAttributes"][""]["declared target"].startswith("TOSA-1.0+")

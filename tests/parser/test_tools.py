@@ -1,0 +1,196 @@
+"""The second decoder against the first, with the real binaries; and what happens when a binary misbehaves."""
+
+import hashlib
+import os
+import sys
+import zipfile
+
+import pytest
+
+import vgf_adapter
+from tests.support.graphs import DATA, MOBILENET, MODELS, load
+from vgf_adapter import ToolError
+from vgf_adapter.parser.tools import install, lookup, mlir_syntax
+from vgf_adapter.parser.tools.catalogue import MLIR_TRANSLATE, VGF_DUMP
+
+BEYOND_THE_TOOLS = ("bespoke", "const_f8e4m3fn", "experimental_call", "motion_engine", "unranked")
+READABLE = [path for path in MODELS if path.suffix != ".tosa" and path.stem not in BEYOND_THE_TOOLS]
+SAMPLE = DATA / "release_v0_11.vgf"
+MLIR = """func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
+  %c = "tosa.const"() {values = dense<[1.5, -2.0]> : tensor<2xf32>} : () -> tensor<2xf32>
+  %y = tosa.add %x, %c : (tensor<2xf32>, tensor<2xf32>) -> tensor<2xf32>
+  return %y : tensor<2xf32>
+}
+"""
+posix = pytest.mark.skipif(os.name != "posix", reason="the stand-in tools are scripts")
+
+
+def everything(model):
+    def tensor(value):
+        source = value.producer or value.resource
+        return value.type, source and source.id, value.index, value.constant and repr(value.constant.head(1 << 24))
+
+    operators = [
+        (
+            op.id,
+            op.name,
+            op.offset,
+            op.location,
+            repr(op.attributes),
+            op.input_names,
+            list(map(tensor, op.inputs + op.outputs)),
+        )
+        for op in model.operators
+    ]
+    resources = [(r.id, r.type, r.properties, r.source and tensor(r.source)) for g in model.graphs for r in g.resources]
+    return operators, resources, model.warnings
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize("path", [*READABLE, pytest.param(MOBILENET, marks=pytest.mark.corpus)], ids=lambda p: p.name)
+def test_both_decoders_agree(path):
+    assert everything(vgf_adapter.load(path, decoder="tools")) == everything(vgf_adapter.load(path))
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize("stem", BEYOND_THE_TOOLS)
+def test_what_the_tools_cannot_read_is_refused(stem):
+    with pytest.raises(ToolError, match=r"mlir-translate failed: .*error.*--decoder native"):
+        vgf_adapter.load(DATA / f"{stem}.vgf", decoder="tools")
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_mlir_as_input(saved, encoding, newline):
+    (add,) = vgf_adapter.load(saved(MLIR.replace("\n", newline).encode(encoding), "my net.mlir")).operators
+    assert (add.name, add.inputs[1].constant.head(2), add.location.line) == ("ADD", [1.5, -2.0], 3)
+
+
+@pytest.mark.vendor
+def test_broken_mlir_gives_the_tools_message(cli, saved):
+    done = cli("check", saved(MLIR.replace("%x, %c", "%x, %missing"), "a.mlir"))
+    assert (done.returncode, done.err.count("\n")) == (2, 1)
+    assert "a.mlir:3" in done.err
+
+
+@pytest.mark.vendor
+def test_mlir_as_output(cli, tmp_path):
+    assert "spirv.Tosa.Conv2D" in cli("convert", DATA / "debug_info_v0_11.vgf", "--format", "mlir", "-o", "-").out
+    cli("convert", DATA / "small_cnn_int8.tosa", "-o", "back.mlir")
+    assert vgf_adapter.diff(tmp_path / "back.mlir", load("small_cnn_int8.vgf")).identical
+
+
+@pytest.mark.vendor
+def test_mlir_output_says_what_it_leaves_out(cli):
+    done = cli("convert", DATA / "shader_glsl.vgf", "--format", "mlir", "-o", "-")
+    assert "is left out: it is GLSL" in done.out
+    assert "is left out: it is GLSL" in done.err
+
+
+def stand_in(saved, body, version="0.11.0", name="tool"):
+    """A program that gives a version as vgf_dump does, and otherwise runs `body`."""
+    answer = f"""if "--version" in sys.argv: sys.exit(print('{{"version": "{version}"}}'))"""
+    path = saved(f"#!{sys.executable}\nimport os, sys, time\n{answer}\n{body}\n", name)
+    path.chmod(0o755)
+    return path
+
+
+@posix
+@pytest.mark.parametrize(
+    ("body", "version", "message"),
+    [
+        ("sys.exit('noise\\nerror: \\x1b[31mout of cheese')", "0.11.0", r"failed: error: \x1b[31mout of cheese"),
+        ("os.kill(os.getpid(), 9)", "0.11.0", "crashed with signal 9"),
+        ("time.sleep(600)", "0.11.0", "was stopped after 3 s"),
+        ("pass", "0.11.0", "wrote nothing"),
+        ("open(sys.argv[-1], 'w').write('{}')", "0.11.0", "header: Field required"),
+        ("pass", "0.9.0", "too old (version 0.9.0"),
+    ],
+)
+def test_a_tool_that_misbehaves_gives_one_line(cli, saved, body, version, message):
+    env = {"VGF_ADAPTER_VGF_DUMP": str(stand_in(saved, body, version)), "VGF_ADAPTER_TOOL_TIMEOUT": "3"}
+    done = cli("convert", SAMPLE, "--decoder", "tools", "-o", "-", env=env)
+    assert (done.returncode, done.out, done.err.count("\n")) == (2, "", 1)
+    assert message in done.err
+
+
+@posix
+@pytest.mark.vendor
+def test_half_a_graph_is_never_drawn(cli, saved):
+    real = lookup.find(MLIR_TRANSLATE).path
+    body = (
+        f"import subprocess; subprocess.run([{real!r}, *sys.argv[1:]]); lines = open(sys.argv[-1]).readlines()\n"
+        "open(sys.argv[-1], 'w').writelines(lines[:20])"
+    )
+    done = cli("inspect", SAMPLE, "--decoder", "tools", env={"VGF_ADAPTER_MLIR_TRANSLATE": str(stand_in(saved, body))})
+    assert (done.returncode, done.out) == (2, "")
+    assert "fewer operators" in done.err
+
+
+@posix
+def test_lookup_order(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(lookup, "checkout_folder", lambda: None)
+    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path / "user")
+    monkeypatch.setenv("PATH", str(tmp_path / "path"))
+    monkeypatch.delenv(VGF_DUMP.variable, raising=False)
+    with pytest.raises(ToolError, match="not installed; run `vgf-adapter tools install`"):
+        lookup.find(VGF_DUMP)
+    stand_in(saved, "", name="path/vgf_dump")
+    assert lookup.find(VGF_DUMP).origin == "PATH"
+    stand_in(saved, "", name=f"user/{VGF_DUMP.release}/{VGF_DUMP.folder}/vgf_dump")
+    assert lookup.find(VGF_DUMP).origin == "user folder"
+    monkeypatch.setenv(VGF_DUMP.variable, str(tmp_path / "absent"))
+    with pytest.raises(ToolError, match="is no program"):
+        lookup.find(VGF_DUMP)
+
+
+@posix
+class TestInstall:
+    @pytest.fixture
+    def tool(self, tmp_path, saved, monkeypatch):
+        """A wheel of our own, in a folder that stands in for the index."""
+        wheel = tmp_path / "demo-1.0-py3-none-any.whl"
+        with zipfile.ZipFile(wheel, "w") as archive:
+            archive.write(stand_in(saved, ""), "demo/bin/vgf_dump")
+            archive.writestr("demo/__init__.py", "")
+            archive.writestr("demo.libs/libz.so", "")
+            archive.writestr("demo-1.0.dist-info/licenses/LICENSE", "")
+            archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
+            archive.writestr(
+                "demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
+            archive.writestr("demo-1.0.dist-info/RECORD", "")
+        monkeypatch.setenv("PIP_NO_INDEX", "1")
+        monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+        digest = hashlib.sha256(wheel.read_bytes()).hexdigest()
+        return VGF_DUMP._replace(distribution="demo", version="1.0", folder="demo/bin", sha256=(digest,))
+
+    def test_keeps_only_the_binary_libraries_and_licences(self, tool, tmp_path):
+        root = tmp_path / "tools"
+        assert install.install(tool, root)
+        kept = sorted(path.relative_to(root / "demo-1.0").as_posix() for path in root.rglob("*") if path.is_file())
+        assert kept == ["demo-1.0.dist-info/licenses/LICENSE", "demo.libs/libz.so", "demo/bin/vgf_dump"]
+        assert not install.install(tool, root)
+
+    def test_another_hash_installs_nothing(self, tool, tmp_path):
+        with pytest.raises(ToolError, match=r"(?i)hash"):
+            install.install(tool._replace(sha256=("0" * 64,)), tmp_path / "tools")
+        assert list((tmp_path / "tools").iterdir()) == []
+
+    def test_an_interrupt_leaves_nothing(self, tool, tmp_path, monkeypatch):
+        def interrupt(_):
+            raise KeyboardInterrupt
+
+        monkeypatch.setattr(install, "version_of", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            install.install(tool, tmp_path / "tools")
+        assert list((tmp_path / "tools").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("value", "result"), [("1.5", "i1"), ("true", "i32"), ("1e99", "f16"), ("dense<[1, 2]> : x", "i8")]
+)
+def test_a_constant_that_does_not_fit_its_type_is_refused(value, result):
+    operation = mlir_syntax.parse_operation(f'%0 = "spirv.Constant"() <{{value = {value}}}> : () -> {result}')
+    with pytest.raises(ToolError, match="what we do not expect"):
+        mlir_syntax.parse_constant(operation, "c")

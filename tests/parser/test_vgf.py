@@ -1,0 +1,120 @@
+import struct
+
+import pytest
+
+from tests.support import vgf
+from tests.support.graphs import DATA, attributes, codes, load, nodes, shown, sources
+from tests.support.vgf import INPUT, INTERMEDIATE, OUTPUT, module, resource, segment, vgf_file
+from vgf_adapter import ReadError
+
+
+def shader(source, language=2):
+    return vgf_file([module(source, language, is_graph=False)], segments=[segment(is_graph=False)])
+
+
+def test_a_newer_minor_version_is_read_with_a_warning():
+    model = load(vgf_file(minor=6))
+    assert [op.name for op in model.operators] == ["ABS"]
+    assert codes(model) == ["newer-version"]
+
+
+def test_another_major_version_is_refused_by_name():
+    with pytest.raises(ReadError, match=r"VGF 1\.5\.0.*upgrade"):
+        load(vgf_file()[:8] + b"\1" + vgf_file()[9:])
+
+
+def test_a_broken_module_is_a_placeholder_and_the_rest_is_drawn():
+    drawn = nodes(
+        vgf_file(
+            [module(vgf.abs_module()[:-8]), module(vgf.abs_module())],
+            [resource(INPUT), resource(OUTPUT), resource(INTERMEDIATE)],
+            [segment([0], [2]), segment([2], [1], module_index=1)],
+        )
+    )
+    assert "cut short" in attributes(drawn["0__placeholder"])["error"]
+    assert sources(drawn["0__placeholder"]) == ["mrt_0"]
+    assert sources(drawn["mrt_2"]) == ["0__placeholder"]
+    assert [sources(node) for node in drawn.values() if node["label"] == "ABS"] == [["mrt_2"]]
+
+
+def test_a_resource_that_is_written_again_makes_no_cycle():
+    resources = [resource(INPUT), resource(OUTPUT), resource(INTERMEDIATE)]
+    model = load(vgf_file(None, resources, [segment([0], [2]), segment([2], [2]), segment([2], [1])]))
+    assert [op.inputs[0].resource.id for op in model.operators] == ["mrt_0", "mrt_2", "mrt_2__2"]
+    assert not model.warnings
+
+
+def test_an_alias_is_an_edge_from_the_written_resource():
+    drawn = nodes("push_constants_alias.vgf")
+    assert sources(drawn["mrt_2"]) == ["mrt_1"]
+    assert sources(drawn["1__shader"]) == ["mrt_2"]
+
+
+def test_misnumbered_constants_follow_the_table_with_a_warning():
+    assert shown("shared_constant_v0_9.vgf", "SUB")["input2"].startswith("fp32[1, 4, 4, 4] [3.0, -1.0")
+    assert codes(load("shared_constant_v0_9.vgf")) == ["constant-renumbered"]
+
+
+def test_a_constant_of_the_wrong_size_shows_no_values():
+    assert shown(vgf.weighted_vgf(bytes(12)), "ADD")["input2"] == "fp32[4] (values unknown)"
+
+
+def test_an_unknown_format_is_unknown():
+    model = load(vgf_file(resources=[resource(INPUT, vk_format=999), resource(OUTPUT)]))
+    assert model.inputs[0].type.dtype == "unknown(999)"
+    assert codes(model) == ["unknown-value"]
+
+
+@pytest.mark.parametrize("name", ["dynamic_dims_v0_7.vgf", "dynamic_dims_v0_11.vgf"])
+def test_dynamic_dimensions_keep_the_static_ones(name):
+    shape = load(name).inputs[0].type.shape
+    assert None in shape
+    assert 4 in shape
+
+
+def test_byte_offsets_point_at_the_instruction():
+    for name in ("release_v0_11.vgf", "graph_break_fp32.pte"):
+        data = (DATA / name).read_bytes()
+        for op in load(name).operators:
+            opcode, _, _, result = struct.unpack_from("<HHII", data, op.offset)
+            assert (opcode, result) == (12, op.spirv_id)
+
+
+def test_a_shader_shows_its_bindings_dispatch_and_push_constants():
+    facts = shown("push_constants_alias.vgf", "COMPUTE_SHADER")
+    assert facts["bindings"] == "set 0 binding 0: read\nset 0 binding 1: written"
+    assert facts["dispatch"] == "[2, 1, 1]"
+    assert facts["push_constants"] == "offset 0, size 4, compute stage\noffset 16, size 8, compute stage"
+
+
+def test_a_spirv_shader_shows_its_workgroup_and_disassembly():
+    facts = shown("grid_sample_fp32_debug.vgf", "COMPUTE_SHADER")
+    assert facts["workgroup_size"] == "[8, 8, 1]"
+    # As spirv-dis --raw-id prints them.
+    for line in ("OpExecutionMode %4 LocalSize 8 8 1", "%61 = OpTypeImage %9 2D 0 0 0 2 Rgba32f"):
+        assert line in facts["source"].splitlines()
+
+
+def test_a_sampler_shows_on_its_resource():
+    assert attributes(nodes("grid_sample_fp32_debug.vgf")["mrt_6"])["min_filter"] == "VK_FILTER_LINEAR"
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "size"),
+    [
+        (2, "// local_size_x = 1\nlayout(local_size_x = 4, local_size_y = 2) in;", "[4, 2, 1]"),
+        (2, "layout(local_size_x = WIDTH) in;", "unknown"),
+        (2, "layout(local_size_x = 8 * 2) in;", "unknown"),
+        (2, "layout(local_size_x = 8, local_size_x_id = 0) in;", "unknown"),
+        (3, "[numthreads(8, 4, 1)] void main() {}", "[8, 4, 1]"),
+        (3, "[numthreads(N, 4, 1)] void main() {}", "unknown"),
+    ],
+)
+def test_workgroup_size_from_source(language, source, size):
+    facts = shown(shader(source, language), "COMPUTE_SHADER")
+    assert facts["workgroup_size"].startswith(size)
+    assert (facts["language"], facts["source"]) == ({2: "GLSL", 3: "HLSL"}[language], source)
+
+
+def test_a_shader_without_code_says_so():
+    assert "the application supplies" in shown("shader_placeholder.vgf", "COMPUTE_SHADER")["source"]
