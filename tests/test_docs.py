@@ -1,0 +1,77 @@
+"""The examples in the docs run, and their links and generated parts are current."""
+
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import missing
+from tests.support.graphs import DATA, EXAMPLE, ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    texts = (page.read_text(encoding="utf-8") for page in PAGES)
+    return [block for text in texts for block in re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)]
+
+
+COMMANDS = [line for block in blocks("sh") for line in re.findall(r"^vgf-adapter (?!view).*", block, re.MULTILINE)]
+
+
+@pytest.fixture
+def clone(tmp_path):
+    shutil.copytree(EXAMPLE.parent, tmp_path / "examples")
+    shutil.copytree(DATA, tmp_path / "tests" / "data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_commands(cli, clone, command):
+    if ".svg" in command and not shutil.which("dot"):
+        missing("Graphviz")
+    assert cli(*shlex.split(command, comments=True)[1:]).returncode == int("_v2_" in command)
+
+
+@pytest.mark.parametrize("session", blocks("console"))
+def test_shown_output(cli, clone, session):
+    command, _, output = session.partition("\n")
+    assert cli(*shlex.split(command)[2:]).out == output
+
+
+@pytest.mark.parametrize("code", blocks("python"), ids=range(len(blocks("python"))))
+def test_python(clone, code):
+    done = subprocess.run([sys.executable, "-c", code], cwd=clone, check=True, capture_output=True, text=True)
+    assert "TOSA-1.0+INT" in done.stdout
+
+
+@pytest.mark.parametrize("recipe", blocks("yaml"), ids=["github", "gitlab"])
+def test_ci_recipes(clone, recipe):
+    for name, source in (("models/model.vgf", DATA / "small_cnn_v2_int8_debug.vgf"), ("baseline/model.vgf", EXAMPLE)):
+        (clone / name).parent.mkdir()
+        shutil.copy(source, clone / name)
+    shutil.copy(clone / "examples" / "device.toml", clone)
+    steps = re.findall(r"- (?:run: )?(vgf-adapter .*)", recipe)
+    path = os.pathsep.join((str(Path(sys.executable).parent), os.environ["PATH"]))
+    environment = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": "summary.md"}
+    subprocess.run(["sh", "-ec", "\n".join(steps)], cwd=clone, env=environment, check=True)
+    assert len(steps) == 3
+    assert (clone / "site" / "index.html").exists()
+    assert list(clone.glob("check.*"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    links = re.findall(r"\]\((?!https:|#)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_rules_page_is_current():
+    generator = runpy.run_path(str(ROOT / "bin" / "generate_rules_page.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"]()
