@@ -12,14 +12,27 @@ from tests.support.graphs import DATA, EXAMPLE
 pytestmark = pytest.mark.browser
 
 
-def select(page, label, pane=0):
-    """Finds a node with the search bar, as a user would, and returns the side panels."""
+def search(page, label, pane=0):
     page.wait_for_selector("webgl-renderer canvas")
     page.locator("search-bar input").nth(pane).press_sequentially(label)
-    page.locator("search-bar mat-tree-node.leaf").get_by_text(re.compile(rf"^\s*{label}")).first.click(
-        modifiers=["Alt"]
-    )
+    return page.locator("search-bar mat-tree-node.leaf").get_by_text(re.compile(rf"^\s*{label}")).first
+
+
+def select(page, label):
+    """Selects a node from the search bar, as a user would, and returns the side panel."""
+    search(page, label).click(modifiers=["Alt"])
     return page.locator("info-panel")
+
+
+def click_on_canvas(page, label, pane):
+    """Only a click on the node itself moves the other pane. The search brings it to the middle, with an animation."""
+    search(page, label, pane).click()
+    page.locator("search-bar .btn-clear-container").click()
+    for _ in range(60):
+        page.wait_for_timeout(500)
+        page.locator("webgl-renderer").nth(pane).click(delay=50)
+        if "byte offset" in page.locator("info-panel").nth(pane).inner_text():
+            return
 
 
 def assert_shows_the_first_convolution(panel):
@@ -73,10 +86,11 @@ def test_a_diff_page_links_its_panes(page, cli, tmp_path):
     cli("diff", EXAMPLE, DATA / "small_cnn_v2_int8_debug.vgf", "--format", "html", "-o", "diff.html")
     page.goto((tmp_path / "diff.html").as_uri())
     expect(page.locator("info-panel").nth(1)).to_contain_text("2 added, 0 removed")
-    panels = select(page, "DEPTHWISE_CONV2D", pane=1)
+    click_on_canvas(page, "DEPTHWISE_CONV2D", pane=1)
+    panels = page.locator("info-panel")
     for pane, kernel in enumerate(("int8[3, 3, 8, 1]", "int8[5, 5, 8, 1]")):
         expect(panels.nth(pane)).to_contain_text("pad: [1, 1, 1, 1] -> [2, 2, 2, 2]")
-        expect(panels.nth(pane).locator("tr", has_text="weight").last).to_contain_text(kernel)
+        expect(panels.nth(pane)).to_contain_text(re.compile(rf"weight\s+{re.escape(kernel)}"))
     assert page.outside == []
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from vgf_adapter.builder.attributes import cost_texts, finding_attributes
 from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.host_text import panel_text
+from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.ir import Delegate, Graph, Port
 from vgf_adapter.ir.text import format_text
 from vgf_adapter.units import plural
@@ -17,7 +18,7 @@ _MAX_LINES = 50
 
 def graph_info(graph: Graph, facts: ModelFacts, delegate: Delegate | None) -> dict[str, str]:
     model, requires = facts.model, facts.check.requires
-    findings = [finding for owner in (None, graph.id) for found in facts.findings[owner].values() for finding in found]
+    findings = _findings(graph, facts)
     counts = Counter(finding.severity for finding in findings)
     info = {
         "format": format_text(model) + (f", VGF {delegate.version}" if delegate else ""),
@@ -47,6 +48,13 @@ def graph_info(graph: Graph, facts: ModelFacts, delegate: Delegate | None) -> di
     if unsaid := [w.message for w in model.file_warnings + graph.warnings if w.message not in said]:
         shown["warning"] = "\n".join(filter(None, (shown.get("warning"), panel_text(_lines(unsaid)))))
     return shown
+
+
+def _findings(graph: Graph, facts: ModelFacts) -> Sequence[Finding]:
+    """A program's overview speaks for all of its delegates."""
+    if graph.encoding == "executorch":
+        return facts.check.findings
+    return [finding for owner in (None, graph.id) for found in facts.findings[owner].values() for finding in found]
 
 
 def _ports(ports: list[Port]) -> str:

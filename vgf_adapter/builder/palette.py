@@ -16,12 +16,13 @@ STYLES = {
     "shader": _style("#e9dcf7"),
     "error": _style("#ffcdd2", "#c62828"),
     "warning": _style("#fff3c4", "#b28704"),
-    "costliest": _style("#ffa552", "#8c2d04"),
+    # An open layer is the ground for its edges, which are light grey: any deeper, and they vanish.
+    "costliest": _style("#ffd1a1", "#b30000"),
     "added": _style("#a5e3ab", "#1b7a2a"),
     "removed": _style("#ffb3b3", "#c62828"),
     "changed": _style("#ffe08a", "#a67c00"),
 }
-COST_TINTS = [_style(colour) for colour in ("#fffaf4", "#fff1e2", "#ffe6cb", "#ffd9b0", "#ffcb94")]
+COST_TINTS = [_style(colour) for colour in ("#fffdfa", "#fff8f0", "#fff2e3", "#ffebd5", "#ffe3c5")]
 MACS_GRADIENT = ("#fee6ce", "#e6550d")
 MEMORY_GRADIENT = ("#eff3ff", "#4292c6")
 SEVERITY_COLOURS = {"error": "#ef5350", "warning": "#ffd54f", "note": "#e0e0e0"}
