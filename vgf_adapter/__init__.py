@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from vgf_adapter.analysis.diff.result import DiffResult
+    from vgf_adapter.analysis.diff.result import DiffResult, FieldChange, OperatorChange, OperatorEntry
     from vgf_adapter.api.checking import check
     from vgf_adapter.api.comparing import diff
     from vgf_adapter.api.converting import convert
-    from vgf_adapter.conformance.findings import CheckResult, Finding, Requirements
+    from vgf_adapter.conformance.findings import CheckResult, Finding, Reason, Requirements
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
     from vgf_adapter.ir import Model
     from vgf_adapter.parser.loading import load
@@ -22,10 +22,14 @@ __version__ = "0.1.0"
 __all__ = [
     "CheckResult",
     "DiffResult",
+    "FieldChange",
     "Finding",
     "LimitError",
     "Model",
+    "OperatorChange",
+    "OperatorEntry",
     "ReadError",
+    "Reason",
     "Requirements",
     "ToolError",
     "UsageError",
@@ -39,8 +43,8 @@ __all__ = [
 
 _HOMES = {
     "Model": "ir",
-    **dict.fromkeys(("CheckResult", "Finding", "Requirements"), "conformance.findings"),
-    "DiffResult": "analysis.diff.result",
+    **dict.fromkeys(("CheckResult", "Finding", "Reason", "Requirements"), "conformance.findings"),
+    **dict.fromkeys(("DiffResult", "FieldChange", "OperatorChange", "OperatorEntry"), "analysis.diff.result"),
     "check": "api.checking",
     "convert": "api.converting",
     "diff": "api.comparing",
@@ -49,6 +53,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "ir":
+        return import_module(f"{__name__}.ir")
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)

@@ -44,7 +44,7 @@ def parse_location(text: str) -> SourceLocation | None:
 
 def _mlir_parts(text: str) -> list[str]:
     strings = _MLIR_STRING.findall(text)
-    return [unescape_mlir_string(quoted) + f":{line}:{column}" * bool(line) for quoted, line, column in strings]
+    return [unescape_mlir_string(quoted) + (f":{line}:{column}" if line else "") for quoted, line, column in strings]
 
 
 def unescape_mlir_string(text: str) -> str:

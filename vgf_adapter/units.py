@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 UNKNOWN = "unknown"
 
 
@@ -25,6 +27,11 @@ def share_text(part: int | None, whole: int | None) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str], limit: int, separator: str = ", ") -> str:
+    """The first items, then `...` if there are more."""
+    return separator.join([*items[:limit], "..."] if len(items) > limit else items)
 
 
 def _scaled(figure: int | None, step: int, units: tuple[str, ...]) -> str:

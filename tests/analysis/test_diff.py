@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import vgf_adapter
+from tests.support import vgf
 from tests.support.graphs import EXAMPLE, load
 from tests.support.tosa import Region, chain, single, tosa_file
 
@@ -129,3 +130,9 @@ def test_the_second_version_of_the_small_network():
     (depthwise,) = [change for change in result.changed if change.op == "DEPTHWISE_CONV2D"]
     assert [field.field for field in depthwise.fields] == ["pad", "weight", "bias"]
     assert result.cost["macs"]["new"] - result.cost["macs"]["old"] == 8 * 8 * 8 * (25 - 9) + 8 * 8 * 8 * 8
+
+
+def test_damaged_models_are_never_identical(cli, saved):
+    path = saved(vgf.vgf_file([vgf.module(b"junk")]))
+    assert not vgf_adapter.diff(path, path).identical
+    assert cli("diff", path, path).returncode == 2

@@ -160,3 +160,24 @@ def test_progress_shows_on_a_terminal(tmp_path):
     assert b"2/2" in os.read(terminal, 1 << 16)
     os.close(terminal)
     os.close(theirs)
+
+
+@pytest.mark.parametrize("command", [["convert", "-o"], ["convert", "--report"], ["check", "-o"]])
+def test_another_model_is_never_overwritten(cli, saved, command):
+    path = saved(MODEL, "a.vgf")
+    assert cli(*command, "a.vgf", saved(MODEL, "b.vgf")).returncode == 2
+    assert path.read_bytes() == MODEL
+
+
+def test_the_index_replaces_only_our_own(cli, saved, tmp_path):
+    saved(MODEL, "web/a.vgf")
+    assert [cli("convert", "web", "--format", "html").returncode for _ in range(2)] == [0, 0]
+    saved("mine", "web/index.html")
+    assert cli("convert", "web", "--format", "html").returncode == 2
+    assert (tmp_path / "web" / "index.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("name", "start"), [("r.json", "{"), ("r.md", "###"), ("r.xml", "<?xml"), ("r.txt", "/")])
+def test_the_extension_picks_a_reports_format(cli, tmp_path, name, start):
+    cli("check", EXAMPLE, "-o", name)
+    assert (tmp_path / name).read_text().startswith(start)

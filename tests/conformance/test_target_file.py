@@ -6,6 +6,7 @@ from vgf_adapter import UsageError
 
 DYNAMIC, SHADER = DATA / "dynamic_dims_v0_11.vgf", DATA / "shader_only.vgf"
 INPUT = '[[inputs]]\nname = "input_0"\ndtype = "int8"\nshape = ["?", 3, 32, {}]'
+NAMED = 'inputs = [{{name = "{}", dtype = "float32"}}, {{name = "left"}}, {{name = "right"}}]'
 # (rule, model, rules that it keeps, rules that it breaks)
 BREACHES = [
     ("policy.forbidden-operator", EXAMPLE, 'operators.forbidden = ["CUSTOM"]', 'operators.forbidden = ["TABLE"]'),
@@ -15,6 +16,8 @@ BREACHES = [
     ("policy.not-judged", DYNAMIC, "budgets.constant_bytes = 0", "budgets.peak_activation_bytes = 1e9"),
     ("policy.interface", EXAMPLE, INPUT.format(32), INPUT.format(64)),
     ("policy.interface", EXAMPLE, "outputs = [{}]", "outputs = [{}, {}]"),
+    ("policy.interface", DATA / "multi_io.vgf", NAMED.format("offset"), NAMED.format("left")),
+    ("policy.interface", DATA / "graph_break_fp32.pte", "inputs = [{}]", "inputs = [{}, {}]"),
     ("policy.shader", SHADER, "allow_shaders = true", "allow_shaders = false"),
     ("policy.dynamic-shape", DYNAMIC, "", "allow_dynamic_shapes = false"),
     ("target.profile", DYNAMIC, 'target = "TOSA-1.0+FP"', 'target = "TOSA-1.0+INT"'),

@@ -56,7 +56,8 @@ def exercise(data, reference):
     json.loads(diff_json("old", "new", result))
     for pane in build_panes(comparison, result):
         assert_drawable(pane)
-    assert summarise(Comparison(model, model)).identical
+    itself = summarise(Comparison(model, model))
+    assert itself.identical == itself.complete
 
     blocks = [*check_document(checked, True), *inspection.document(), *diff_document("a", "b", result, True)]
     assert_clean(as_text(blocks, colour=False))

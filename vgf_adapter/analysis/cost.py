@@ -38,13 +38,14 @@ class ModelCost:
         for graph in TopologicalSorter(callees).static_order():
             self._measure(graph)
         every, entries = self.graphs.values(), [self.graphs[graph] for graph in model.entry_graphs]
-        unread = [None for warning in model.file_warnings if warning.code == "delegate-broken"]
         self.total = Cost(
-            _sum([cost.macs for cost in entries] + unread),
-            _sum([cost.constant_bytes for cost in every] + unread),
-            _sum([cost.activation_bytes for cost in every] + unread),
-            _max([cost.peak_activation_bytes for cost in entries] + unread),
+            _sum([cost.macs for cost in entries]),
+            _sum([cost.constant_bytes for cost in every]),
+            _sum([cost.activation_bytes for cost in every]),
+            _max([cost.peak_activation_bytes for cost in entries]),
         )
+        if model.has_unread_delegate:
+            self.total = Cost(None, None, None, None)
         self.notes = self._notes(model)
         """Why a figure is unknown, or what it leaves out."""
 
@@ -103,7 +104,7 @@ class ModelCost:
                 notes["a COND_IF counts as its costlier branch"] = None
             if None in cost and operator.kind != "placeholder" and (reason := _why_unknown(operator, cost)):
                 notes[f"unknown: {reason}"] = None
-        if any(warning.code == "delegate-broken" for warning in model.file_warnings):
+        if model.has_unread_delegate:
             notes["unknown: a delegate cannot be read"] = None
         if None in self.total and not any(note.startswith("unknown") for note in notes):
             notes["unknown: an input or output has a dynamic shape or an unknown type"] = None

@@ -30,6 +30,6 @@ def table_range(table: Constant) -> tuple[int, int] | None:
 
 
 def _integers(constant: Constant, limit: int) -> list[int]:
-    if "int" not in constant.type.dtype[:4] or (constant.type.element_count or 0) > _MAX_CHANNELS:
+    if not constant.type.dtype.startswith(("int", "uint")) or (constant.type.element_count or 0) > _MAX_CHANNELS:
         return []
     return cast("list[int]", constant.head(limit) or [])

@@ -30,7 +30,9 @@ class Statistics(NamedTuple):
             parts.append(f"min {element_text(self.min)}, max {element_text(self.max)}, mean {self.mean:.6g}")
         parts.append(f"{self.zero_share:.1%} zeros")
         parts += [f"{n} {name}" for n, name in ((self.nan_count, "NaN"), (self.inf_count, "infinite")) if n]
-        return ", ".join(parts + ["2:4 sparse"] * self.sparse_2_4)
+        if self.sparse_2_4:
+            parts.append("2:4 sparse")
+        return ", ".join(parts)
 
 
 def statistics(constant: Constant) -> Statistics | None:

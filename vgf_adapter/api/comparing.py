@@ -28,9 +28,7 @@ def summarise(comparison: Comparison) -> DiffResult:
         changed=changed,
         interface=tuple(comparison.interface()),
         cost={name: {"old": a, "new": b} for name, a, b in zip(Cost._fields, *costs, strict=True)},
-        requires={
-            "target": {"old": old.target, "new": new.target},
-            "level": {"old": old.level, "new": new.level},
-        },
+        requires={"target": {"old": old.target, "new": new.target}, "level": {"old": old.level, "new": new.level}},
         notes=tuple(comparison.notes),
+        complete=comparison.complete,
     )

@@ -14,7 +14,9 @@ from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.graphs import build_collection
 from vgf_adapter.builder.options import ConstantStyle, ViewOptions
 from vgf_adapter.collector import collector_paused
+from vgf_adapter.errors import UsageError
 from vgf_adapter.export.files import refuse_inputs, write_file
+from vgf_adapter.export.formats import format_of
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
@@ -35,6 +37,12 @@ def convert(
     The options are those of `vgf-adapter convert`.
     """
     options = ViewOptions(group, constants, max_values, math.inf if stats else 0)
+    if output is not None and (
+        format_of(os.fspath(output)) not in (None, "json") or os.fspath(output).endswith(".zst")
+    ):
+        raise UsageError(
+            "this function writes plain JSON; the command line writes the other formats", path=os.fspath(output)
+        )
     with collector_paused():
         text = b"".join(graph_json(build_collection(ModelFacts(as_model(source, decoder)), options)))
         if output is not None:

@@ -114,7 +114,7 @@ def _quantisation_attributes(operator: Operator) -> Iterator[Json]:
     scales = scale_range(multiplier, shift) if multiplier and shift else None
     text = " to ".join(dict.fromkeys(f"{scale:.6g}" for scale in scales)) if scales else "unknown"
     per_channel = multiplier is not None and (multiplier.type.element_count or 0) > 1
-    yield attribute("effective scale", text + " (per channel)" * per_channel)
+    yield attribute("effective scale", f"{text} (per channel)" if per_channel else text)
     points = []
     for side in ("input", "output"):
         values = constant.head(1) if (constant := constants.get(f"{side}_zp")) else None

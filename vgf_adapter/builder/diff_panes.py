@@ -34,11 +34,7 @@ def build_panes(comparison: Comparison, result: DiffResult) -> tuple[Json, Json]
 
 
 def _pane(
-    side: str,
-    collection: Json,
-    marks: dict[_Key, tuple[str, str]],
-    ids: dict[_Key, str] | None,
-    summary: Json,
+    side: str, collection: Json, marks: dict[_Key, tuple[str, str]], ids: dict[_Key, str] | None, summary: Json
 ) -> Json:
     for graph in collection["graphs"]:
         layers = set()

@@ -44,11 +44,7 @@ def _findings(graph: Graph, facts: ModelFacts) -> Json:
     return {"results": results}
 
 
-HEAT_MAPS: dict[str, Callable[[Graph, ModelFacts], Json]] = {
-    "MACs": _macs,
-    "Memory": _memory,
-    "Findings": _findings,
-}
+HEAT_MAPS: dict[str, Callable[[Graph, ModelFacts], Json]] = {"MACs": _macs, "Memory": _memory, "Findings": _findings}
 
 
 def build_heat_map(name: str, facts: ModelFacts) -> dict[str, Json]:

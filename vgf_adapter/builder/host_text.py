@@ -43,7 +43,7 @@ def label(text: str) -> str:
 def layer_name(name: str) -> str:
     """The host cuts a namespace at `;`, and has an escape only for `/`."""
     plain = shortened(printable(name), _LAYER_NAME_LENGTH).replace(";", ",").replace("/", "\\/")
-    return plain + " " * plain.endswith("\\")
+    return f"{plain} " if plain.endswith("\\") else plain
 
 
 def popup_text(message: str) -> str:

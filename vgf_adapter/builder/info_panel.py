@@ -11,7 +11,7 @@ from vgf_adapter.builder.host_text import panel_text
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.ir import Delegate, Graph, Port
 from vgf_adapter.ir.text import format_text
-from vgf_adapter.units import plural
+from vgf_adapter.units import listed, plural
 
 _MAX_LINES = 50
 
@@ -62,4 +62,4 @@ def _ports(ports: list[Port]) -> str:
 
 
 def _lines(lines: Sequence[str]) -> str:
-    return "\n".join([*lines[:_MAX_LINES], *["..."] * (len(lines) > _MAX_LINES)]) or "none"
+    return listed(lines, _MAX_LINES, "\n") or "none"

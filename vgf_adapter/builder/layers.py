@@ -14,7 +14,7 @@ from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.host_text import Json, layer_name, panel_text
 from vgf_adapter.builder.palette import COST_TINTS, STYLES
 from vgf_adapter.ir import Graph, Operator
-from vgf_adapter.units import share_text
+from vgf_adapter.units import listed, share_text
 
 # With up to 50 inputs and outputs beside them, a layer has at most 200 children.
 _MAX_CHILDREN, _MAX_PINNED = 150, 50
@@ -73,7 +73,8 @@ class Layers:
         most = max(macs.values())
         names = [path[0] for path, figure in macs.items() if figure == most]
         share = share_text(most, self._facts.cost.total.macs)
-        return panel_text(", ".join(names[:5]) + (f"\n{share} of MACs{' each' * (len(names) > 1)}" if share else ""))
+        each = " each" if len(names) > 1 else ""
+        return panel_text(listed(names, 5) + (f"\n{share} of MACs{each}" if share else ""))
 
     def colours(self) -> list[Json]:
         """Darker means more MACs than its siblings. Red means that it holds an error."""

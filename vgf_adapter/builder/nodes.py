@@ -114,11 +114,7 @@ def _edge(value: Value, position: int) -> Json | None:
     source = value.producer or value.resource or value.constant
     if source is None:
         return None
-    return {
-        "sourceNodeId": source.id,
-        "sourceNodeOutputId": str(value.index),
-        "targetNodeInputId": str(position),
-    }
+    return {"sourceNodeId": source.id, "sourceNodeOutputId": str(value.index), "targetNodeInputId": str(position)}
 
 
 def _input_metadata(names: tuple[str, ...], *connected: int) -> list[Json]:
@@ -130,10 +126,7 @@ def _output_metadata(operator: str, *types: TensorType) -> list[Json]:
     return [
         {
             "id": str(index),
-            "attrs": [
-                attribute("dtype", tensor_type.dtype),
-                attribute("shape", shape_text(tensor_type.shape)),
-            ]
+            "attrs": [attribute("dtype", tensor_type.dtype), attribute("shape", shape_text(tensor_type.shape))]
             + [attribute("__tensor_tag", name) for name in names[index : index + 1]],
         }
         for index, tensor_type in enumerate(types)

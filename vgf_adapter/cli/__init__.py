@@ -18,6 +18,8 @@ def run() -> None:
     gc.disable()
     # Unwinding removes a partly written file.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.stdout is None:
+        sys.exit(_output_failed("it is closed"))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -26,13 +28,18 @@ def run() -> None:
         sys.stdout.flush()
     except KeyboardInterrupt:
         status = _INTERRUPTED
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes once more as it exits, and would complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
+        status = _PIPE_CLOSED if isinstance(error, BrokenPipeError) else _output_failed(error.strerror)
     # This spares the last collection, which would walk the whole model only to free it.
     gc.freeze()
     sys.exit(status)
+
+
+def _output_failed(reason: str | None) -> int:
+    print(f"error: standard output cannot be written: {reason}", file=sys.stderr)
+    return 2
 
 
 def _dispatch() -> int:

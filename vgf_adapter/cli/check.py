@@ -7,11 +7,14 @@ import click
 from vgf_adapter import __version__
 from vgf_adapter.api.checking import Checker
 from vgf_adapter.cli.console import for_each, write_document
-from vgf_adapter.cli.options import choice, decoder_option, output_option, paths_argument
+from vgf_adapter.cli.options import choice, decoder_option, output_option, paths_argument, report_format_option
 from vgf_adapter.export.discovery import find_inputs
 from vgf_adapter.export.files import refuse_inputs, write_file
+from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.check import Checked, check_document, check_json
 from vgf_adapter.parser.loading import Decoder, load
+
+_FORMATS = ("text", "json", "markdown", "junit", "sarif")
 
 
 @click.command("check")
@@ -22,14 +25,14 @@ from vgf_adapter.parser.loading import Decoder, load
     help="Such as TOSA-1.0+INT+int16, or a target file. Default: every profile and extension.",
 )
 @click.option("--level", type=choice("8k", "none"), help="Default: the target's, else none.")
-@click.option("--format", "output_format", type=choice("text", "json", "markdown", "junit", "sarif"), default="text")
+@report_format_option(*_FORMATS)
 @output_option
 @decoder_option
 def command(
     paths: tuple[str, ...],
     target: str | None,
     level: str | None,
-    output_format: str,
+    given_format: str | None,
     output: str,
     decoder: Decoder,
 ) -> int:
@@ -43,6 +46,7 @@ def command(
       vgf-adapter check model.pte --target TOSA-1.0+INT --level 8k
       vgf-adapter check models/ --target device.toml --format junit -o report.xml
     """
+    output_format = chosen_format(given_format, output, _FORMATS, "text")
     checker, inputs = Checker(target, level), find_inputs(paths)
     refuse_inputs(output, [checker.target_path or "", *(entry.path for entry in inputs)])
     files = [Checked(*row) for row in for_each(inputs, lambda path: checker.check(load(path, decoder=decoder)))]

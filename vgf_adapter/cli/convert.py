@@ -17,6 +17,7 @@ from vgf_adapter.export.batch import default_workers, run_jobs
 from vgf_adapter.export.conversion import Job, Outcome, OutputFormat, Settings
 from vgf_adapter.export.discovery import find_inputs
 from vgf_adapter.export.files import STANDARD_OUTPUT, write_file
+from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.planning import Plan, plan_outputs
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.units import plural
@@ -77,11 +78,9 @@ def command(
       vgf-adapter convert model.pte -o model.html    a page that opens with no install
       vgf-adapter convert models/ -o site/ --format html --report report.json
     """
-    name = (output or "").lower()
-    extension = name.removesuffix(".zst").rpartition(".")[2]
-    chosen = cast("OutputFormat", output_format or (extension if "." in name and extension in _FORMATS else "json"))
+    chosen = cast("OutputFormat", chosen_format(output_format, output, _FORMATS, "json"))
     view = ViewOptions(group, constants, max_values, math.inf if stats else 0)
-    settings = Settings(chosen, decoder, view, compress or name.endswith(".zst"))
+    settings = Settings(chosen, decoder, view, compress or (output or "").lower().endswith(".zst"))
 
     inputs = find_inputs(paths)
     is_batch = len(paths) > 1 or [entry.path for entry in inputs] != list(paths)
@@ -122,6 +121,10 @@ def _summarise(outcomes: list[Outcome], is_batch: bool, index: str | None) -> No
     failed = sum(outcome.error is not None for outcome in outcomes)
     warned = sum(bool(outcome.summary and outcome.summary.warnings) for outcome in outcomes)
     parts = [f"converted {len(outcomes) - failed:,} of {plural(len(outcomes), 'file')}"]
-    parts += [f"{failed:,} failed"] * bool(failed)
-    parts += [f"{warned:,} with warnings, which their graphs and --report show"] * bool(warned)
-    say("; ".join(parts + [f"the index is {index}"] * bool(index)))
+    if failed:
+        parts.append(f"{failed:,} failed")
+    if warned:
+        parts.append(f"{warned:,} with warnings, which their graphs and --report show")
+    if index:
+        parts.append(f"the index is {index}")
+    say("; ".join(parts))

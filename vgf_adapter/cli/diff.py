@@ -8,22 +8,25 @@ import click
 
 from vgf_adapter.analysis.diff.changes import Comparison
 from vgf_adapter.api.comparing import summarise
-from vgf_adapter.cli.console import for_each, warn, write_document
-from vgf_adapter.cli.options import choice, decoder_option, output_option
+from vgf_adapter.cli.console import complain, for_each, warn, write_document
+from vgf_adapter.cli.options import decoder_option, output_option, report_format_option
 from vgf_adapter.export.discovery import Input
 from vgf_adapter.export.files import STANDARD_OUTPUT, refuse_inputs, write_file
+from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.guard import one_file
 from vgf_adapter.export.reports.diff import diff_document, diff_json
 from vgf_adapter.parser.loading import Decoder, load
+
+_FORMATS = ("text", "json", "markdown", "html")
 
 
 @click.command("diff")
 @click.argument("old")
 @click.argument("new")
-@click.option("--format", "output_format", type=choice("text", "json", "markdown", "html"), default="text")
+@report_format_option(*_FORMATS)
 @output_option
 @decoder_option
-def command(old: str, new: str, output_format: str, output: str, decoder: Decoder) -> int:
+def command(old: str, new: str, given_format: str | None, output: str, decoder: Decoder) -> int:
     """Say what changed between two models, of any formats.
 
     Exits with 1 if they differ.
@@ -34,8 +37,11 @@ def command(old: str, new: str, output_format: str, output: str, decoder: Decode
       vgf-adapter diff model.tosa model.pte
       vgf-adapter diff old.vgf new.vgf --format html -o diff.html
     """
+    output_format = chosen_format(given_format, output, _FORMATS, "text")
     if output_format == "html" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise click.UsageError("a page is too large for a terminal; add -o diff.html")
+    if old == new == "-":
+        raise click.UsageError("only one of the models can be standard input")
     refuse_inputs(output, (old, new))
     rows = for_each([Input(old, old), Input(new, new)], lambda path: load(path, decoder=decoder))
     before, after = (model for _, model, _ in rows)
@@ -56,4 +62,7 @@ def command(old: str, new: str, output_format: str, output: str, decoder: Decode
         else:
             markdown = output_format == "markdown"
             write_document(diff_document(old, new, result, markdown), output, markdown)
+    if not result.complete:
+        complain("part of a model is damaged, so the comparison is incomplete")
+        return 2
     return 0 if result.identical else 1

@@ -24,6 +24,8 @@ def command(path: str, output: str, decoder: Decoder) -> None:
     """
     from vgf_adapter.export.extraction import extract
 
+    if output in ("", "-"):
+        raise click.UsageError("-o must name a folder")
     with one_file(path):
         model = load(path, decoder=decoder)
         manifest = extract(model, path, output)

@@ -5,17 +5,20 @@ from __future__ import annotations
 import click
 
 from vgf_adapter.cli.console import for_each, write_document
-from vgf_adapter.cli.options import choice, decoder_option, output_option, paths_argument
+from vgf_adapter.cli.options import decoder_option, output_option, paths_argument, report_format_option
 from vgf_adapter.export.discovery import find_inputs
 from vgf_adapter.export.files import refuse_inputs, write_file
-from vgf_adapter.export.reports.document import json_report
+from vgf_adapter.export.formats import chosen_format
+from vgf_adapter.export.reports.document import Block, Heading, json_report
 from vgf_adapter.export.reports.inspection import Inspection
 from vgf_adapter.parser.loading import Decoder, load
+
+_FORMATS = ("text", "json", "markdown")
 
 
 @click.command("inspect")
 @paths_argument
-@click.option("--format", "output_format", type=choice("text", "json", "markdown"), default="text")
+@report_format_option(*_FORMATS)
 @click.option("--weights", is_flag=True, help="Add statistics of every constant. Reads all weights.")
 @click.option(
     "--top",
@@ -27,7 +30,9 @@ from vgf_adapter.parser.loading import Decoder, load
 )
 @output_option
 @decoder_option
-def command(paths: tuple[str, ...], output_format: str, weights: bool, top: int, output: str, decoder: Decoder) -> int:
+def command(
+    paths: tuple[str, ...], given_format: str | None, weights: bool, top: int, output: str, decoder: Decoder
+) -> int:
     """Summarise models: interface, operators, cost and target.
 
     \b
@@ -36,6 +41,7 @@ def command(paths: tuple[str, ...], output_format: str, weights: bool, top: int,
       vgf-adapter inspect model.pte --top 10 --weights
       vgf-adapter inspect models/ --format json
     """
+    output_format = chosen_format(given_format, output, _FORMATS, "text")
     inputs = find_inputs(paths)
     refuse_inputs(output, [entry.path for entry in inputs])
     rows = list(for_each(inputs, lambda path: Inspection(path, load(path, decoder=decoder), top, weights)))
@@ -44,6 +50,9 @@ def command(paths: tuple[str, ...], output_format: str, weights: bool, top: int,
             found.data if found else {"path": path, "status": "error", "error": error} for path, found, error in rows
         ]
         write_file(output, [json_report({"files": files})])
-    elif blocks := [block for _, found, _ in rows if found for block in found.document()]:
+    elif len(rows) > 1 or rows[0][1] or output != "-":
+        blocks: list[Block] = []
+        for path, found, error in rows:
+            blocks += found.document() if found else (Heading(f"{path}: error"), f"  {error}")
         write_document(blocks, output, output_format == "markdown")
     return 2 if any(error for _, _, error in rows) else 0

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import click
+from click.decorators import FC
 
 from vgf_adapter.parser.loading import DECODER_VARIABLE
 
 
 def choice(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
+
+
+def report_format_option(*names: str) -> Callable[[FC], FC]:
+    return click.option(
+        "--format", "given_format", type=choice(*names), help="Default: by the extension of -o, else text."
+    )
 
 
 paths_argument = click.argument("paths", nargs=-1, required=True, metavar="PATH...")

@@ -34,7 +34,7 @@ def check_counts(verdict: Verdict) -> bool:
         least = len(arguments) - (is_list and operator.name != "CONCAT")
         if len(values) < least or (len(values) > least and not is_list):
             names = ", ".join(argument.name for argument in arguments)
-            wanted = f"{'at least ' * is_list}{least}" + (f" ({names})" if names else "")
+            wanted = (f"at least {least}" if is_list else str(least)) + (f" ({names})" if names else "")
             verdict.fail("operand.count", f"it has {len(values)} {side}(s), but takes {wanted}")
     return not verdict.faults
 
@@ -57,12 +57,12 @@ def check_attributes(verdict: Verdict) -> bool:
                 verdict.fail("operand.attribute", f"{argument.name} is {value!s}; it must be one of {allowed}")
         elif isinstance(value, Unknown):
             verdict.fail(
-                "not-checked.value",
-                f"the value of {argument.name} is not known, so its rules are not checked",
+                "not-checked.value", f"the value of {argument.name} is not known, so its rules are not checked"
             )
             usable = False
         elif type(value) is not _ATTRIBUTE_TYPES.get(argument.type, type(value)):
-            usable = verdict.require(False, "operand.attribute", f"{argument.name} is {value!r}, not a {argument.type}")
+            verdict.fail("operand.attribute", f"{argument.name} is {value!r}, not a {argument.type}")
+            usable = False
         elif argument.components and isinstance(value, tuple):
             message = f"{argument.name} has {len(value)} values, but takes {len(argument.components)}"
             usable = verdict.require(len(value) == len(argument.components), "operand.attribute", message) and usable
@@ -117,7 +117,8 @@ def check_shapes(verdict: Verdict) -> bool:
             verdict.symbols.setdefault(f"rank({pattern})", len(shape))
             if not shapes_agree(shape, shapes[owner][1]):
                 reason = f"{name} is {shape_text(shape)}, but must match {owner}, {shape_text(shapes[owner][1])}"
-                return verdict.require(False, "operand.shape", reason)
+                verdict.fail("operand.shape", reason)
+                return False
     for name, (pattern, shape) in shapes.items():
         terms = pattern[1:-1].split(",") if pattern and pattern.startswith("[") else []
         for term, extent in zip(terms, shape, strict=False):
@@ -127,9 +128,8 @@ def check_shapes(verdict: Verdict) -> bool:
             elif not (shapes_agree((extent,), (expected,)) or _is_rank_0_shape(verdict, extent, expected)):
                 cause = "" if term.isdigit() else f", and {term} is {expected}"
                 cause += f" in {owners[term]}" if term in owners else ""
-                return verdict.require(
-                    False, "operand.shape", f"{name} is {shape_text(shape)}, but must be {pattern}{cause}"
-                )
+                verdict.fail("operand.shape", f"{name} is {shape_text(shape)}, but must be {pattern}{cause}")
+                return False
     return True
 
 

@@ -25,14 +25,8 @@ def check_model(
 ) -> CheckResult:
     """With no target, every profile and extension is allowed. A `.pte` is also held to what it declares."""
     judge, constants = Judge(), constant_data.ConstantRules(max_constant_bytes)
-    depths, declared = (
-        nesting_depths(model),
-        {delegate.graph: delegate.target for delegate in model.delegates},
-    )
-    findings = [
-        *warning_findings(model.file_warnings, None, [], set()),
-        *_unchecked(target, "the target", None),
-    ]
+    depths, declared = (nesting_depths(model), {delegate.graph: delegate.target for delegate in model.delegates})
+    findings = [*warning_findings(model.file_warnings, None, [], set()), *_unchecked(target, "the target", None)]
     judged: Judged = []
     for graph in model.graphs:
         holds = _Holds(graph, target, level, declared.get(graph))
@@ -55,11 +49,7 @@ def check_model(
                     faulty_constants.update(value for value in operator.inputs if value.constant)
                 if faults[0][0] == "operand.count":
                     miscounted.add(operator)
-        findings += [
-            *warning_findings(graph.warnings, graph, found, miscounted),
-            *constants.sparsity(graph),
-            *found,
-        ]
+        findings += [*warning_findings(graph.warnings, graph, found, miscounted), *constants.sparsity(graph), *found]
     findings += variable_findings(model)
     return CheckResult(requirements(model, judged), by_severity(findings))
 
@@ -109,10 +99,8 @@ class _Holds:
                 lacks_profile = options[0][0] in specification.profiles()
                 kind = "compile-time-constant" if is_constant_rule else "profile" if lacks_profile else "extension"
                 needed = " or ".join(" and ".join(option) for option in options)
-                yield (
-                    f"target.{kind}",
-                    f"{why}{', which' * is_constant_rule} needs {needed}; {owner} lacks it",
-                )
+                subject = f"{why}, which" if is_constant_rule else why
+                yield f"target.{kind}", f"{subject} needs {needed}; {owner} lacks it"
                 break
 
 

@@ -72,10 +72,7 @@ class ConstantRules:
     def _within(self, operator: Operator, position: int, least: float, most: float, rule: str, allowed: str) -> _Faults:
         found = self._ask(operator.inputs[position], _outside, least, most)
         if found is not None:
-            yield (
-                rule,
-                f"{operator.input_names[position]} holds {element_text(found)}; each must be {allowed}",
-            )
+            yield (rule, f"{operator.input_names[position]} holds {element_text(found)}; each must be {allowed}")
 
     def _rescale(self, operator: Operator) -> _Faults:
         yield from self._within(operator, 1, 0, math.inf, "rescale.scale", "at least 0")

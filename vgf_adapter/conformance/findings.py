@@ -7,6 +7,7 @@ from typing import Literal
 
 from vgf_adapter.conformance.rules import RULES, Severity
 from vgf_adapter.ir import Graph, Operator
+from vgf_adapter.units import listed, plural
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,9 +39,11 @@ class Reason:
     first_source: str | None
 
     def __str__(self) -> str:
-        total, kinds = sum(self.operators.values()), list(self.operators.items())
-        counts = ", ".join([f"{count} {name}" for name, count in kinds[:3]] + ["..."] * (len(kinds) > 3))
-        what = f"{counts} operator{'s' * (total > 1)}" if len(kinds) == 1 else f"{total} operators ({counts})"
+        total = sum(self.operators.values())
+        if len(self.operators) == 1:
+            what = plural(total, f"{next(iter(self.operators))} operator")
+        else:
+            what = f"{total:,} operators ({listed([f'{n:,} {name}' for name, n in self.operators.items()], 3)})"
         source = f" ({self.first_source})" if self.first_source else ""
         return f"{self.part}: {what}, first at {self.first_node_id}{source}"
 

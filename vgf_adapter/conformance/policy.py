@@ -55,8 +55,7 @@ def _budget_findings(model: Model, policy: TargetFile) -> Iterator[Finding]:
             yield finding("policy.not-judged", f"{name} has a budget of {budget:,}, but is {why}")
         elif figure > budget:
             yield finding(
-                "policy.budget",
-                f"{name} is {figure:,}, which is {figure - budget:,} over the budget of {budget:,}",
+                "policy.budget", f"{name} is {figure:,}, which is {figure - budget:,} over the budget of {budget:,}"
             )
 
 
@@ -66,10 +65,7 @@ def _interface_findings(side: str, ports: list[Port], expected: list[ExpectedTen
     if len(ports) != len(expected):
         yield finding("policy.interface", f"the model has {len(ports)} {side}(s), but {len(expected)} are expected")
         return
-    by_name = {port.name: port for port in ports}
-    names_unique = len(by_name) == len(ports)
-    for position, (in_place, wanted) in enumerate(zip(ports, expected, strict=True)):
-        port = by_name.get(wanted.name, in_place) if wanted.name and names_unique else in_place
+    for port, wanted in _paired(ports, expected):
         problems = []
         if wanted.name not in (None, port.name):
             problems.append(f"is named '{port.name}', not '{wanted.name}'")
@@ -78,7 +74,23 @@ def _interface_findings(side: str, ports: list[Port], expected: list[ExpectedTen
         if wanted.shape is not None and not _fits(port.type.shape, wanted.shape):
             problems.append(f"has the shape {shape_text(port.type.shape)}, not {shape_text(tuple(wanted.shape))}")
         if problems:
-            yield finding("policy.interface", f"{side} {position} {' and '.join(problems)}", at=port.resource.id)
+            yield finding(
+                "policy.interface",
+                f"{side} '{port.name or port.resource.id}' {' and '.join(problems)}",
+                at=port.resource.id,
+            )
+
+
+def _paired(ports: list[Port], expected: list[ExpectedTensor]) -> list[tuple[Port, ExpectedTensor]]:
+    """Each port once: by name where that can be, and the rest in order."""
+    left, unnamed, pairs = list(ports), [], []
+    for wanted in expected:
+        if port := next((port for port in left if port.name == wanted.name), None):
+            left.remove(port)
+            pairs.append((port, wanted))
+        else:
+            unnamed.append(wanted)
+    return pairs + list(zip(left, unnamed, strict=True))
 
 
 def _fits(shape: tuple[int | None, ...] | None, wanted: list[int | None]) -> bool:

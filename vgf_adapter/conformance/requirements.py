@@ -38,8 +38,7 @@ def requirements(model: Model, judged: Judged) -> Requirements:
         extensions=tuple(part for part in parts if part.startswith("EXT-")),
         level="none" if _LEVEL_NONE in forcing else "8k",
         reasons=tuple(_reason(part, forcing[part]) for part in (*parts, _LEVEL_NONE) if part in forcing),
-        complete=all(judgement.complete for judgement in distinct.values())
-        and not any(warning.code == "delegate-broken" for warning in model.file_warnings),
+        complete=all(judgement.complete for judgement in distinct.values()) and not model.has_unread_delegate,
     )
 
 

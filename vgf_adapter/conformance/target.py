@@ -52,7 +52,7 @@ def parse_target(text: str, tolerant: bool = False) -> Target:
     """In any letter case. A `tolerant` parse, for what a file declares, sets unknown words aside."""
     version, *words = (word.strip() for word in text.lower().split("+"))
     if not (match := _VERSION.fullmatch(version)):
-        raise UsageError(f"'{text}' is no target; write one such as TOSA-1.0+INT+int16")
+        raise UsageError(f"'{text}' is no target; give one such as TOSA-1.0+INT+int16, or an existing target file")
     unchecked = [version.upper()] if match[1] == "1" else []
     parts = {_spellings()[word] for word in words if word in _spellings()}
     for word in words:
@@ -90,7 +90,9 @@ def suggestion(word: str, known: list[str]) -> str:
 def smallest_target(needs: Iterable[Need], prefer_float: bool) -> Target:
     """One profile if one will do, and only the extensions that are needed."""
     needs, extensions = list(needs), specification.extensions()
-    singles = [{profile} for profile in specification.profiles()][:: -1 if prefer_float else 1]
+    singles = [{profile} for profile in specification.profiles()]
+    if prefer_float:
+        singles.reverse()
     for profiles in (*singles, set(specification.profiles())):
         available = profiles | {name for name, extended in extensions.items() if profiles.intersection(extended)}
         choices = [[parts for parts in need if available.issuperset(parts)] for need in needs]

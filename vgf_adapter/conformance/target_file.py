@@ -8,15 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from vgf_adapter.conformance.target import parse_level, parse_target, suggestion
 from vgf_adapter.errors import UsageError
@@ -68,6 +60,12 @@ def _quantity(value: object) -> object:
     return int(Decimal(match[1].replace("_", "")) * (1024 if match[3] else 1000) ** power)
 
 
+def _dimension(value: object) -> object:
+    if isinstance(value, str) and value != "?":
+        raise ValueError(f"'{value}' is no size; write a number, or \"?\" for any")
+    return None if value in ("?", -1) else value
+
+
 def _checked_by(parse: Any) -> AfterValidator:
     def validate(text: str) -> str:
         try:
@@ -82,8 +80,15 @@ def _checked_by(parse: Any) -> AfterValidator:
 _Count = Annotated[int, Field(ge=0)]
 _Amount = Annotated[_Count, BeforeValidator(_quantity)]
 _OperatorName = Annotated[str, AfterValidator(lambda text: _one_of(text, _operator_names(), "operator"))]
-_ElementType = Annotated[str, AfterValidator(lambda text: _one_of(text, list(ELEMENT_BITS), "element type"))]
-_Dimension = Annotated[_Count | None, BeforeValidator(lambda value: None if value in ("?", -1) else value)]
+_ElementType = Annotated[
+    str,
+    AfterValidator(
+        lambda text: _one_of(
+            text.lower().replace("bfloat", "bf").replace("float", "fp"), list(ELEMENT_BITS), "element type"
+        )
+    ),
+]
+_Dimension = Annotated[_Count | None, BeforeValidator(_dimension)]
 
 
 class _Section(BaseModel):
@@ -131,7 +136,7 @@ def read_target_file(path: str) -> TargetFile:
     try:
         table = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
-        hint = "; give a target such as TOSA-1.0+INT, or a target file" * isinstance(error, FileNotFoundError)
+        hint = "; give a target such as TOSA-1.0+INT, or a target file" if isinstance(error, FileNotFoundError) else ""
         raise UsageError(f"{error.strerror}{hint}", path=path) from error
     except UnicodeDecodeError as error:
         raise UsageError(
@@ -141,7 +146,9 @@ def read_target_file(path: str) -> TargetFile:
         raise UsageError(f"this is not valid TOML: {error}", path=path) from error
 
     version = next((value for key, value in table.items() if key.lower() == "version"), None)
-    if isinstance(version, int) and version > FORMAT_VERSION:
+    if type(version) is not int or version < 1:
+        raise UsageError(f"start the file with `version = {FORMAT_VERSION}`, without quotes", path=path)
+    if version > FORMAT_VERSION:
         raise UsageError(f"its version is {version}, and we read {FORMAT_VERSION}; upgrade vgf-adapter", path=path)
     try:
         return TargetFile.model_validate(table)
@@ -149,6 +156,4 @@ def read_target_file(path: str) -> TargetFile:
         first = error.errors()[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in first["loc"] if p != "[key]")
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "this should")
-        if first["loc"] == ("version",):
-            reason = f"start the file with `version = {FORMAT_VERSION}`"
         raise UsageError(reason, path=path, section=place.lstrip(".") or None) from error

@@ -26,7 +26,7 @@ def dot_text(collection: Json) -> bytes:
     ]
     several = len(collection["graphs"]) > 1
     for index, graph in enumerate(collection["graphs"]):
-        lines += _graph_lines(graph, f"g{index}/" * several, (graph["id"],) * several)
+        lines += _graph_lines(graph, f"g{index}/", (graph["id"],)) if several else _graph_lines(graph, "", ())
     return "\n".join([*lines, "}\n"]).encode()
 
 
@@ -41,10 +41,7 @@ def _graph_lines(graph: Json, prefix: str, root: _Path) -> Iterator[str]:
     nodes: dict[_Path, list[Json]] = defaultdict(list)
     layers: dict[_Path, dict[_Path, None]] = defaultdict(dict)
     for node in graph["nodes"]:
-        path = (
-            *root,
-            *(name.replace("\\/", "/") for name in _LAYER_SEPARATOR.split(node["namespace"]) if name),
-        )
+        path = (*root, *(name.replace("\\/", "/") for name in _LAYER_SEPARATOR.split(node["namespace"]) if name))
         nodes[path].append(node)
         for depth in range(len(path)):
             layers[path[:depth]][path[: depth + 1]] = None

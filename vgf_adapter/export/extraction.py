@@ -21,13 +21,7 @@ _EXTENSIONS = {"SPIR-V": "spv", "GLSL": "glsl", "HLSL": "hlsl"}
 def extract(model: Model, source: str, folder: str) -> Json:
     """Returns the manifest, which is written last."""
     extractor = _Extractor(source, Path(folder))
-    manifest: Json = {
-        "source": model.name,
-        "format": model.format,
-        "delegates": [],
-        "modules": [],
-        "constants": [],
-    }
+    manifest: Json = {"source": model.name, "format": model.format, "delegates": [], "modules": [], "constants": []}
     for number, delegate in enumerate(model.delegates):
         payload = delegate.payload
         file = None if payload is None else extractor.write(f"delegate_{number}.vgf", [payload])

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from vgf_adapter.errors import WriteError
+from vgf_adapter.parser.detection import binary_format
 
 STANDARD_OUTPUT = "-"
+_PACKED_MODEL = re.compile(r"\.(vgf|tosa|spv|pte)\.zst$", re.IGNORECASE)
 Chunks = Iterable[bytes | memoryview]
 
 
@@ -20,16 +23,26 @@ def write_file(path: str, chunks: Chunks) -> None:
             sys.stdout.flush()
             sys.stdout.buffer.writelines(chunks)
             sys.stdout.buffer.flush()
+        elif not path or path.endswith(("/", os.sep)):
+            raise WriteError(f"'{path}' is no name for a file; give one, or - for standard output")
         elif Path(path).exists() and not Path(path).is_file():
             # A device or a pipe must be written to, not replaced.
             with Path(path).open("wb") as stream:
                 stream.writelines(chunks)
         else:
+            _refuse_model(path)
             replace_file(Path(os.path.realpath(path)), chunks)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise write_error(path, error) from error
+
+
+def _refuse_model(path: str) -> None:
+    """A slip such as `-o *.vgf` must not cost a model. Nothing that we write here looks like one."""
+    with contextlib.suppress(FileNotFoundError, PermissionError), Path(path).open("rb") as file:
+        if binary_format(file.read(8)) or _PACKED_MODEL.search(path):
+            raise WriteError("this is a model, and it would be overwritten; choose another output", path=path)
 
 
 def replace_file(path: Path, chunks: Chunks) -> None:
@@ -63,7 +76,7 @@ def file_identity(path: str) -> tuple[int, int] | None:
         status = Path(path).stat()
     except (OSError, ValueError):
         return None
-    return (status.st_dev, status.st_ino) if path != STANDARD_OUTPUT else None
+    return (status.st_dev, status.st_ino) if path not in (STANDARD_OUTPUT, "") else None
 
 
 def refuse_inputs(output: str, inputs: Iterable[str]) -> None:

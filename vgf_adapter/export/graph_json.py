@@ -18,9 +18,9 @@ def graph_json(collection: Json) -> Iterator[bytes]:
     yield b'{"label":%b,"graphs":[' % _dumps(collection["label"])
     for position, graph in enumerate(collection["graphs"]):
         head = _dumps({key: value for key, value in graph.items() if key != "nodes"})
-        yield b'%b%b,"nodes":[' % (b"," * bool(position), head[:-1])
+        yield b'%b%b,"nodes":[' % (b"," if position else b"", head[:-1])
         for start in range(0, len(graph["nodes"]), _RUN):
-            yield b"," * bool(start) + _dumps(graph["nodes"][start : start + _RUN])[1:-1]
+            yield (b"," if start else b"") + _dumps(graph["nodes"][start : start + _RUN])[1:-1]
         yield b"]}"
     yield b"]}\n"
 

@@ -32,7 +32,7 @@ class Constant:
         count = self.type.element_count
         if self.data is None or count is None:
             return None
-        count = min(count, limit)
+        count = min(count, max(limit, 0))
         if self.splat:
             return decode(self.type.dtype, self.data, 1, self.packed) * count
         return decode(self.type.dtype, self.data, count, self.packed)

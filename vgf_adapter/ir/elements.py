@@ -43,7 +43,7 @@ def decode(dtype: str, data: bytes | memoryview, count: int, packed: bool) -> li
     if packed and bits != _WORD_BITS[dtype]:
         fields = [_bit_field(data, i * bits, bits) for i in range(count)]
         if dtype.startswith("int"):
-            return [f - (f >> (bits - 1) << bits) for f in fields]
+            return [_sign_extend(f, bits) for f in fields]
         return [f if dtype.startswith("uint") else small_float_values(dtype)[f] for f in fields]
     if dtype in _STRUCT_CODES:
         return list(struct.unpack_from(f"<{count}{_STRUCT_CODES[dtype]}", data))
@@ -56,7 +56,11 @@ def decode(dtype: str, data: bytes | memoryview, count: int, packed: bool) -> li
 
 def _bit_field(data: bytes | memoryview, start: int, bits: int) -> int:
     covering = int.from_bytes(data[start // 8 : (start + bits + 7) // 8], "little")
-    return covering >> start % 8 & (1 << bits) - 1
+    return (covering >> (start % 8)) & ((1 << bits) - 1)
+
+
+def _sign_extend(field: int, bits: int) -> int:
+    return field - (1 << bits) if field >> (bits - 1) else field
 
 
 @cache
@@ -68,7 +72,7 @@ def small_float_values(dtype: str) -> tuple[float, ...]:
         return tuple(code / 64 for code in (*range(128), *range(-128, 0)))
     exponent_bits = _EXPONENT_BITS[dtype]
     mantissa_bits = ELEMENT_BITS[dtype] - 1 - exponent_bits
-    bias = (1 << exponent_bits - 1) - 1
+    bias = (1 << (exponent_bits - 1)) - 1
     magnitudes = [
         math.ldexp(mantissa + (bool(exponent) << mantissa_bits), max(exponent, 1) - bias - mantissa_bits)
         for exponent in range(1 << exponent_bits)

@@ -42,6 +42,10 @@ class Model:
     """Those that belong to no graph."""
 
     @property
+    def has_unread_delegate(self) -> bool:
+        return any(warning.code == "delegate-broken" for warning in self.file_warnings)
+
+    @property
     def entry_graphs(self) -> list[Graph]:
         """The graphs that are not control-flow regions of another."""
         called = {graph for operator in self.operators for _, graph in operator.subgraphs}
@@ -49,11 +53,12 @@ class Model:
 
     @property
     def inputs(self) -> list[Port]:
-        return [port for graph in self.entry_graphs for port in graph.inputs]
+        """Those of the entry graphs; but for a `.pte` with several delegates, those of its methods."""
+        return [port for graph in self.overviews or self.entry_graphs for port in graph.inputs]
 
     @property
     def outputs(self) -> list[Port]:
-        return [port for graph in self.entry_graphs for port in graph.outputs]
+        return [port for graph in self.overviews or self.entry_graphs for port in graph.outputs]
 
     @property
     def operators(self) -> list[Operator]:

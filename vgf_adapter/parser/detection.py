@@ -16,32 +16,17 @@ _SUPPORTED = "we read VGF, TOSA, SPIR-V, ExecuTorch .pte and TOSA MLIR"
 
 _MISTAKES = (
     (rb"version https://git-lfs", "this is a Git LFS pointer, not the model; run `git lfs pull`"),
-    (
-        rb"PK(\x03\x04|\x05\x06)",
-        "this is a zip archive (as are .pt2 and .pth files); unpack it, or export to VGF",
-    ),
+    (rb"PK(\x03\x04|\x05\x06)", "this is a zip archive (as are .pt2 and .pth files); unpack it, or export to VGF"),
     (rb"\x1f\x8b", "this is a gzip archive; unpack it first (zstd is read directly)"),
-    (
-        rb"\xfd7zXZ\0|BZh\d|7z\xbc\xaf|.{257}ustar",
-        "this is an archive; unpack it first (zstd is read directly)",
-    ),
+    (rb"\xfd7zXZ\0|BZh\d|7z\xbc\xaf|.{257}ustar", "this is an archive; unpack it first (zstd is read directly)"),
     (rb"....TFL3", "this is a TFLite model; convert it to TOSA first, or open it in Model Explorer itself"),
-    (
-        rb"ML\xefR",
-        "this is MLIR bytecode; print it as text with `tosa-opt`, or convert it with model-converter",
-    ),
-    (
-        rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]",
-        "this looks like an ONNX model; export it to TOSA or VGF",
-    ),
+    (rb"ML\xefR", "this is MLIR bytecode; print it as text with `tosa-opt`, or convert it with model-converter"),
+    (rb"\x08[\x01-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", "this looks like an ONNX model; export it to TOSA or VGF"),
     (
         rb"(?i)\s*(<\?xml[^>]*>\s*)?<(!doctype|html|head|body|!--|error)",
         "this is a web page, perhaps an error page saved by a failed download; download the model again",
     ),
-    (
-        rb"; SPIR-V|(?:.*\n)?[ \t]*OpCapability ",
-        "this is SPIR-V assembly text; assemble it with `spirv-as` first",
-    ),
+    (rb"; SPIR-V|(?:.*\n)?[ \t]*OpCapability ", "this is SPIR-V assembly text; assemble it with `spirv-as` first"),
     (rb"\s*[{\[]\s*[\"{]", "this is JSON, not a model; Model Explorer opens exported graphs by itself"),
 )
 _MLIR = re.compile(rb"func\.func|\btosa\.[a-z]|^[ \t]*\"?(?:builtin\.)?module\b|^#loc\d* = loc\(", re.MULTILINE)

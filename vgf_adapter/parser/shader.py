@@ -33,12 +33,7 @@ def source_shader_attributes(module: Module, offset: int, budget: limits.Budget)
     """For GLSL, HLSL and a module without code."""
     if module.code is None or module.language is None:
         missing = Unknown("the application supplies the code")
-        return {
-            "language": missing,
-            "entry_point": module.entry_point,
-            "workgroup_size": missing,
-            "source": missing,
-        }
+        return {"language": missing, "entry_point": module.entry_point, "workgroup_size": missing, "source": missing}
     limits.require_at_most(limits.MAX_TEXT_BYTES, len(module.code), "a shader's length", None, offset)
     budget.spend(len(module.code), None, offset)
     source = str(module.code, "utf-8", "replace")

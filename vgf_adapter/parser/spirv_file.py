@@ -2,18 +2,7 @@
 
 from __future__ import annotations
 
-from vgf_adapter.ir import (
-    Constant,
-    Graph,
-    Model,
-    ModelWarning,
-    Module,
-    Operator,
-    Port,
-    Resource,
-    Segment,
-    TensorType,
-)
+from vgf_adapter.ir import Constant, Graph, Model, ModelWarning, Module, Operator, Port, Resource, Segment, TensorType
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.shader import SHADER, spirv_shader_attributes

@@ -23,11 +23,7 @@ ConstantBinder = Callable[[int, TensorType, str], Constant]
 # TOSA.001000.1 writes int48 as 64 bits, and every integer with signedness 0.
 _INTEGERS = {8: "int8", 16: "int16", 32: "int32", 64: "int48"}
 _IEEE_FLOATS = {16: "fp16", 32: "fp32", 64: "fp64"}
-_ENCODED_FLOATS = {
-    (16, "BFloat16KHR"): "bf16",
-    (8, "Float8E4M3EXT"): "fp8e4m3",
-    (8, "Float8E5M2EXT"): "fp8e5m2",
-}
+_ENCODED_FLOATS = {(16, "BFloat16KHR"): "bf16", (8, "Float8E4M3EXT"): "fp8e4m3", (8, "Float8E5M2EXT"): "fp8e5m2"}
 
 
 class Declarations:

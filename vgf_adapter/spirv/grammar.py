@@ -8,9 +8,7 @@ from typing import Any
 from vgf_adapter.tables import load_table
 
 TOSA_SET = "TOSA.001000.1"
-MOTION_ENGINE_SET = "Arm.MotionEngine.100"
 EXPERIMENTAL_SET = "Arm.ExperimentalMLOperations.1"
-DEBUG_INFO_SET = "NonSemantic.Graph.DebugInfo.1"
 
 _TABLE = load_table("spirv_grammar")
 

@@ -88,16 +88,7 @@ class OperatorFactory:
         attributes, problems = self._attributes[key]
 
         operator = Operator(
-            f"{self._id_prefix}op_{spirv_id}",
-            name,
-            kind,
-            inputs,
-            names,
-            attributes,
-            [],
-            None,
-            spirv_id,
-            offset,
+            f"{self._id_prefix}op_{spirv_id}", name, kind, inputs, names, attributes, [], None, spirv_id, offset
         )
         for index, result_type in enumerate(result_types):
             operator.outputs.append(Value(f"%{spirv_id}", result_type, operator, index))
@@ -158,10 +149,7 @@ def _attribute_value(argument: Argument, value: Value) -> tuple[AttributeValue, 
     fits = is_vector if is_list else len(elements) == 1
     if not fits or dtype not in (None, value.type.dtype):
         wanted = f"{'a list of' if is_list else 'one'} {dtype or 'value'}"
-        return Unknown(str(value.type)), (
-            "attribute-invalid",
-            f"{argument.name} is {value.type}, not {wanted}",
-        )
+        return Unknown(str(value.type)), ("attribute-invalid", f"{argument.name} is {value.type}, not {wanted}")
 
     if argument.type == "String":
         text = bytes(int(element) & 0xFF for element in elements)
@@ -173,7 +161,4 @@ def _attribute_value(argument: Argument, value: Value) -> tuple[AttributeValue, 
     for member in members:
         if member.value == elements[0]:
             return member.name, None
-    return Unknown(str(elements[0])), (
-        "unknown-value",
-        f"{argument.name} has the unknown value {elements[0]}",
-    )
+    return Unknown(str(elements[0])), ("unknown-value", f"{argument.name} has the unknown value {elements[0]}")

@@ -23,22 +23,19 @@ class Comparison:
         self.old, self.new = old, new
         self._lens = Lens(old.graphs[0].encoding != new.graphs[0].encoding)
         self._sides = before, after = Side(old, self._lens), Side(new, self._lens)
-        self._graph_pairs = _pair_graphs(old, new)
-        self._port_pairs = [
-            pair
-            for a, b in self._graph_pairs
-            for ours, theirs in ((before.inputs, after.inputs), (before.outputs, after.outputs))
-            for pair in _pair_ports(ours[a], theirs[b], a, b, ours is before.inputs)
-        ]
+        self._port_pairs: list[tuple[Node, Node]] = []
+        for a, b in _pair_graphs(old, new):
+            self._port_pairs += _pair_ports(before.inputs[a], after.inputs[b], a.inputs, b.inputs)
+            self._port_pairs += _pair_ports(before.outputs[a], after.outputs[b], a.outputs, b.outputs)
         match(before.operators, after.operators, self._port_pairs)
         self._reached = _reached_through_unmatched(before.operators + after.operators)
         self.notes: dict[str, None] = {}
-        if any(
-            node.operator and node.operator.kind == "placeholder" for side in self._sides for node in side.operators
-        ):
-            self.notes["a module cannot be read, so its operators are not compared"] = None
-        if any(warning.code == "delegate-broken" for warning in old.file_warnings + new.file_warnings):
-            self.notes["a delegate cannot be read, so its operators are not compared"] = None
+        codes = {warning.code for warning in old.warnings + new.warnings}
+        self.complete = codes.isdisjoint(("module-broken", "delegate-broken", "index-range"))
+        if not self.complete:
+            self.notes["part of a model is damaged, so it is not compared"] = None
+        if "module-missing" in codes:
+            self.notes["a graph segment has no code in its file, so its operators are not compared"] = None
 
     def pairs(self) -> Iterator[tuple[Node, Node]]:
         """Every (old, new) that matched, with the inputs and outputs."""
@@ -124,9 +121,7 @@ class Comparison:
                 rewired = bool(ours and theirs) and theirs.isdisjoint(node.match for node in ours)
             if rewired:
                 yield FieldChange(
-                    f"{name} from",
-                    _origin_text(a, old.inputs[position]),
-                    _origin_text(b, new.inputs[position]),
+                    f"{name} from", _origin_text(a, old.inputs[position]), _origin_text(b, new.inputs[position])
                 )
 
     def _note_unknown(self, node: Node) -> None:
@@ -142,10 +137,10 @@ def _pair_graphs(old: Model, new: Model) -> list[tuple[Graph, Graph]]:
     return pairs + list(zip((graph for graph in old.graphs if graph not in paired), by_id.values(), strict=False))
 
 
-def _pair_ports(ours: list[Node], theirs: list[Node], a: Graph, b: Graph, inputs: bool) -> list[tuple[Node, Node]]:
+def _pair_ports(ours: list[Node], theirs: list[Node], old: list[Port], new: list[Port]) -> list[tuple[Node, Node]]:
     """By name if one side's names are all among the other's, so that a new first input shifts nothing."""
-    old_names, new_names = ([port.name for port in (g.inputs if inputs else g.outputs)] for g in (a, b))
-    old_nodes, new_nodes = dict(zip(old_names, ours, strict=True)), dict(zip(new_names, theirs, strict=True))
+    old_nodes = {port.name: node for port, node in zip(old, ours, strict=True)}
+    new_nodes = {port.name: node for port, node in zip(new, theirs, strict=True)}
     shared = [name for name in old_nodes if name in new_nodes]
     if len(ours) != len(theirs) and len(shared) == min(len(ours), len(theirs)):
         return [(old_nodes[name], new_nodes[name]) for name in shared]
@@ -166,7 +161,7 @@ def _reached_through_unmatched(nodes: list[Node]) -> dict[Node, set[Node]]:
 def _unmatched(side: Side) -> Iterator[OperatorEntry]:
     for node in side.operators:
         if node.match is None and node.operator:
-            outputs = shortened(", ".join(str(value.type) for value in node.operator.outputs), _MAX_TEXT)
+            outputs = tuple(value.type for value in node.operator.outputs)
             yield OperatorEntry(node.operator.name, node.id, node.graph.id, _source(node.operator), outputs)
 
 
@@ -181,7 +176,9 @@ def _port_text(port: Port | None) -> str | None:
 def _origin_text(node: Node | None, value: Value) -> str:
     if node is None:
         return "a constant"
-    return f"{node.operator.name} {node.id}{f':{value.index}' * bool(value.index)}" if node.operator else node.id
+    if node.operator is None:
+        return node.id
+    return f"{node.operator.name} {node.id}" + (f":{value.index}" if value.index else "")
 
 
 def _attribute_texts(old: AttributeValue | None, new: AttributeValue | None) -> list[str | None]:
@@ -191,4 +188,4 @@ def _attribute_texts(old: AttributeValue | None, new: AttributeValue | None) -> 
     if max(len(a), len(b)) <= _MAX_TEXT:
         return texts
     start = max(0, next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b))) - 40)
-    return [text and shortened("..." * bool(start) + text[start:], _MAX_TEXT) for text in texts]
+    return [text and shortened(f"...{text[start:]}" if start else text, _MAX_TEXT) for text in texts]

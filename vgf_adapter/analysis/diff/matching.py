@@ -96,7 +96,7 @@ class _Matcher:
                     if a.signatures[-1] == b.signatures[-1]:
                         level = next(i for i in range(_LEVELS) if a.signatures[i] == b.signatures[i])
                         # Among operators that look alike, their users tell which is which.
-                        unlike = _USERS_DIFFER * (_user_names(a) != _user_names(b))
+                        unlike = 0 if _user_names(a) == _user_names(b) else _USERS_DIFFER
                         rank = (level + unlike + a_price + b_price, level, next(self._order))
                         heapq.heappush(self._candidates, (rank, a, b, old, neighbours))
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from vgf_adapter.ir import TensorType
+
 
 @dataclass(frozen=True, slots=True)
 class FieldChange:
@@ -21,7 +23,7 @@ class OperatorEntry:
     node_id: str
     graph: str
     source: str | None
-    outputs: str
+    outputs: tuple[TensorType, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,9 @@ class DiffResult:
     """The same, for the smallest `target` and its `level`."""
     notes: tuple[str, ...]
     """What could not be compared."""
+    complete: bool
+    """False if part of a model is damaged. Then the models are never called identical."""
 
     @property
     def identical(self) -> bool:
-        return not (self.added or self.removed or self.changed or self.interface)
+        return self.complete and not (self.added or self.removed or self.changed or self.interface)

@@ -13,6 +13,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from vgf_adapter.ir import Operator
+from vgf_adapter.units import listed
 
 _FOLLOWERS = frozenset(("RESCALE", "CLAMP", "TABLE", "SIGMOID", "TANH"))
 _KERNEL_DIMENSIONS = {
@@ -163,10 +164,10 @@ def _assign(nodes: list[_Node], parent: tuple[str, ...], paths: dict[Operator, t
 
 def _name(node: _Node) -> str:
     if not node.children:
-        return _listed(" + ", *map(_title, node.operators))
+        return _summary(" + ", *map(_title, node.operators))
     mains = _mains(node)
     workers = [operator.name for operator in mains if operator.name in _WORKERS]
-    return f"{node.kind}: {_listed(', ', *(workers or [operator.name for operator in mains]))}"
+    return f"{node.kind}: {_summary(', ', *(workers or [operator.name for operator in mains]))}"
 
 
 def _mains(node: _Node) -> list[Operator]:
@@ -175,12 +176,11 @@ def _mains(node: _Node) -> list[Operator]:
 
 
 @lru_cache(maxsize=256)
-def _listed(separator: str, *names: str) -> str:
+def _summary(separator: str, *names: str) -> str:
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     if len(runs) > 4:
         runs = Counter(names).most_common()
-    shown = [name if count == 1 else f"{count} {name}" for name, count in runs[:4]]
-    return separator.join(shown + ["..."] * (len(runs) > 4))
+    return listed([name if count == 1 else f"{count} {name}" for name, count in runs], 4, separator)
 
 
 def _title(operator: Operator) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from vgf_adapter.conformance.verdict import Verdict
+from vgf_adapter.ir.types import unsigned
 
 _MAX_RESIZE_EXTENT = 16383
 _MAX_NUMERATOR = 1 << 11
@@ -34,7 +35,8 @@ def _resize_axis(verdict: Verdict, axis: str, letter: str, *parameters: int) -> 
         (f"border_{axis}", border, -16 * numerator, numerator - 1),
     ):
         if not least <= value <= most:
-            return verdict.require(False, "resize.parameter", f"{name} is {value}; it must be {least} to {most}")
+            verdict.fail("resize.parameter", f"{name} is {value}; it must be {least} to {most}")
+            return False
     verdict.symbols.update({f"scale_{axis}_n": numerator, f"scale_{axis}_d": denominator})
     size = verdict.symbols.get(f"I{letter}")
     if size is None:
@@ -63,15 +65,12 @@ def _check_rescale_modes(verdict: Verdict) -> bool:
     scale32, rounding = verdict.integer("scale32"), verdict.operator.attributes["rounding_mode"]
     verdict.require(not (scale32 and source == "int48"), "rescale.mode", "scale32 is true; for int48 it must be false")
     verdict.require(
-        bool(scale32) or rounding != "DOUBLE_ROUND",
-        "rescale.mode",
-        "DOUBLE_ROUND needs scale32, which is false",
+        bool(scale32) or rounding != "DOUBLE_ROUND", "rescale.mode", "DOUBLE_ROUND needs scale32, which is false"
     )
     flags = [flag for flag in ("input_unsigned", "output_unsigned") if verdict.integer(flag)]
     if len(flags) == 2:
-        return verdict.require(
-            False, "rescale.mode", "input_unsigned and output_unsigned are both true; at most one may be"
-        )
+        verdict.fail("rescale.mode", "input_unsigned and output_unsigned are both true; at most one may be")
+        return False
     narrow = {source, result} <= {"int8", "int16"}
     message = f"{''.join(flags)} is true for {source} to {result}; it is allowed only between int8 and int16"
     return verdict.require(not flags or narrow, "rescale.mode", message)
@@ -82,7 +81,8 @@ def _check_rescale_zero_point(verdict: Verdict, side: str) -> None:
     if dtype != "int8" and (values := verdict.values(f"{side}_zp")):
         allowed = _UINT16_ZERO_POINTS if is_unsigned else (0,)
         value = values[0] % (1 << 16) if is_unsigned else values[0]
-        message = f"{side}_zp is {value}; for {'u' * is_unsigned}{dtype} it must be {' or '.join(map(str, allowed))}"
+        shown = unsigned(dtype) if is_unsigned else dtype
+        message = f"{side}_zp is {value}; for {shown} it must be {' or '.join(map(str, allowed))}"
         verdict.require(value in allowed, "operand.zero-point", message)
 
 

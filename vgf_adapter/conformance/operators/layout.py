@@ -29,8 +29,7 @@ def concat(verdict: Verdict) -> None:
         if not shapes_agree(shape, expected):
             first = f"input1[{position}] is {shape_text(shape)}"
             verdict.fail(
-                "concat.inputs",
-                f"{first}, but off axis {axis} the inputs before it are {shape_text(tuple(expected))}",
+                "concat.inputs", f"{first}, but off axis {axis} the inputs before it are {shape_text(tuple(expected))}"
             )
             return
         expected = [

@@ -12,12 +12,7 @@ from vgf_adapter.errors import ToolError
 
 _PACKAGE = "ai-edge-model-explorer"
 _TESTED_VERSION = "0.1.34"
-_BUNDLES = {
-    "polyfills": "polyfills-*.js",
-    "main": "main-*.js",
-    "worker": "worker-*.js",
-    "styles": "styles-*.css",
-}
+_BUNDLES = {"polyfills": "polyfills-*.js", "main": "main-*.js", "worker": "worker-*.js", "styles": "styles-*.css"}
 # `boot.js` answers these in the server's place.
 _PRIVATE_NAMES = ("/api/v1/get_extensions", "/api/v1/read_text_file", "builtin_json", "static_files")
 _FONT_FACE = re.compile(r"@font-face\{[^}]*url\(/static_files/([^)]+)\)[^}]*\}")

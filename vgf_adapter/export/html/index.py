@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from vgf_adapter.escaping import printable
 from vgf_adapter.export.conversion import Outcome
+from vgf_adapter.export.formats import INDEX_MARK
 from vgf_adapter.units import bytes_text, count_text, plural
 
 _HEADINGS = ("Model", "Operators", "MACs", "Constants", "Peak activations", "Smallest target", "Status")
@@ -27,7 +28,8 @@ def index_page(outcomes: list[Outcome], folder: str) -> bytes:
     rows = "\n".join(_row(outcome, folder) for outcome in outcomes)
     return f"""<!doctype html>
 <html lang="en">
-<head><meta charset="utf-8"><title>Models</title><link rel="icon" href="data:,"><style>{_STYLE}</style></head>
+<head><meta charset="utf-8">{INDEX_MARK}
+<title>Models</title><link rel="icon" href="data:,"><style>{_STYLE}</style></head>
 <body>
 <h1>{plural(len(outcomes), "model")}</h1>
 <table>

@@ -42,7 +42,7 @@ def check_json(files: list[Checked]) -> bytes:
 
 def place(finding: Finding) -> str:
     """Such as `CONV2D 0__op_12, net.py:14 (stem)`."""
-    graph = None if finding.graph == "main" else finding.graph and f"in {finding.graph}"
+    graph = None if finding.graph in (None, "main") else f"in {finding.graph}"
     node = " ".join(filter(None, (finding.op, finding.node_id, graph)))
     return ", ".join(filter(None, (node, finding.source)))
 
@@ -56,17 +56,17 @@ def check_document(files: list[Checked], as_table: bool) -> Iterator[Block]:
         requires = file.result.requires
         yield f"  Smallest target: {requires}"
         yield from (f"    {reason}" for reason in requires.reasons)
+        if not any(reason.part in requires.profiles for reason in requires.reasons):
+            yield "    No checked operator needs this profile, so either one passes."
         rows = list(_rows(file.findings))
         if as_table:
             yield Table("", ("Severity", "Rule", "Where", "Message"), rows)
         else:
-            yield from (
-                f"  {severity}: {where}{': ' * bool(where)}{message} [{rule}]"
-                for severity, rule, where, message in rows
-            )
+            for severity, rule, where, message in rows:
+                yield "  " + ": ".join(filter(None, (severity, where, f"{message} [{rule}]")))
     if len(files) > 1:
         counts = Counter(file.status for file in files)
-        unread = f", {counts['error']:,} could not be read" * bool(counts["error"])
+        unread = f", {counts['error']:,} could not be read" if counts["error"] else ""
         yield Heading(f"{plural(len(files), 'file')}: {counts['pass']:,} passed, {counts['fail']:,} failed{unread}")
 
 
@@ -76,5 +76,5 @@ def _rows(findings: tuple[Finding, ...]) -> Iterator[tuple[str, str, str, str]]:
     for finding in findings:
         count = notes.pop((finding.rule, finding.message), 0) if finding.severity == "note" else 1
         if count:
-            where = place(finding) + f" and {count - 1} more" * (count > 1)
+            where = f"{place(finding)} and {count - 1} more" if count > 1 else place(finding)
             yield finding.severity, finding.rule, where, finding.message

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from vgf_adapter.escaping import markdown, printable
+from vgf_adapter.ir import TensorType
 
 SCHEMA_VERSION = 1
 
@@ -30,6 +31,16 @@ def json_report(content: dict[str, object]) -> bytes:
     return json.dumps({"schema_version": SCHEMA_VERSION, **content}, indent=2).encode() + b"\n"
 
 
+def type_json(tensor_type: TensorType) -> dict[str, object]:
+    return {"dtype": tensor_type.dtype, "shape": tensor_type.shape}
+
+
+def _filled(table: Table) -> Table:
+    """Without the columns that are empty in every row."""
+    kept = [index for index in range(len(table.columns)) if any(row[index] for row in table.rows)]
+    return Table(table.title, [table.columns[i] for i in kept], [[row[i] for i in kept] for row in table.rows])
+
+
 def as_markdown(blocks: Iterable[Block]) -> str:
     parts = []
     for block in blocks:
@@ -38,15 +49,17 @@ def as_markdown(blocks: Iterable[Block]) -> str:
         elif isinstance(block, str):
             parts.append(markdown(block.strip()))
         elif block.rows:
-            rule = ["---:" if column.startswith(">") else "---" for column in block.columns]
-            rows = [
-                [c.lstrip(">") for c in block.columns],
-                rule,
-                *([markdown(c) for c in row] for row in block.rows),
-            ]
-            parts += [f"**{block.title}**"] * bool(block.title)
-            parts.append("\n".join(f"| {' | '.join(row)} |" for row in rows))
+            if block.title:
+                parts.append(f"**{block.title}**")
+            parts.append("\n".join(_markdown_rows(_filled(block))))
     return "\n\n".join(parts) + "\n"
+
+
+def _markdown_rows(table: Table) -> Iterator[str]:
+    names = [column.lstrip(">") for column in table.columns]
+    rule = ["---:" if column.startswith(">") else "---" for column in table.columns]
+    for row in (names, rule, *([markdown(cell) for cell in row] for row in table.rows)):
+        yield f"| {' | '.join(row)} |"
 
 
 def as_text(blocks: Iterable[Block], colour: bool) -> str:
@@ -55,20 +68,22 @@ def as_text(blocks: Iterable[Block], colour: bool) -> str:
     lines: list[str] = []
     for block in blocks:
         if isinstance(block, Heading):
-            lines += [""] * bool(lines) + [bold(printable(block.text))]
+            lines += ["", bold(printable(block.text))]
         elif isinstance(block, str):
             lines.append(printable(block))
         elif block.rows:
             lines += ["", bold(block.title)] if block.title else []
-            lines += _aligned(block)
-    return "\n".join(lines) + "\n"
+            lines += _aligned(_filled(block))
+    return "\n".join(lines).lstrip("\n") + "\n"
 
 
 def _aligned(table: Table) -> Iterator[str]:
     from rich.cells import cell_len
 
     names = [column.lstrip(">") for column in table.columns]
-    rows = [names] * any(names) + [[printable(cell) for cell in row] for row in table.rows]
+    rows = [[printable(cell) for cell in row] for row in table.rows]
+    if any(names):
+        rows.insert(0, names)
     widths = [min(60, max(map(cell_len, column))) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = []

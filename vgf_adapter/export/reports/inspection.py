@@ -11,11 +11,11 @@ from vgf_adapter.analysis.cost import Cost, ModelCost
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.findings import Requirements
-from vgf_adapter.export.reports.document import Block, Heading, Table
+from vgf_adapter.export.reports.document import Block, Heading, Table, type_json
 from vgf_adapter.ir import Constant, Graph, Model, Operator, Port
 from vgf_adapter.ir.text import element_text, format_text
 from vgf_adapter.ir.types import shape_text
-from vgf_adapter.units import bytes_text, count_text, exact, plural, share_text
+from vgf_adapter.units import bytes_text, count_text, exact, listed, plural, share_text
 
 _MAX_ROWS = 20
 _COST_COLUMNS = (">MACs", ">Share", ">Constants", ">Activations")
@@ -33,15 +33,17 @@ class Inspection:
             "status": "pass" if result.passed else "fail",
             "format": model.format,
             "version": model.version,
-            "inputs": [_port(port) for port in model.inputs],
-            "outputs": [_port(port) for port in model.outputs],
+            "inputs": [_port(graph, port) for graph in model.overviews or model.entry_graphs for port in graph.inputs],
+            "outputs": [
+                _port(graph, port) for graph in model.overviews or model.entry_graphs for port in graph.outputs
+            ],
             "segments": [
                 {
                     "graph": graph.id,
                     "index": s.index,
                     "name": s.name,
                     "kind": s.kind,
-                    "operators": len(s.operators),
+                    "operator_count": len(s.operators),
                 }
                 | cost.of(s.operators)._asdict()
                 for graph in model.graphs
@@ -71,20 +73,24 @@ class Inspection:
             several = len({segment["graph"] for segment in data["segments"]}) > 1
             rows = [
                 (
-                    f"{s['graph']}, " * several + f"{s['index']}: {s['name']}",
+                    (f"{s['graph']}, " if several else "") + f"{s['index']}: {s['name']}",
                     s["kind"],
-                    str(s["operators"]),
+                    str(s["operator_count"]),
                     *self._cost(s),
                 )
                 for s in data["segments"]
             ]
             yield Table("Segments", ("Segment", "Kind", ">Operators", *_COST_COLUMNS), _some(rows))
         rows = [
-            (f"{o['op']} {o['node_id']}", *self._cost(o), o["output"], o["module"] or "")
+            (
+                f"{o['op']} {o['node_id']}",
+                *self._cost(o),
+                listed([_type_text(t) for t in o["outputs"]], 2),
+                o["module"] or "",
+            )
             for o in data["costliest_operators"]
         ]
-        modules = any(row[-1] for row in rows)
-        yield Table("Costliest operators", ("Operator", *_COST_COLUMNS, "Output", "Module" * modules), rows)
+        yield Table("Costliest operators", ("Operator", *_COST_COLUMNS, "Output", "Module"), rows)
         rows = [(m["module"], *self._cost(m), m["class"] or "") for m in data["costliest_modules"]]
         yield Table("Costliest modules", ("Module", *_COST_COLUMNS, "Class"), rows)
         columns = ("Constant", "Type", ">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
@@ -93,19 +99,18 @@ class Inspection:
     def _overview(self) -> Iterator[_Row]:
         data = self.data
         for side in ("input", "output"):
-            ports = [
-                (side.title(), f"{p['name']} {p['dtype']}{shape_text(p['shape'])}".strip()) for p in data[f"{side}s"]
-            ]
+            ports = [(side.title(), f"{p['name']} {_type_text(p)}".strip()) for p in data[f"{side}s"]]
             yield from _some(ports)
         yield from _some([("Delegate", f"{d['backend']} {d['target'] or ''}".strip()) for d in data["delegates"]])
         counts = ", ".join(f"{count:,} {name}" for name, count in data["operators"].items())
-        yield "Operators", f"{sum(data['operators'].values()):,}" + f": {counts}" * bool(counts)
+        yield "Operators", f"{sum(data['operators'].values()):,}: {counts}" if counts else "none"
         for title, key, text in (
             ("MACs", "macs", count_text),
             ("Constants", "constant_bytes", bytes_text),
             ("Peak activations", "peak_activation_bytes", bytes_text),
         ):
-            yield title, text(data[key]) + f" ({exact(data[key])})" * ((data[key] or 0) >= 1024)
+            figure = data[key]
+            yield title, f"{text(figure)} ({exact(figure)})" if figure and figure >= 1024 else text(figure)
         yield from (("Note", note) for note in data["notes"])
         yield "Smallest target", str(self._requires)
         yield (
@@ -131,13 +136,12 @@ def _some(rows: Sequence[_Row]) -> Sequence[_Row]:
     return [*rows[:_MAX_ROWS], more]
 
 
-def _port(port: Port) -> Json:
-    return {
-        "name": port.name,
-        "dtype": port.type.dtype,
-        "shape": port.type.shape,
-        "node_id": port.resource.id,
-    }
+def _port(graph: Graph, port: Port) -> Json:
+    return {"name": port.name, **type_json(port.type), "node_id": port.resource.id, "graph": graph.id}
+
+
+def _type_text(entry: Json) -> str:
+    return f"{entry['dtype']}{shape_text(entry['shape'])}"
 
 
 def _rank(cost: Cost) -> tuple[int, int]:
@@ -159,7 +163,7 @@ def _costliest_operators(model: Model, cost: ModelCost, top: int) -> list[Json]:
             "op": operator.name,
             "node_id": operator.id,
             "graph": graph.id,
-            "output": ", ".join(str(value.type) for value in operator.outputs[:2]),
+            "outputs": [type_json(value.type) for value in operator.outputs],
             "module": (_module(operator) or (None,))[0],
             "source": str(operator.location or "") or None,
             **cost.operators[operator]._asdict(),
@@ -181,7 +185,7 @@ def _costliest_modules(model: Model, cost: ModelCost, top: int) -> list[Json]:
             "module": key[1],
             "class": key[2],
             "graph": key[0],
-            "operators": len(members[key]),
+            "operator_count": len(members[key]),
             **costs[key]._asdict(),
         }
         for key in heapq.nlargest(top, costs, key=lambda key: _rank(costs[key]))
@@ -214,17 +218,10 @@ def _weights(graph: Graph) -> Iterator[Json]:
 
 def _weight_row(weight: Json) -> tuple[str, ...]:
     name = f"{weight['op']} {weight['node_id']} {weight['operand']}" if weight["op"] else weight["id"]
-    head = name, weight["dtype"] + shape_text(weight["shape"])
+    head = name, _type_text(weight)
     if weight["zero_share"] is None:
         return (*head, *["unknown"] * 7)
     extremes = [element_text(weight[key]) if weight[key] is not None else "" for key in ("min", "max")]
     mean = "" if weight["mean"] is None else f"{weight['mean']:.4g}"
     counts = [str(weight[key]) for key in ("nan_count", "inf_count")]
-    return (
-        *head,
-        *extremes,
-        mean,
-        f"{weight['zero_share']:.1%}",
-        *counts,
-        "yes" if weight["sparse_2_4"] else "no",
-    )
+    return (*head, *extremes, mean, f"{weight['zero_share']:.1%}", *counts, "yes" if weight["sparse_2_4"] else "no")

@@ -17,11 +17,7 @@ from vgf_adapter.export.reports.check import Checked, place
 def check_sarif(files: list[Checked], version: str) -> bytes:
     used = sorted({finding.rule for file in files for finding in file.findings})
     rules = [
-        {
-            "id": rule,
-            "shortDescription": {"text": RULES[rule][1]},
-            "defaultConfiguration": {"level": RULES[rule][0]},
-        }
+        {"id": rule, "shortDescription": {"text": RULES[rule][1]}, "defaultConfiguration": {"level": RULES[rule][0]}}
         for rule in used
     ]
     unread = [

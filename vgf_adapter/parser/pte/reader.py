@@ -74,7 +74,9 @@ def _declared_target(delegate: Table) -> str | None:
 
 def _payload(delegate: Table, stores: tuple[list[Table], list[Table]], file: Buffer) -> Buffer:
     reference = delegate.table(_DELEGATE_DATA)
-    location, index = (reference.scalar(0, "B"), reference.scalar(1, "I")) if reference else (len(stores), 0)
+    if reference is None:
+        raise file.error("a delegate names no data", delegate.position)
+    location, index = reference.scalar(0, "B"), reference.scalar(1, "I")
     if location >= len(stores) or index >= len(stores[location]):
         raise file.error("a delegate names data that the program does not have", delegate.position)
     entry = stores[location][index]

@@ -77,11 +77,7 @@ def _module(table: Table) -> ModuleRecord:
 
 
 def _resource(table: Table) -> ResourceRecord:
-    descriptor_type, category, alias_group = (
-        table.scalar(0, "I"),
-        table.scalar(2, "B"),
-        table.scalar(6, "I", _NONE),
-    )
+    descriptor_type, category, alias_group = (table.scalar(0, "I"), table.scalar(2, "B"), table.scalar(6, "I", _NONE))
     description, sampler = table.table(3), table.table(5) if table.scalar(4, "B") == 1 else None
     shape = description.scalars(0, "q", limits.MAX_RANK, "a resource's rank") if description else ()
     return ResourceRecord(

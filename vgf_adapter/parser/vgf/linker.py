@@ -48,13 +48,7 @@ def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> 
 
 class _SegmentLinker:
     def __init__(
-        self,
-        container: Container,
-        graph: Graph,
-        flow: ResourceFlow,
-        index: int,
-        record: SegmentRecord,
-        budget: Budget,
+        self, container: Container, graph: Graph, flow: ResourceFlow, index: int, record: SegmentRecord, budget: Budget
     ) -> None:
         self._container = container
         self._graph = graph
@@ -118,8 +112,7 @@ class _SegmentLinker:
         index = self._descriptors.get(variable.descriptor)
         if index is None:
             self._warn(
-                "binding-mismatch",
-                f"binds nothing to {_descriptor_name(*variable.descriptor)} ({variable.name})",
+                "binding-mismatch", f"binds nothing to {_descriptor_name(*variable.descriptor)} ({variable.name})"
             )
         elif index not in listed:
             self._warn("binding-mismatch", f"does not list resource {index} ({variable.name}) among its {role}")
