@@ -36,7 +36,7 @@ def test_the_viewers_constant_limit_and_statistics(host, limit, bias):
 
 
 def test_statistics_stop_at_their_budget_and_say_so(host, monkeypatch):
-    monkeypatch.setattr("vgf_adapter.main.VIEWER_STATISTICS_BYTES", 40_000)
+    monkeypatch.setattr("vgf_adapter.main.VIEWER_STATISTICS_BYTES", 80_000)
     graph = convert(host, EXAMPLE)
     assert sum(key.endswith("statistics") for node in graph["nodes"] for key in attributes(node)) == 2
     assert "inspect --weights" in graph["groupNodeAttributes"][""]["weight statistics"]

@@ -14,6 +14,7 @@ _FREE_WORK = 8 << 20
 _WORK_PER_BYTE = 16
 OBJECT_COST = 64
 """The work of making one table, operand or operator, in bytes read."""
+GRAPH_COST = 1024
 
 
 class Budget:

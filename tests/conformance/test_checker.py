@@ -69,3 +69,14 @@ def test_the_level_comes_from_the_option_before_the_target():
 def test_a_wrong_target_says_why(target, message):
     with pytest.raises(UsageError, match=message):
         vgf_adapter.check(load(chain("ABS")), target=target)
+
+
+def test_a_tensor_that_only_passes_through_is_held_to_the_target():
+    (finding,) = vgf_adapter.check(load("passthrough_only.vgf"), target="TOSA-1.0+INT").findings
+    assert (finding.rule, finding.node_id) == ("target.profile", "mrt_1")
+
+
+@pytest.mark.parametrize(("rows", "rule"), [("2", "layout.output-shape"), ("?", "not-checked.dynamic-shape")])
+def test_mlirs_inferred_size(rows, rule):
+    data = single("RESHAPE", [f"fp32[{rows},2]", ("shape[2]", [-1, 2])], f"fp32[{rows},2]")
+    assert [finding.rule for finding in vgf_adapter.check(load(data)).findings] == [rule]

@@ -61,6 +61,36 @@ def nested_regions(depth, recursive=False):
     return tosa_file(*regions)
 
 
+def entry_points_that_share_declarations():
+    module = vgf.Assembler()
+    zero = module.constant("OpConstant", module.f32, 0)
+    module.constant("OpConstantComposite", module.tensor_type(module.f32, [60_000]), *[zero] * 60_000)
+    entry_point = vgf.instruction("OpGraphEntryPointARM", module.graph, *vgf.text("e"), 0, 0)
+    return module.finish(module.x) + struct.pack(f"<{len(entry_point)}I", *entry_point) * 2000
+
+
+def calls_that_share_a_long_attribute():
+    module = vgf.Assembler()
+    byte = module.type("OpTypeInt", 8, 0)
+    text = module.constant("OpConstantNull", module.tensor_type(byte, [1 << 20]))
+    module.tosa = module.type("OpExtInstImport", *vgf.text("Arm.ExperimentalMLOperations.1"))
+    for _ in range(100):
+        module.op(0, 0, text, text, module.x)
+    return module.finish(module.x)
+
+
+def operators_that_share_large_constants():
+    region, wide = Region(), "int8[65536]"
+    x, indices = region.constant(wide, bytes(65536)), region.constant("int32[1,250000]", bytes(1_000_000))
+    scales = region.constant("int32[65536]", [1 << 30] * 65536), region.constant(wide, [30] * 65536)
+    for size in range(1, 3000):
+        zero = region.constant("int8[1]", [0])
+        flags = {"scale32": True, "rounding_mode": "SINGLE_ROUND", "per_channel": True, "input_unsigned": True}
+        region.op("RESCALE", [x, *scales, zero, zero], wide, **flags)
+        region.op("GATHER", [region.input(f"int8[1,{size},1]"), indices], "int8[1,250000,1]")
+    return tosa_file(region)
+
+
 def huge_count():
     data = bytearray(vgf.vgf_file())
     struct.pack_into("<Q", data, data.index(b"CONST00") + 8, 1 << 60)
@@ -76,6 +106,11 @@ def bomb(start, declared):
 REFUSED = {
     "shared tables": (tables_that_share_one_table, "repeat or expand"),
     "shared module": (segments_that_share_one_module, "repeat or expand"),
+    "shared code": (lambda: vgf.vgf_file([vgf.module(b"x" * 100_000, language=2)] * 2000), "repeat or expand"),
+    "shared declarations": (entry_points_that_share_declarations, "repeat or expand"),
+    "shared attribute": (calls_that_share_a_long_attribute, "repeat or expand"),
+    "empty graphs": (lambda: flatbuffer({0: {0: ("i", 1)}, 1: [{1: [{}] * 350}] * 350}, b"TOSA"), "repeat or expand"),
+    "packed instructions": (lambda: zstandard.compress(vgf.abs_module() + b"\0\0\1\0" * 2_000_000), "repeat or expand"),
     "composites": (composites_of_composites, "repeat or expand"),
     "count": (huge_count, "runs past the end"),
     "nesting": (lambda: nested_regions(600), "nesting of regions is 513, above the limit of 512"),
@@ -92,6 +127,7 @@ REFUSED = {
 }
 READ = {
     "huge splat": huge_splat,
+    "shared constants": operators_that_share_large_constants,
     "type that contains itself": type_that_contains_itself,
     "region that contains itself": lambda: nested_regions(3, recursive=True),
     "regions that double at each level": lambda: nested_regions(200),

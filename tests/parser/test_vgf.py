@@ -55,6 +55,16 @@ def test_misnumbered_constants_follow_the_table_with_a_warning():
     assert codes(load("shared_constant_v0_9.vgf")) == ["constant-renumbered"]
 
 
+@pytest.mark.parametrize(("ids", "firsts"), [((0, 1), [10, 20]), ((1, 2), [10, 20]), ((2, 2), [None, None])])
+def test_old_constant_ids_are_numbered_across_the_file(ids, firsts):
+    resources = [resource(kind) for kind in (INPUT, OUTPUT, INTERMEDIATE, vgf.CONSTANT, vgf.CONSTANT)]
+    segments = [segment([0], [2]) | {9: None}, segment([2], [1], module_index=1) | {9: None}]
+    table = [(3 + i, struct.pack("<4f", first, 0, 0, 0)) for i, first in enumerate((10, 20))]
+    model = load(vgf_file([module(vgf.add_module(i)) for i in ids], resources, segments, table, minor=4))
+    assert [(op.inputs[1].constant.head(1) or [None])[0] for op in model.operators] == firsts
+    assert ("constant-renumbered" in codes(model)) == (ids != (0, 1))
+
+
 def test_a_constant_of_the_wrong_size_shows_no_values():
     assert shown(vgf.weighted_vgf(bytes(12)), "ADD")["input2"] == "fp32[4] (values unknown)"
 

@@ -73,10 +73,11 @@ def abs_module():
     return module.finish(module.op(ABS, module.x))
 
 
-def add_module():
-    """Adds graph constant 0."""
+def add_module(graph_constant_id=0):
     module = Assembler()
-    return module.finish(module.op(ADD, module.x, module.constant("OpGraphConstantARM", module.tensor, 0)))
+    return module.finish(
+        module.op(ADD, module.x, module.constant("OpGraphConstantARM", module.tensor, graph_constant_id))
+    )
 
 
 def module(code, language=1, is_graph=True, name="module"):

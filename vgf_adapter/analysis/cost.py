@@ -76,7 +76,10 @@ class ModelCost:
                 cost = Cost(None, None, None, None)
             self.operators[operator] = cost
         total = self.of(operators)
-        stored = {r.origin.constant.id: r.origin.type.byte_size for r in graph.resources if r.origin.constant}
+        unread = [r.origin for r in graph.resources] + [
+            v for d in graph.declarations if d.name == "VARIABLE" for v in d.outputs
+        ]
+        stored = {value.constant.id: value.type.byte_size for value in unread if value.constant}
         for operator in operators if stored else ():
             stored.update(self._constants[operator])
         self.graphs[graph] = total._replace(

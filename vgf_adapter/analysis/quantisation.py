@@ -3,33 +3,50 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 from operator import neg
 from typing import cast
 
 from vgf_adapter.ir import Constant
 
 _MAX_CHANNELS = 1 << 16
+_CHEAP_CHANNELS = 1 << 10
 _MAX_SHIFT = 127
 
 
-def scale_range(multiplier: Constant, shift: Constant) -> tuple[float, float] | None:
-    """The least and greatest of a RESCALE's `multiplier * 2**-shift` over its channels. None if unknown."""
-    limit = 1 if multiplier.splat and shift.splat else _MAX_CHANNELS
-    multipliers, shifts = _integers(multiplier, limit), _integers(shift, limit)
-    if not multipliers or not shifts or multiplier.type.element_count != shift.type.element_count:
-        return None
-    if max(shifts) > _MAX_SHIFT or min(shifts) < -_MAX_SHIFT:
-        return None
-    scales = list(map(math.ldexp, multipliers, map(neg, shifts)))
-    return min(scales), max(scales)
+class Quantisation:
+    """Remembers its answers: many operators can share one large constant."""
+
+    def __init__(self) -> None:
+        self._read: set[Constant] = set()
+        self.scale_range = cache(self._scale_range)
+        self.table_range = cache(_table_range)
+
+    def _scale_range(self, multiplier: Constant, shift: Constant) -> tuple[float, float] | None:
+        """The least and greatest of a RESCALE's `multiplier * 2**-shift` over its channels. None if unknown."""
+        count = multiplier.type.element_count
+        if not count or count != shift.type.element_count:
+            return None
+        count = 1 if multiplier.splat and shift.splat else count
+        if count > _CHEAP_CHANNELS:
+            # A few large constants make very many pairs.
+            stored = {constant for constant in (multiplier, shift) if not constant.splat}
+            if stored <= self._read:
+                return None
+            self._read |= stored
+        multipliers, shifts = _integers(multiplier, count), _integers(shift, count)
+        if not multipliers or not shifts or max(shifts) > _MAX_SHIFT or min(shifts) < -_MAX_SHIFT:
+            return None
+        scales = list(map(math.ldexp, multipliers, map(neg, shifts)))
+        return min(scales), max(scales)
 
 
-def table_range(table: Constant) -> tuple[int, int] | None:
-    entries = _integers(table, 1 if table.splat else _MAX_CHANNELS)
+def _table_range(table: Constant) -> tuple[int, int] | None:
+    entries = _integers(table, 1 if table.splat else table.type.element_count or 0)
     return (min(entries), max(entries)) if entries else None
 
 
-def _integers(constant: Constant, limit: int) -> list[int]:
-    if not constant.type.dtype.startswith(("int", "uint")) or (constant.type.element_count or 0) > _MAX_CHANNELS:
-        return []
-    return cast("list[int]", constant.head(limit) or [])
+def _integers(constant: Constant, count: int) -> list[int] | None:
+    if count > _MAX_CHANNELS or not constant.type.dtype.startswith(("int", "uint")):
+        return None
+    return cast("list[int] | None", constant.head(count))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from vgf_adapter.analysis.cost import Cost
-from vgf_adapter.analysis.quantisation import scale_range, table_range
+from vgf_adapter.analysis.quantisation import Quantisation
 from vgf_adapter.builder.host_text import Json, attribute, model_attributes, panel_text
 from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.conformance.findings import Finding
@@ -17,7 +17,7 @@ from vgf_adapter.tosa import specification
 from vgf_adapter.units import exact
 
 # However small a constant is, its statistics take about as long as those of this many bytes.
-_LEAST_STATISTICS_BYTES = 16 << 10
+_LEAST_STATISTICS_BYTES = 32 << 10
 _MAX_FINDINGS = 20
 _MAX_ATTRIBUTE_TEXT = 2000
 
@@ -30,7 +30,9 @@ class Describer:
         self._statistics_left = options.statistics_bytes
         self.statistics_cut_short = False
         self._own: dict[int, list[Json]] = {}
-        self._quantisation: dict[tuple[Constant | None, ...], list[Json]] = {}
+        self._quantisation = Quantisation()
+        self._scale = cache(self._scale_attribute)
+        self._zero_points = cache(_zero_points_attribute)
         self._type_text = cache(str)
         self._statistics = cache(self._statistics_text)
         self._cost = cache(_cost_attributes)
@@ -45,11 +47,13 @@ class Describer:
         for name, value in zip(operator.input_names, operator.inputs, strict=True):
             if value.constant is not None:
                 attributes += self.constant(name, value.constant)
-        if operator.name in ("RESCALE", "TABLE"):
-            key = tuple([value.constant for value in operator.inputs[1:]])
-            if key not in self._quantisation:
-                self._quantisation[key] = list(_quantisation_attributes(operator))
-            attributes += self._quantisation[key]
+        if operator.name == "RESCALE" and len(operator.inputs) == 5:
+            _, multiplier, shift, input_zp, output_zp = operator.inputs
+            attributes.append(self._scale(multiplier.constant, shift.constant))
+            attributes.append(self._zero_points(input_zp.constant, output_zp.constant))
+        elif operator.name == "TABLE" and len(operator.inputs) == 2:
+            entries = self._quantisation.table_range(table) if (table := operator.inputs[1].constant) else None
+            attributes.append(attribute("table range", f"{entries[0]} to {entries[1]}" if entries else "unknown"))
         if operator.location is not None:
             attributes += self._location(operator.location)
         if cost is not None:
@@ -61,6 +65,13 @@ class Describer:
         if operator.kind == "tosa":
             attributes.append(self._link(operator.name))
         return attributes
+
+    def _scale_attribute(self, multiplier: Constant | None, shift: Constant | None) -> Json:
+        scales = self._quantisation.scale_range(multiplier, shift) if multiplier and shift else None
+        if multiplier is None or scales is None:
+            return attribute("effective scale", "unknown")
+        text = f"{scales[0]:.6g}" if scales[0] == scales[1] else f"{scales[0]:.6g} to {scales[1]:.6g}"
+        return attribute("effective scale", text if multiplier.type.element_count == 1 else f"{text} (per channel)")
 
     def _constant_attributes(self, key: str, constant: Constant) -> list[Json]:
         attributes = [attribute(key, f"{self._type_text(constant.type)} {preview_text(constant, self._max_values)}")]
@@ -104,22 +115,9 @@ def _own_attributes(operator: Operator) -> Iterator[Json]:
         yield from model_attributes(key, text)
 
 
-def _quantisation_attributes(operator: Operator) -> Iterator[Json]:
-    constants = {name: value.constant for name, value in zip(operator.input_names, operator.inputs, strict=True)}
-    if operator.name == "TABLE":
-        entries = table_range(table) if (table := constants.get("table")) else None
-        yield attribute("table range", f"{entries[0]} to {entries[1]}" if entries else "unknown")
-        return
-    multiplier, shift = constants.get("multiplier"), constants.get("shift")
-    scales = scale_range(multiplier, shift) if multiplier and shift else None
-    text = " to ".join(dict.fromkeys(f"{scale:.6g}" for scale in scales)) if scales else "unknown"
-    per_channel = multiplier is not None and (multiplier.type.element_count or 0) > 1
-    yield attribute("effective scale", f"{text} (per channel)" if per_channel else text)
-    points = []
-    for side in ("input", "output"):
-        values = constant.head(1) if (constant := constants.get(f"{side}_zp")) else None
-        points.append(f"{side} {values[0] if values else 'unknown'}")
-    yield attribute("zero points", ", ".join(points))
+def _zero_points_attribute(*constants: Constant | None) -> Json:
+    heads = [constant.head(1) if constant else None for constant in constants]
+    return attribute("zero points", "input {}, output {}".format(*(head[0] if head else "unknown" for head in heads)))
 
 
 def _location_attributes(location: SourceLocation) -> list[Json]:

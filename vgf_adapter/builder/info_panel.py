@@ -45,7 +45,7 @@ def graph_info(graph: Graph, facts: ModelFacts, delegate: Delegate | None) -> di
     shown |= {item["key"]: item["value"] for item in finding_attributes(serious)}
     # Some of the reader's warnings are no findings, or only notes; the host has no other place for them.
     said = {finding.message for finding in serious}
-    if unsaid := [w.message for w in model.file_warnings + graph.warnings if w.message not in said]:
+    if unsaid := [w.message for w in model.file_warnings[:_MAX_LINES] + graph.warnings if w.message not in said]:
         shown["warning"] = "\n".join(filter(None, (shown.get("warning"), panel_text(_lines(unsaid)))))
     return shown
 
@@ -54,7 +54,8 @@ def _findings(graph: Graph, facts: ModelFacts) -> Sequence[Finding]:
     """A program's overview speaks for all of its delegates."""
     if graph.encoding == "executorch":
         return facts.check.findings
-    return [finding for owner in (None, graph.id) for found in facts.findings[owner].values() for finding in found]
+    of_file = facts.findings[None].get(None, [])[:_MAX_LINES]
+    return [*of_file, *(finding for found in facts.findings[graph.id].values() for finding in found)]
 
 
 def _ports(ports: list[Port]) -> str:

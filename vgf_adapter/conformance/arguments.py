@@ -134,7 +134,7 @@ def check_shapes(verdict: Verdict) -> bool:
 
 
 def _is_rank_0_shape(verdict: Verdict, extent: int | None, expected: int | None) -> bool:
-    return verdict.rank_0_is_1 and verdict.operator.name == "RESHAPE" and (extent, expected) == (0, 1)
+    return verdict.is_spirv and verdict.operator.name == "RESHAPE" and (extent, expected) == (0, 1)
 
 
 def evaluate(expression: str, symbols: dict[str, int]) -> int | None:

@@ -14,7 +14,7 @@ from vgf_adapter.conformance.requirements import Judged, requirements
 from vgf_adapter.conformance.target import Level, Target, in_order, parse_target
 from vgf_adapter.conformance.verdict import Measure
 from vgf_adapter.errors import UsageError
-from vgf_adapter.ir import Graph, Model, Value
+from vgf_adapter.ir import Graph, Model, Operator, Value
 from vgf_adapter.tosa import specification
 
 _SEVERITIES = ("error", "warning", "note")
@@ -32,7 +32,7 @@ def check_model(
         holds = _Holds(graph, target, level, declared.get(graph))
         found, miscounted = list(holds.findings), set()
         faulty_constants: set[Value] = set()
-        for operator in graph.operators + graph.declarations:
+        for operator in graph.operators + graph.declarations + _implied_identities(graph):
             judgement = judge.judge(operator, graph.encoding == "spirv")
             faults = list(judgement.faults)
             if judgement.sound and operator.name in constant_data.RULES:
@@ -56,6 +56,17 @@ def check_model(
 
 def by_severity(findings: list[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(dict.fromkeys(findings), key=lambda found: _SEVERITIES.index(found.severity)))
+
+
+def _implied_identities(graph: Graph) -> list[Operator]:
+    """SPIR-V has no IDENTITY or CONST, so an output that is an input or a constant would meet no rule."""
+    identities = []
+    for resource in dict.fromkeys(port.resource for port in graph.outputs) if graph.encoding == "spirv" else ():
+        origin = resource.origin
+        if origin.constant or (origin.resource and origin.resource.role == "input"):
+            outputs = [Value(resource.id, origin.type)]
+            identities.append(Operator(resource.id, "IDENTITY", "tosa", [origin], ("input1",), {}, outputs))
+    return identities
 
 
 def _with_nesting(judgement: Judgement, depth: int) -> Judgement:

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain, islice, pairwise
+from typing import NamedTuple
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.ir import Constant, Graph, Operator, Value
@@ -13,23 +16,34 @@ from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.text import element_text
 from vgf_adapter.ir.types import ELEMENT_BITS
 
-_Faults = Iterator[tuple[str, str]]
+_Faults = list[tuple[str, str]]
+_LARGEST = sys.float_info.max
+
+
+class _Summary(NamedTuple):
+    """`low` and `high` are NaN if an element is."""
+
+    low: float
+    high: float
+    has_zero: bool
 
 
 class ConstantRules:
-    """Reads each constant once for each question, and no more than `max_bytes` in all."""
+    """Reads each constant once, and no more than `max_bytes` in all."""
 
     def __init__(self, max_bytes: float) -> None:
         self._bytes_left = max_bytes
-        self._answers: dict[tuple[object, ...], Element | None] = {}
+        self._summaries: dict[Constant | None, _Summary] = {}
+        self._repeated = cache(_repeated)
         self._skipped = False
 
     def faults(self, operator: Operator) -> _Faults:
         """The operator's types and shapes must be right."""
         self._skipped = False
-        yield from RULES[operator.name](self, operator)
+        faults = RULES[operator.name](self, operator)
         if self._skipped:
-            yield "not-checked.value", "a constant operand is unknown, or too large to read while drawing"
+            faults.append(("not-checked.value", "a constant operand is unknown, or too large to read while drawing"))
+        return faults
 
     def sparsity(self, graph: Graph) -> Iterator[Finding]:
         claimed = [c for c in graph.constants if c.sparsity_dimension is not None and c.data is not None]
@@ -58,64 +72,62 @@ class ConstantRules:
         self._bytes_left -= len(constant.data)
         return True
 
-    def _ask(self, value: Value, search: Callable[..., Element | None], *arguments: float) -> Element | None:
-        """An element that the search objects to. Values that are only known at run time pass."""
-        if value.constant is None:
-            return None
-        key = (value.constant, search, *arguments)
-        if key not in self._answers:
-            if not self._can_read(value.constant):
-                return None
-            self._answers[key] = search(value.constant, *arguments)
-        return self._answers[key]
+    def _summary(self, value: Value) -> _Summary | None:
+        """None if there is nothing to judge: values that are only known at run time pass."""
+        constant = value.constant
+        if constant is not None and constant not in self._summaries and self._can_read(constant):
+            self._summaries[constant] = _summarise(constant)
+        return self._summaries.get(constant)
 
-    def _within(self, operator: Operator, position: int, least: float, most: float, rule: str, allowed: str) -> _Faults:
-        found = self._ask(operator.inputs[position], _outside, least, most)
-        if found is not None:
-            yield (rule, f"{operator.input_names[position]} holds {element_text(found)}; each must be {allowed}")
+    def _within(self, operator: Operator, position: int, least: float, most: float, rule: str) -> _Faults:
+        summary = self._summary(operator.inputs[position])
+        if summary is None or (least <= summary.low and summary.high <= most):
+            return []
+        found = summary.high if least <= summary.low else summary.low
+        if most == _LARGEST:
+            allowed = "finite" if least == -_LARGEST else f"finite and at least {least}"
+        else:
+            allowed = f"at least {least}" if most == math.inf else f"{least} to {most}"
+        return [(rule, f"{operator.input_names[position]} holds {element_text(found)}; each must be {allowed}")]
 
     def _rescale(self, operator: Operator) -> _Faults:
-        yield from self._within(operator, 1, 0, math.inf, "rescale.scale", "at least 0")
-        yield from self._within(operator, 2, 2, 62, "rescale.scale", "2 to 62")
+        multiplier = self._within(operator, 1, 0, math.inf, "rescale.scale")
+        return multiplier + self._within(operator, 2, 2, 62, "rescale.scale")
 
     def _shift(self, operator: Operator) -> _Faults:
-        most = ELEMENT_BITS[operator.inputs[1].type.dtype] - 1
-        yield from self._within(operator, 1, 0, most, "shift.amount", f"0 to {most}")
+        return self._within(operator, 1, 0, ELEMENT_BITS[operator.inputs[1].type.dtype] - 1, "shift.amount")
 
     def _divide(self, operator: Operator) -> _Faults:
-        if self._ask(operator.inputs[1], _zero) is not None:
-            yield "intdiv.zero", "input2 holds 0; a divisor must not"
+        divisor = self._summary(operator.inputs[1])
+        return [("intdiv.zero", "input2 holds 0; a divisor must not")] if divisor and divisor.has_zero else []
 
     def _power(self, operator: Operator) -> _Faults:
-        largest = math.nextafter(math.inf, 0)
-        yield from self._within(operator, 0, 0, largest, "pow.domain", "finite and at least 0")
-        yield from self._within(operator, 1, -largest, largest, "pow.domain", "finite")
-        base, exponent = operator.inputs
+        faults = self._within(operator, 0, 0, _LARGEST, "pow.domain")
+        faults += self._within(operator, 1, -_LARGEST, _LARGEST, "pow.domain")
+        base, exponent = map(self._summary, operator.inputs)
         # Where only some exponents are at most 0, they may never meet a base of 0.
-        has_zero = exponent.constant is not None and self._ask(base, _zero) is not None
-        if has_zero and self._ask(exponent, _outside, -math.inf, 0) is None and not self._skipped:
-            yield "pow.domain", "input1 holds 0, and no exponent is above 0"
+        if base and exponent and base.has_zero and exponent.high <= 0:
+            faults.append(("pow.domain", "input1 holds 0, and no exponent is above 0"))
+        return faults
 
     def _indices(self, operator: Operator) -> _Faults:
         values, indices = operator.inputs[:2]
         count, width = (values.type.shape or ())[1], (indices.type.shape or ())[1]
-        most, allowed = (math.inf, "at least 0") if count is None else (count - 1, f"0 to {count - 1}")
-        yield from self._within(operator, 1, 0, most, "indices.range", allowed)
-        if operator.name == "SCATTER" and width and (index := self._ask(indices, _repeated, width)) is not None:
-            yield "indices.repeated", f"indices holds {index} twice in one batch; each may be there once"
+        faults = self._within(operator, 1, 0, math.inf if count is None else count - 1, "indices.range")
+        if operator.name == "SCATTER" and width and indices.constant in self._summaries:
+            index = self._repeated(indices.constant, width)
+            if index is not None:
+                faults.append(("indices.repeated", f"indices holds {index} twice in one batch; each may be there once"))
+        return faults
 
 
-def _outside(constant: Constant, least: float, most: float) -> Element | None:
+def _summarise(constant: Constant) -> _Summary:
+    low, high, has_zero = math.inf, -math.inf, False
     for run in stored_values(constant):
-        if isinstance(run[0], float) or min(run) < least or max(run) > most:
-            for value in run:
-                if not least <= value <= most:
-                    return value
-    return None
-
-
-def _zero(constant: Constant) -> Element | None:
-    return 0 if any(0 in run for run in stored_values(constant)) else None
+        if isinstance(run[0], float) and any(map(math.isnan, run)):
+            return _Summary(math.nan, math.nan, has_zero)
+        low, high, has_zero = min(low, *run), max(high, *run), has_zero or 0 in run
+    return _Summary(low, high, has_zero)
 
 
 def _repeated(constant: Constant, width: int) -> Element | None:

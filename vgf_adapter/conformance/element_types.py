@@ -26,6 +26,8 @@ def check_types(verdict: Verdict) -> None:
     actual = ", ".join(f"{name} is {found}" for name, (found, _) in list(nearest.items())[:5])
     options = dict.fromkeys("/".join(dict.fromkeys(wanted for _, wanted in tie.values())) for tie in ties)
     context = "with the other operands as they are, " if len(nearest) < len(verdict.tensors) else ""
+    if verdict.is_spirv:
+        actual = actual.replace("int48", "int48 or int64")
     verdict.fail("operand.type", f"{actual}; {context}TOSA 1.0 allows {', '.join(options)}")
 
 
@@ -49,7 +51,7 @@ def _mismatches(
         wanted = symbols.get(declared, declared)
         if argument.type == "shape_t":
             # In SPIR-V, a shape that is not a constant stays an int32 tensor.
-            wanted = found if verdict.rank_0_is_1 and found == "int32" else "shape"
+            wanted = found if verdict.is_spirv and found == "int32" else "shape"
         if wanted in ELEMENT_BITS and found != wanted:
             wrong[name] = found, wanted
     accumulator = attributes.get("acc_type")

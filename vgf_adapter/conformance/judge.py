@@ -43,7 +43,7 @@ class Judge:
         self._judgements: dict[tuple[object, ...], Judgement] = {}
         self._read_operands: dict[str, tuple[int, ...]] = {}
 
-    def judge(self, operator: Operator, rank_0_is_1: bool) -> Judgement:
+    def judge(self, operator: Operator, is_spirv: bool) -> Judgement:
         info = _info(operator) if operator.kind == "tosa" else None
         if info is None:
             what = _NOT_CHECKED.get(operator.kind)
@@ -54,7 +54,7 @@ class Judge:
         inputs = operator.inputs
         key = (
             operator.name,
-            rank_0_is_1,
+            is_spirv,
             len(inputs),
             *operator.attributes.items(),
             *[value.type for value in inputs + operator.outputs],
@@ -62,7 +62,7 @@ class Judge:
         )
         judgement = self._judgements.get(key)
         if judgement is None:
-            judgement = self._judgements[key] = _judge(Verdict(operator, info, rank_0_is_1))
+            judgement = self._judgements[key] = _judge(Verdict(operator, info, is_spirv))
         return judgement
 
 

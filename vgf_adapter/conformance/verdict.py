@@ -31,11 +31,11 @@ class Demand(NamedTuple):
 
 
 class Verdict:
-    def __init__(self, operator: Operator, info: OperatorInfo, rank_0_is_1: bool) -> None:
+    def __init__(self, operator: Operator, info: OperatorInfo, is_spirv: bool) -> None:
         self.operator = operator
         self.info = info
-        self.rank_0_is_1 = rank_0_is_1
-        """SPIR-V writes rank 0 as `[1]`."""
+        self.is_spirv = is_spirv
+        """It writes rank 0 as `[1]`, a shape as an int32 tensor, and int48 as it would int64."""
         self.faults: list[tuple[str, str]] = []
         """(rule, message)"""
         self.demands: list[Demand] = []
@@ -85,7 +85,7 @@ class Verdict:
 
     def expect_output(self, rule: str, expected: Sequence[int | None], because: str) -> None:
         actual = self.shape("output")
-        if self.rank_0_is_1 and not expected:
+        if self.is_spirv and not expected:
             expected = (1,)
         if not shapes_agree(actual, expected):
             self.fail(rule, f"the output is {shape_text(actual)}, but {because} {shape_text(tuple(expected))}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from vgf_adapter.collector import collector_paused
 from vgf_adapter.errors import ReadError, VgfAdapterError
@@ -26,7 +26,13 @@ def one_file(path: str) -> Iterator[None]:
         raise
     except BrokenPipeError:
         raise
-    except MemoryError:
+    except MemoryError as error:
+        # The frames that failed hold the model, and even the message needs memory.
+        step = error.__traceback__
+        while step := step and step.tb_next:
+            with suppress(RuntimeError):
+                step.tb_frame.clear()
+        gc.collect()
         raise ReadError("there is not enough memory for this model", path=path) from None
     except Exception as error:
         # Readers check what they read, so this is never the file's fault.

@@ -2,13 +2,16 @@
 
 from collections import Counter
 
+from vgf_adapter.escaping import shortened
+
 
 class UniqueNames:
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
 
     def claim(self, wanted: str) -> str:
-        name = wanted
+        # Every finding repeats it.
+        name = wanted = shortened(wanted, 100)
         while self._uses[name]:
             self._uses[wanted] += 1
             name = f"{wanted} #{self._uses[wanted]}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from vgf_adapter.ir import Constant, Graph, Model, ModelWarning, Module, Operator, Port, Resource, Segment, TensorType
+from vgf_adapter.limits import GRAPH_COST
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.shader import SHADER, spirv_shader_attributes
@@ -24,6 +25,7 @@ def read_spirv(name: str, file: Buffer, lift: GraphLifter) -> Model:
         model.file_warnings.append(ModelWarning("newer-version", message))
     graph_ids = UniqueNames()
     for index, entry_point in enumerate(entry_points):
+        file.budget.spend(GRAPH_COST, None, entry_point.offset)
         graph = Graph(graph_ids.claim(entry_point.name or "main"), "spirv")
         stored = Module(name, entry_point.name, "SPIR-V", file.data)
         if index < len(module.graph_entry_points):

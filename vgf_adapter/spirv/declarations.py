@@ -41,7 +41,8 @@ class Declarations:
         self._bind = bind
         self._interned: dict[TensorType, TensorType] = {}
         self._offset = module.base
-        module.budget.spend(limits.OBJECT_COST * len(module.others), None, module.base)
+        # Each segment and each entry point reads them anew.
+        module.budget.spend(sum(32 + 4 * len(i.operands) for i in module.others), None, module.base)
         for instruction in module.others:
             if instruction.opcode in _READERS:
                 self._offset = instruction.offset

@@ -96,6 +96,7 @@ class _Lifter:
             raise ReadError(reason, offset=entry_point.offset)
         for position, (variable_id, type_id) in enumerate(zip(entry_point.variables, types, strict=True)):
             name = self._module.names.get(variable_id, f"%{variable_id}")
+            self._module.budget.spend(OBJECT_COST + len(name), None, entry_point.offset)
             tensor_type = self._declarations.type(type_id)
             variable = Variable(name, self._module.descriptor(variable_id), tensor_type, None)
             if position < input_count:
@@ -136,6 +137,8 @@ class _Lifter:
             values[result] = operator.outputs[0]
         operator.location = self._module.locations.get(result)
         self._graph.operators.append(operator)
+        if operator.location:
+            self._module.budget.spend(sum(map(len, operator.location.names)), None, instruction.offset)
         if self._undefined:
             message = f"operand %{self._undefined[0]} is not a tensor that is defined before this operator"
             self._undefined.clear()

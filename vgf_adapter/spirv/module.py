@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from vgf_adapter.debug_info import parse_location
 from vgf_adapter.errors import ReadError
 from vgf_adapter.escaping import shortened
 from vgf_adapter.ir import SourceLocation
-from vgf_adapter.limits import Budget
+from vgf_adapter.limits import OBJECT_COST, Budget
 from vgf_adapter.spirv import grammar
 from vgf_adapter.spirv.grammar import OPCODES
 from vgf_adapter.spirv.instructions import Instruction, decode, literal_name, literal_string, read_words
@@ -55,7 +56,7 @@ class SpirvModule:
         """By result id."""
         self._decorations: dict[tuple[int, int], Sequence[int]] = {}
         self._parsed_locations: dict[int, SourceLocation | None] = {}
-        self._sort(decode(self.words, base))
+        self._sort(chain.from_iterable(self._paid_runs(decode(self.words, base))))
 
     def decoration(self, target: int, name: str) -> Sequence[int] | None:
         """The decoration's operands, or None if the target does not have it."""
@@ -68,6 +69,11 @@ class SpirvModule:
 
     def graph_constant_ids(self) -> list[int]:
         return [i.operands[2] for i in self.others if i.opcode == OPCODES["OpGraphConstantARM"]]
+
+    def _paid_runs(self, instructions: Iterator[Instruction]) -> Iterator[list[Instruction]]:
+        while run := list(islice(instructions, 4096)):
+            self.budget.spend(OBJECT_COST * len(run), None, run[0].offset)
+            yield run
 
     def _sort(self, instructions: Iterator[Instruction]) -> None:
         for instruction in instructions:

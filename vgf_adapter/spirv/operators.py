@@ -64,6 +64,7 @@ class OperatorFactory:
         self._budget = budget
         self._warnings = warnings
         self._attributes: dict[tuple[object, ...], _Attributes] = {}
+        self._unsigned: dict[Constant, Value] = {}
         self._shapes: dict[Value, Value] = {}
 
     def make(
@@ -86,6 +87,9 @@ class OperatorFactory:
         if key not in self._attributes:
             self._attributes[key] = self._read_attributes(arguments, operands, offset)
         attributes, problems = self._attributes[key]
+        if kind == "extended":
+            # Each operator shows these again, and they can be long.
+            self._budget.spend(sum(value.type.element_count or 0 for value in operands[: len(arguments)]), None, offset)
 
         operator = Operator(
             f"{self._id_prefix}op_{spirv_id}", name, kind, inputs, names, attributes, [], None, spirv_id, offset
@@ -97,7 +101,7 @@ class OperatorFactory:
         if name == "CLAMP":
             self._check_bounds(operator, operands[:2])
         elif name == "RESCALE":
-            apply_rescale_flags(operator)
+            apply_rescale_flags(operator, self._unsigned)
         return operator
 
     def _as_shape(self, value: Value) -> Value:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from vgf_adapter.ir import Operator, TensorType, Value
+from vgf_adapter.ir import Constant, Operator, TensorType, Value
 from vgf_adapter.ir.types import unsigned
 
 
@@ -12,17 +12,17 @@ def unsigned_type(tensor_type: TensorType) -> TensorType:
     return TensorType(unsigned(tensor_type.dtype), tensor_type.shape)
 
 
-def apply_rescale_flags(rescale: Operator) -> None:
-    """Retype the tensors and zero points that the operator reads or writes as unsigned."""
+def apply_rescale_flags(rescale: Operator, made: dict[Constant, Value]) -> None:
+    """Retype what the operator reads or writes as unsigned. `made` keeps the graph's retyped constants."""
     if rescale.attributes.get("input_unsigned") is True:
-        _retype_inputs(rescale, ("input", "input_zp"))
+        _retype_inputs(rescale, ("input", "input_zp"), made)
     if rescale.attributes.get("output_unsigned") is True:
-        _retype_inputs(rescale, ("output_zp",))
+        _retype_inputs(rescale, ("output_zp",), made)
         for output in rescale.outputs:
             output.type = unsigned_type(output.type)
 
 
-def _retype_inputs(rescale: Operator, names: tuple[str, ...]) -> None:
+def _retype_inputs(rescale: Operator, names: tuple[str, ...], made: dict[Constant, Value]) -> None:
     for position, (name, value) in enumerate(zip(rescale.input_names, rescale.inputs, strict=True)):
         if name not in names:
             continue
@@ -32,4 +32,4 @@ def _retype_inputs(rescale: Operator, names: tuple[str, ...]) -> None:
         elif retyped != value.type:
             # Other operators may read the same bytes as signed, so this one gets a constant of its own.
             constant = replace(value.constant, id=f"{value.constant.id}__unsigned", type=retyped)
-            rescale.inputs[position] = Value(value.name, retyped, constant=constant)
+            rescale.inputs[position] = made.setdefault(value.constant, Value(value.name, retyped, constant=constant))

@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from vgf_adapter.analysis.diff.content import digest
-from vgf_adapter.ir import AttributeValue, Graph, Model, Operator, TensorType, Value
+from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, TensorType, Value
 from vgf_adapter.ir.types import signless
+
+_ONE = Constant("", TensorType("shape", (1,)), (1).to_bytes(8, "little"))
+_SHAPE_OF_ONE = Value("", _ONE.type, constant=_ONE)
 
 
 @dataclass(slots=True, eq=False)
@@ -43,6 +46,10 @@ class Lens:
             shape = (None,) * len(shape) if None in shape else shape or (1,)
         return TensorType("int8" if dtype == "int4" else dtype, shape)
 
+    def operand(self, value: Value) -> Value:
+        is_rank_0 = value.type.dtype == "shape" and value.type.shape == (0,)
+        return _SHAPE_OF_ONE if is_rank_0 and self.across_encodings else value
+
     def attributes(self, operator: Operator) -> dict[str, AttributeValue]:
         """Without the names of regions, which are compared by their content."""
         regions = dict(operator.subgraphs)
@@ -61,6 +68,7 @@ class Lens:
 
 class Side:
     def __init__(self, model: Model, lens: Lens) -> None:
+        self._lens = lens
         self.operators: list[Node] = []
         self.inputs: dict[Graph, list[Node]] = {}
         self.outputs: dict[Graph, list[Node]] = {}
@@ -85,7 +93,7 @@ class Side:
         return self._copies.get(value.origin, value.origin)
 
     def _connect(self, node: Node, inputs: list[Value]) -> Node:
-        for value in map(self._origin, inputs):
+        for value in map(self._lens.operand, map(self._origin, inputs)):
             source = self._nodes.get(value.producer or value.resource)
             node.inputs.append(value)
             node.sources.append(source)

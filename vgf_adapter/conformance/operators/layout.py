@@ -10,11 +10,18 @@ from vgf_adapter.conformance.verdict import Verdict, shapes_agree
 from vgf_adapter.ir.types import shape_text
 
 _OUTPUT = "layout.output-shape"
+_NEGATIVE = {"PAD": "pad.padding", "SLICE": "slice.bounds"}
 
 
 def _values(verdict: Verdict, name: str) -> list[int] | None:
     """The values of a shape operand. Without them, only the output's rank can be checked."""
     values = verdict.values(name) if verdict.dtype(name) in ("shape", "int32") else None
+    if values and -1 in values:
+        # With dynamic shapes, it is filled in before the model runs.
+        is_static = all(value.type.element_count is not None for value in verdict.tensors.values())
+        message = f"{name} is {values}; MLIR reads -1 as a size to infer, but TOSA 1.0 allows no negative value"
+        verdict.require(not is_static, _NEGATIVE.get(verdict.operator.name, _OUTPUT), message)
+        values = None
     if values is None and verdict.operator.name != "RESHAPE":
         verdict.expect_output(_OUTPUT, [None] * len(verdict.shape("input1")), "the input's rank gives")
     return values

@@ -34,6 +34,7 @@ def run_order(plan: Table, count: int) -> list[int]:
 
 
 def overview_graph(plan: Table, graph_id: str, delegates: list[Delegate]) -> Graph:
+    plan.buffer.spend(limits.GRAPH_COST, plan.position)
     table, kernels = _ValueTable(plan), plan.tables(_OPERATORS)
     operators: list[Operator] = []
     graph = Graph(graph_id, "executorch", segments=[Segment(0, graph_id, "graph", operators)])

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.escaping import shortened
 from vgf_adapter.ir import Delegate, Model, ModelWarning
+from vgf_adapter.limits import GRAPH_COST
 from vgf_adapter.parser.detection import is_vgf
 from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.names import UniqueNames
@@ -51,7 +52,7 @@ def read_pte(name: str, file: Buffer, read_vgf: Callable[[str, Buffer], Model]) 
 def _read_delegate(
     model: Model, delegate: Delegate, payload: Buffer, graph_id: str, read_vgf: Callable[[str, Buffer], Model]
 ) -> None:
-    payload.spend(payload.size, 0)
+    payload.spend(GRAPH_COST + payload.size, 0)
     delegate.payload = payload.data
     try:
         if not is_vgf(payload.data):

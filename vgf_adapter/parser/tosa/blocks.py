@@ -8,6 +8,7 @@ from vgf_adapter import limits
 from vgf_adapter.debug_info import parse_location
 from vgf_adapter.ir import (
     AttributeValue,
+    Constant,
     Graph,
     ModelWarning,
     Operator,
@@ -45,6 +46,7 @@ class _Record(NamedTuple):
 
 def read_block(block: Table, index: int, graph_id: str, old_writer: bool) -> Graph:
     block.buffer.budget.count_operators(block.count(_BLOCK.operators), None, block.offset)
+    block.buffer.spend(limits.GRAPH_COST, block.position)
     records = [_record(position, table) for position, table in enumerate(block.tables(_BLOCK.operators))]
     # Converter 0.7 writes a dynamic dimension as 0. From any other writer, 0 is a fault to report.
     zero_is_dynamic = old_writer and any(record.location.startswith("loc(") for record in records)
@@ -71,6 +73,7 @@ class _BlockReader:
         self._tensors = {tensor.name: tensor for tensor in tensors}
         self._variables = {t.name: t.variable for t in self._tensors.values() if t.variable is not None}
         self._values: dict[str, Value] = {}
+        self._unsigned: dict[Constant, Value] = {}
         self._locations: dict[str, SourceLocation | None] = {}
         if len(self._tensors) < len(tensors):
             self._warn("value-redefined", f"{len(tensors) - len(self._tensors)} tensor name(s) are declared twice")
@@ -137,7 +140,7 @@ class _BlockReader:
         for tensor in record.outputs:
             self._define(operator, tensor)
         if name == "RESCALE":
-            apply_rescale_flags(operator)
+            apply_rescale_flags(operator, self._unsigned)
 
     def _attributes(self, operator: Operator, table: Table) -> dict[str, AttributeValue]:
         table_name = schema.enum_name("Attribute", table.scalar(_OPERATOR.attribute_type, "B"))

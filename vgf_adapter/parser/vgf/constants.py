@@ -8,7 +8,7 @@ from functools import lru_cache
 from vgf_adapter.ir import Constant, Graph, ModelWarning, TensorType, WarningCode
 from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless
-from vgf_adapter.parser.vgf.records import ConstantRecord, Container, SegmentRecord
+from vgf_adapter.parser.vgf.records import ConstantRecord, Container
 from vgf_adapter.parser.vgf.resources import resource_type
 
 
@@ -48,26 +48,32 @@ def types_agree(declared: TensorType, stored: TensorType) -> bool:
     return len(ours) == len(theirs) and all(None in (a, b) or a == b for a, b in zip(ours, theirs, strict=True))
 
 
+def implied_bindings(used_ids: set[int], container: Container, graph: Graph) -> dict[int, int]:
+    """Before VGF 0.5, a graph constant's id is its index in the table. `used_ids` are those of every module.
+
+    With several segments, converters 0.7 to 0.9 skip numbers, so that ids run past the table. An id that is
+    still in range then names another operator's weights; only the order holds.
+    """
+    ids, count = sorted(used_ids), len(container.constants)
+    if len(container.segments) == 1 or not ids or ids[-1] < count:
+        return {i: i for i in ids}
+    is_ordered = len(ids) == count
+    outcome = "They are shown in the table's order" if is_ordered else "Their values cannot be told"
+    message = (
+        f"the modules use constants {ids[0]} to {ids[-1]}, but the table has {count}: a known fault of"
+        f" converters 0.7 to 0.9. {outcome}; convert the model again to be sure"
+    )
+    graph.warnings.append(ModelWarning("constant-renumbered", message))
+    return {graph_constant_id: index for index, graph_constant_id in enumerate(ids)} if is_ordered else {}
+
+
 class SegmentConstants:
     """One module can run in several segments, with other weights in each."""
 
-    def __init__(self, index: int, segment: SegmentRecord, graph: Graph, used_ids: list[int]) -> None:
+    def __init__(self, index: int, bindings: dict[int, int], graph: Graph) -> None:
         self._name = f"segment {index}"
+        self._indexes = bindings
         self._graph = graph
-        bindings = segment.constant_bindings
-        self._indexes = self._implied_bindings(sorted(set(used_ids))) if bindings is None else bindings
-
-    def _implied_bindings(self, ids: list[int]) -> dict[int, int]:
-        """Before VGF 0.5 an id is a table index, but with several segments converters number on past it."""
-        count = len(self._graph.constants)
-        if len(ids) != count or not ids or ids[0] < count:
-            return {i: i for i in ids}
-        message = (
-            f"{self._name} uses constants {ids[0]} to {ids[-1]}, but the table has {count}: a known fault of"
-            " converters 0.7 to 0.9. They are shown in the table's order; convert the model again to be sure"
-        )
-        self._graph.warnings.append(ModelWarning("constant-renumbered", message))
-        return {graph_constant_id: index for index, graph_constant_id in enumerate(ids)}
 
     def bind(self, graph_constant_id: int, declared: TensorType, node_id: str) -> Constant:
         index, table = self._indexes.get(graph_constant_id), self._graph.constants

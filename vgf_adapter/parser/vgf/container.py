@@ -73,6 +73,7 @@ def _module(table: Table) -> ModuleRecord:
     name, entry_point, is_graph = table.string(1), table.string(2), table.scalar(0, "B") == _GRAPH
     if code is None or not code.size:
         return ModuleRecord(Module(name, entry_point, None, None), is_graph, table.offset)
+    code.spend(code.size, 0)
     return ModuleRecord(Module(name, entry_point, language, code.data), is_graph, code.base)
 
 

@@ -20,11 +20,11 @@ from vgf_adapter.ir import (
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless
 from vgf_adapter.limits import Budget
 from vgf_adapter.parser.shader import SHADER, source_shader_attributes, spirv_shader_attributes
-from vgf_adapter.parser.vgf.constants import SegmentConstants, read_constant_table, types_agree
-from vgf_adapter.parser.vgf.records import Binding, Container, ModuleRecord, SegmentRecord
+from vgf_adapter.parser.vgf.constants import SegmentConstants, implied_bindings, read_constant_table, types_agree
+from vgf_adapter.parser.vgf.modules import Modules
+from vgf_adapter.parser.vgf.records import Binding, Container, ModuleRecord
 from vgf_adapter.parser.vgf.resources import ResourceFlow, resource_type
 from vgf_adapter.spirv.graphs import GraphLifter, LiftedGraph, Variable, find_entry_point
-from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.spirv.shaders import declared_bindings
 
 NEWEST_MINOR = 5
@@ -38,28 +38,32 @@ def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> 
         message = f"VGF {version} is newer than the 0.{NEWEST_MINOR} that we know: what it adds is not shown"
         graph.warnings.append(ModelWarning("newer-version", message))
     read_constant_table(container, graph)
-    flow = ResourceFlow(container, graph)
+    flow = ResourceFlow(container, graph, budget)
     graph.inputs = [Port(port, flow.declare_input(index)) for port, index in container.inputs]
+    modules = Modules(container, budget)
+    is_old = any(record.constant_bindings is None for record in container.segments)
+    implied = implied_bindings(modules.graph_constant_ids(), container, graph) if is_old else {}
     for index, record in enumerate(container.segments):
-        graph.segments.append(_SegmentLinker(container, graph, flow, index, record, budget).link(lift))
+        bindings = implied if record.constant_bindings is None else record.constant_bindings
+        linker = _SegmentLinker(container, graph, flow, modules, index)
+        graph.segments.append(linker.link(lift, SegmentConstants(index, bindings, graph)))
     graph.outputs = [Port(port, flow.read(index)) for port, index in container.outputs]
     return Model(name, "vgf", version, [graph])
 
 
 class _SegmentLinker:
-    def __init__(
-        self, container: Container, graph: Graph, flow: ResourceFlow, index: int, record: SegmentRecord, budget: Budget
-    ) -> None:
+    def __init__(self, container: Container, graph: Graph, flow: ResourceFlow, modules: Modules, index: int) -> None:
+        record = container.segments[index]
         self._container = container
         self._graph = graph
         self._flow = flow
         self._index = index
         self._record = record
-        self._budget = budget
+        self._modules = modules
         self._descriptors = {(b.set, b.binding): b.resource for b in record.bindings}
         self._inputs, self._outputs = set(record.inputs), set(record.outputs)
 
-    def link(self, lift: GraphLifter) -> Segment:
+    def link(self, lift: GraphLifter, constants: SegmentConstants) -> Segment:
         record, modules = self._record, self._container.modules
         segment = Segment(self._index, record.name, "graph" if record.is_graph else "compute", [])
         if record.module >= len(modules):
@@ -71,19 +75,20 @@ class _SegmentLinker:
         if module.is_graph != record.is_graph:
             self._warn("binding-mismatch", f"is a {segment.kind} segment, but its module is of the other type")
         try:
-            segment.operators = self._graph_operators(module, lift) if record.is_graph else [self._shader(module)]
+            segment.operators = (
+                self._graph_operators(module, lift, constants) if record.is_graph else [self._shader(module)]
+            )
         except LimitError:
             raise
         except ReadError as error:
             segment.operators = [self._placeholder("module-broken", f"has a broken module: {error}")]
         return segment
 
-    def _graph_operators(self, record: ModuleRecord, lift: GraphLifter) -> list[Operator]:
+    def _graph_operators(self, record: ModuleRecord, lift: GraphLifter, constants: SegmentConstants) -> list[Operator]:
         if record.module.code is None:
             return [self._placeholder("module-missing", "has no code in this file, so its operators are unknown")]
-        module = SpirvModule(record.module.code, record.offset, self._budget)
+        module = self._modules.decoded(self._record.module)
         entry_point = find_entry_point(module.graph_entry_points, record.module.entry_point, record.offset)
-        constants = SegmentConstants(self._index, self._record, self._graph, module.graph_constant_ids())
         lifted = lift(module, entry_point, f"{self._index}__", constants.bind)
         self._graph.warnings += lifted.warnings
         self._connect(lifted)
@@ -139,7 +144,7 @@ class _SegmentLinker:
     def _shader(self, record: ModuleRecord) -> Operator:
         node_id = f"{self._index}__shader"
         if record.module.language == "SPIR-V" and record.module.code is not None:
-            module = SpirvModule(record.module.code, record.offset, self._budget)
+            module = self._modules.decoded(self._record.module)
             entry_point = find_entry_point(module.shader_entry_points, record.module.entry_point, record.offset)
             attributes = spirv_shader_attributes(module, entry_point)
             # With several entry points, a variable may belong to another.
@@ -147,7 +152,7 @@ class _SegmentLinker:
                 if descriptor not in self._descriptors:
                     self._warn("binding-mismatch", f"binds nothing to {_descriptor_name(*descriptor)}", node_id)
         else:
-            attributes = source_shader_attributes(record.module, record.offset, self._budget)
+            attributes = source_shader_attributes(record.module, record.offset, self._modules.budget)
         source = attributes.pop("source")
         operator = self._opaque_operator(node_id, SHADER, "shader", attributes)
         operator.attributes["source"] = source

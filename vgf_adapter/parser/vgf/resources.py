@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from vgf_adapter.ir import Graph, ModelWarning, Resource, TensorType, Value
 from vgf_adapter.ir.types import UNKNOWN_TYPE
+from vgf_adapter.limits import OBJECT_COST, Budget
 from vgf_adapter.parser.vgf.records import Container, ResourceRecord
 from vgf_adapter.parser.vgf.vulkan import element_type
 
@@ -23,7 +24,8 @@ def _tensor_type(vk_format: str, shape: tuple[int | None, ...]) -> TensorType:
 class ResourceFlow:
     """Each write makes a new `Resource`, so reused memory and in-place shaders give no cycle."""
 
-    def __init__(self, container: Container, graph: Graph) -> None:
+    def __init__(self, container: Container, graph: Graph, budget: Budget) -> None:
+        self._budget = budget
         self._records = container.resources
         self._graph = graph
         self._inputs = {index for _, index in container.inputs}
@@ -77,6 +79,7 @@ class ResourceFlow:
         if index in self._constants:
             node_id += "__resource"
         record = self._records[index] if index < len(self._records) else None
+        self._budget.spend(OBJECT_COST * (1 + len(record.shape + record.strides) // 2 if record else 1), None, None)
         is_input = index in self._inputs and source is None
         resource = self._current[index] = Resource(
             node_id,
