@@ -62,13 +62,13 @@ class ModelCost:
         operators = graph.operators
         live = _live_bytes(graph, operators)
         for operator, peak in zip(operators, live[1:-1], strict=True):
-            constants = self._constants[operator] = {
-                value.constant.id: value.type.byte_size
-                for value in operator.inputs
-                if value.constant is not None and value.type.dtype != "shape"
-            }
-            outputs = _sum([value.type.byte_size for value in operator.outputs])
-            cost = Cost(_macs(operator), _sum(constants.values()), outputs, peak)
+            constants = self._constants[operator] = {}
+            for value in operator.inputs:
+                if value.constant is not None and value.type.dtype != "shape":
+                    constants[value.constant.id] = value.type.byte_size
+            outputs = operator.outputs
+            made = outputs[0].type.byte_size if len(outputs) == 1 else _sum([v.type.byte_size for v in outputs])
+            cost = Cost(_macs(operator), _sum(constants.values()) if constants else 0, made, peak)
             if operator.subgraphs:
                 cost = self._with_regions(operator, cost)
             elif operator.kind == "placeholder":
@@ -76,10 +76,9 @@ class ModelCost:
                 cost = Cost(None, None, None, None)
             self.operators[operator] = cost
         total = self.of(operators)
-        unread = [r.origin for r in graph.resources] + [
-            v for d in graph.declarations if d.name == "VARIABLE" for v in d.outputs
-        ]
-        stored = {value.constant.id: value.type.byte_size for value in unread if value.constant}
+        variables = [value for op in graph.declarations if op.name == "VARIABLE" for value in op.outputs]
+        others = [resource.origin for resource in graph.resources] + variables
+        stored = {value.constant.id: value.type.byte_size for value in others if value.constant}
         for operator in operators if stored else ():
             stored.update(self._constants[operator])
         self.graphs[graph] = total._replace(

@@ -39,11 +39,16 @@ class Layers:
         self._members: dict[LayerPath, list[Operator]] = defaultdict(list)
         self._namespace = cache(self._join)
         self._cost_texts = cache(cost_texts)
+        own: dict[LayerPath, list[Placed]] = defaultdict(list)
         for entry, path in zip(movable, split_crowded_layers(paths, _MAX_CHILDREN) if split else paths, strict=True):
-            entry.node["namespace"] = self._namespace(path)
-            if entry.operator in facts.cost.operators:
-                for depth in range(1, len(path) + 1):
-                    self._members[path[:depth]].append(entry.operator)
+            own[path].append(entry)
+        for path, entries in own.items():
+            namespace = self._namespace(path)
+            for entry in entries:
+                entry.node["namespace"] = namespace
+            operators = [entry.operator for entry in entries if entry.operator in facts.cost.operators]
+            for depth in range(len(path) if operators else 0):
+                self._members[path[: depth + 1]] += operators
         self._costs = {path: facts.cost.of(operators) for path, operators in self._members.items()}
 
     def _join(self, path: LayerPath) -> str:

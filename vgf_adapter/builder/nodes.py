@@ -55,7 +55,7 @@ class NodeMaker:
             node["subgraphIds"] = list(dict.fromkeys(graph.id for _, graph in operator.subgraphs))
         if operator.kind == "shader":
             node["style"] = STYLES["shader"]
-        return self._marked(node)
+        return self._marked(node) if operator.id in self._findings else node
 
     def declaration(self, operator: Operator) -> Json:
         """A CONST, CONST_SHAPE or VARIABLE that the file spells out."""

@@ -78,8 +78,9 @@ class Buffer:
 
     def string(self, referrer: int, limit: int) -> str:
         start, size = self.vector(referrer, 1, "a string")
-        limits.require_at_most(limit, size, "a string's length", self.section, self.base + start)
-        self.spend(size + 8, start)
+        if size > limit:
+            limits.require_at_most(limit, size, "a string's length", self.section, self.base + start)
+        self.budget.spend(size + 8, self.section, self.base + start)
         return str(self.data[start : start + size], "utf-8", "replace")
 
 
@@ -113,9 +114,15 @@ class Table:
 
     def scalar(self, field: int, code: str, default: int = 0) -> int:
         """`code` is a `struct` format character."""
-        layout = _SCALARS[code]
-        position = self._field(field, layout.size)
-        return layout.unpack_from(self.buffer.data, position)[0] if position else default
+        # This repeats `_field`, to save a call in the method that runs most.
+        offsets = self._offsets
+        if field >= len(offsets) or not offsets[field]:
+            return default
+        try:
+            value: int = _SCALARS[code].unpack_from(self.buffer.data, self.position + offsets[field])[0]
+        except struct.error:
+            raise self.buffer.past_end("a field", self.position) from None
+        return value
 
     def scalars(self, field: int, code: str, limit: int | None = None, what: str = "") -> tuple[int, ...]:
         position = self._field(field)
@@ -124,7 +131,7 @@ class Table:
         start, count = self.buffer.vector(position, _SCALARS[code].size, "a list")
         if not count:
             return ()
-        if limit is not None:
+        if limit is not None and count > limit:
             limits.require_at_most(limit, count, what, self.buffer.section, self.buffer.base + start)
         self.buffer.spend(8 * count, start)
         return struct.unpack_from(f"<{count}{code}", self.buffer.data, start)
@@ -146,17 +153,15 @@ class Table:
 
     def table(self, field: int) -> Table | None:
         position = self._field(field)
-        return self._follow(position) if position else None
+        return Table(self.buffer, position + _U32(self.buffer.data, position)[0], position) if position else None
 
     def tables(self, field: int) -> list[Table]:
-        return [self._follow(item) for item in self._items(field)]
+        buffer = self.buffer
+        return [Table(buffer, item + _U32(buffer.data, item)[0], item) for item in self._items(field)]
 
     def count(self, field: int) -> int:
         """The length of a vector of tables or strings."""
         return len(self._items(field))
-
-    def _follow(self, position: int) -> Table:
-        return Table(self.buffer, position + _U32(self.buffer.data, position)[0], position)
 
     def _items(self, field: int) -> range:
         position = self._field(field)

@@ -84,9 +84,10 @@ class OperatorFactory:
             names = specification.input_names(name, len(inputs))
 
         key = (name, *operands[: len(arguments)])
-        if key not in self._attributes:
-            self._attributes[key] = self._read_attributes(arguments, operands, offset)
-        attributes, problems = self._attributes[key]
+        known = self._attributes.get(key)
+        attributes, problems = known or self._attributes.setdefault(
+            key, self._read_attributes(arguments, operands, offset)
+        )
         if kind == "extended":
             # Each operator shows these again, and they can be long.
             self._budget.spend(sum(value.type.element_count or 0 for value in operands[: len(arguments)]), None, offset)

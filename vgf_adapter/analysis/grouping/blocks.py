@@ -90,7 +90,7 @@ def _units(operators: list[Operator], leaving: Container[Operator | None]) -> li
 
 def _follows(operator: Operator) -> bool:
     """A RESCALE up to int32 prepares the next operator; it does not finish the last."""
-    widens = operator.name == "RESCALE" and any(value.type.dtype == "int32" for value in operator.outputs)
+    widens = operator.name == "RESCALE" and bool(operator.outputs) and operator.outputs[0].type.dtype == "int32"
     return operator.name in _FOLLOWERS and not widens
 
 

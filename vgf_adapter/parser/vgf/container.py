@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from functools import lru_cache
 from typing import Literal
 
 from vgf_adapter import limits
@@ -78,18 +79,36 @@ def _module(table: Table) -> ModuleRecord:
 
 
 def _resource(table: Table) -> ResourceRecord:
-    descriptor_type, category, alias_group = (table.scalar(0, "I"), table.scalar(2, "B"), table.scalar(6, "I", _NONE))
     description, sampler = table.table(3), table.table(5) if table.scalar(4, "B") == 1 else None
-    shape = description.scalars(0, "q", limits.MAX_RANK, "a resource's rank") if description else ()
+    record = _plain_resource(
+        table.scalar(0, "I"),
+        table.scalar(1, "I"),
+        table.scalar(2, "B"),
+        description.scalars(0, "q", limits.MAX_RANK, "a resource's rank") if description else (),
+        description.scalars(1, "q", limits.MAX_RANK, "a resource's rank") if description else (),
+        table.scalar(6, "I", _NONE),
+    )
+    return record._replace(sampler=_sampler(sampler)) if sampler else record
+
+
+@lru_cache(maxsize=1024)
+def _plain_resource(
+    descriptor_type: int,
+    vk_format: int,
+    category: int,
+    shape: tuple[int, ...],
+    strides: tuple[int, ...],
+    alias_group: int,
+) -> ResourceRecord:
     return ResourceRecord(
         category=CATEGORIES[category] if category < len(CATEGORIES) else str(Unknown(str(category))),
-        format=enum_name("VkFormat", table.scalar(1, "I")),
+        format=enum_name("VkFormat", vk_format),
         descriptor_type=None if descriptor_type == _NONE else enum_name("VkDescriptorType", descriptor_type),
         # Converters have written both -1 and INT64_MIN for a dynamic dimension.
-        shape=tuple([None if extent < 0 else extent for extent in shape]),
-        strides=description.scalars(1, "q", limits.MAX_RANK, "a resource's rank") if description else (),
+        shape=tuple(None if extent < 0 else extent for extent in shape),
+        strides=strides,
         alias_group=None if alias_group == _NONE else alias_group,
-        sampler=_sampler(sampler) if sampler else {},
+        sampler={},
     )
 
 

@@ -20,7 +20,6 @@ _ARM_FORMATS = {
 _EQUAL_CHANNELS = re.compile(r"VK_FORMAT_[RGBA](\d+)(?:[RGBA]\1)*_([SU])(INT|NORM|SCALED|RGB|FLOAT)")
 
 
-@lru_cache(maxsize=256)
 def enum_name(enum: str, value: int) -> str:
     name: str = load_table("vulkan_enums")["enums"][enum].get(str(value), str(Unknown(str(value))))
     return name
