@@ -8,7 +8,6 @@ benchmarks/work/. Run it from the development environment, on Linux. Exits with 
 """
 
 import argparse
-import json
 import os
 import platform
 import statistics
@@ -91,6 +90,7 @@ def commands(shared: Path, conformance: list[Path]) -> dict[str, list[object]]:
         "convert heavy.vgf": [ours, "convert", WORK / "heavy.vgf"],
         "plugin 10k.vgf": plugin("ours", WORK / "10k.vgf"),
         "0.5.1 10k.vgf": plugin("0.5.1", WORK / "10k.vgf"),
+        "convert 10k.vgf": [ours, "convert", WORK / "10k.vgf"],
         "check conformance": [ours, "check", "--format", "json", *conformance],
     }
     for size in ("10k", "100k"):
@@ -138,12 +138,11 @@ def main() -> int:
         for name, command in commands(shared, conformance).items():
             statuses = (1,) if name == "check conformance" or (name.startswith("diff") and ".tosa" in name) else (0,)
             samples[name].append(measure(command, statuses))
-            while len(samples[name]) % 5 and samples[name][-1][0] < 2.5:
-                samples[name].append(measure(command, statuses))
-    seconds = {name: statistics.median(s for s, _ in runs) for name, runs in samples.items()}
+            repeats = 4 if samples[name][0][0] < 4 else 0
+            samples[name] += [measure(command, statuses) for _ in range(repeats)]
+    seconds = {name: statistics.mean(s for s, _ in runs) for name, runs in samples.items()}
     megabytes = {name: max(m for _, m in runs) for name, runs in samples.items()}
     seconds["Arm conformance"] = arm_validation(conformance)
-    (WORK / "samples.json").write_text(json.dumps(samples))
 
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Goal | Measured | Limit | Met |\n|---|---:|---:|---|")

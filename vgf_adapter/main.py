@@ -24,13 +24,14 @@ from vgf_adapter.builder.facts import ModelFacts
 from vgf_adapter.builder.graphs import build_collection
 from vgf_adapter.builder.heat_maps import HEAT_MAPS, build_heat_map
 from vgf_adapter.builder.host_text import Json, popup_text
-from vgf_adapter.builder.options import MAX_PREVIEW_VALUES, VIEWER_STATISTICS_BYTES, ViewOptions
-from vgf_adapter.collector import collector_paused
+from vgf_adapter.builder.options import MAX_PREVIEW_VALUES, ViewOptions
+from vgf_adapter.collector import collector_deferred
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder, load
 
 ADAPTER_ID = "vgf_adapter"
+_CLEAN_UP_SECONDS = 5
 _EXTENSIONS = (*MODEL_EXTENSIONS, "zst", "bin")
 
 
@@ -48,9 +49,9 @@ class VgfAdapter(Adapter):  # type: ignore[misc]
         limit = int(limit) if isinstance(limit, int | float) else ViewOptions().max_values
         # In the host's settings, a negative limit means none.
         max_values = limit if 0 <= limit <= MAX_PREVIEW_VALUES else MAX_PREVIEW_VALUES
-        options = ViewOptions(max_values=max_values, statistics_bytes=VIEWER_STATISTICS_BYTES)
+        options = ViewOptions(max_values=max_values, statistics="within budget")
         try:
-            with collector_paused():
+            with collector_deferred(_CLEAN_UP_SECONDS):
                 collection = build_collection(_facts(model_path), options)
         except VgfAdapterError as error:
             # An upload lies in a temporary folder, whose name means nothing to the user.
@@ -83,7 +84,7 @@ class HeatMaps(NodeDataProvider):  # type: ignore[misc]
     ) -> NodeDataProviderResult:
         name = next(name for name in HEAT_MAPS if provider_id.endswith(name.lower()))
         try:
-            with collector_paused():
+            with collector_deferred(_CLEAN_UP_SECONDS):
                 by_graph = build_heat_map(name, _facts(model_path))
         except VgfAdapterError as error:
             return NodeDataProviderResult(error=str(error))

@@ -23,7 +23,7 @@ from vgf_adapter.export.reports.sarif import check_sarif
 from vgf_adapter.parser.loading import read_model
 from vgf_adapter.parser.source import unpacked
 
-VIEWS = (ViewOptions("blocks", "inline"), ViewOptions("source", "nodes", statistics_bytes=1 << 20))
+VIEWS = (ViewOptions("blocks", "inline"), ViewOptions("source", "nodes", statistics="all"))
 
 
 def read(data):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from typing import Any
 
@@ -36,7 +35,7 @@ def convert(
 
     The options are those of `vgf-adapter convert`.
     """
-    options = ViewOptions(group, constants, max_values, math.inf if stats else 0)
+    options = ViewOptions(group, constants, max_values, "all" if stats else "none")
     if output is not None and (
         format_of(os.fspath(output)) not in (None, "json") or os.fspath(output).endswith(".zst")
     ):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from functools import cache
 
@@ -11,13 +12,13 @@ from vgf_adapter.builder.host_text import Json, attribute, model_attributes, pan
 from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.escaping import shortened
-from vgf_adapter.ir import Constant, Operator, SourceLocation
+from vgf_adapter.ir import Constant, Model, Operator, SourceLocation
 from vgf_adapter.ir.text import attribute_text, preview_text
 from vgf_adapter.tosa import specification
 from vgf_adapter.units import exact
 
-# However small a constant is, its statistics take about as long as those of this many bytes.
-_LEAST_STATISTICS_BYTES = 32 << 10
+# The budget for statistics, within which the viewer still opens at once.
+_BUDGET_BYTES, _BUDGET_CONSTANTS = 64 << 20, 2000
 _MAX_FINDINGS = 20
 _MAX_ATTRIBUTE_TEXT = 2000
 
@@ -25,10 +26,12 @@ _MAX_ATTRIBUTE_TEXT = 2000
 class Describer:
     """Equal attributes are one object, made once: a large model repeats most of them."""
 
-    def __init__(self, options: ViewOptions) -> None:
+    def __init__(self, model: Model, options: ViewOptions) -> None:
         self._max_values = options.max_values
-        self._statistics_left = options.statistics_bytes
-        self.statistics_cut_short = False
+        stored = sum(len(graph.constants) for graph in model.graphs)
+        self.statistics_cut_short = options.statistics == "within budget" and stored > _BUDGET_CONSTANTS
+        self._with_statistics = options.statistics != "none" and not self.statistics_cut_short
+        self._statistics_left = math.inf if options.statistics == "all" else _BUDGET_BYTES
         self._own: dict[int, list[Json]] = {}
         self._quantisation = Quantisation()
         self._scale = cache(self._scale_attribute)
@@ -79,18 +82,17 @@ class Describer:
             attributes.append(
                 attribute(f"{key} sparsity", f"declared 2:4 along dimension {constant.sparsity_dimension}")
             )
-        if self._statistics_left and (text := self._statistics(constant)):
+        if self._with_statistics and (text := self._statistics(constant)):
             attributes.append(attribute(f"{key} statistics", text))
         return attributes
 
     def _statistics_text(self, constant: Constant) -> str | None:
         if constant.data is None or constant.type.dtype == "shape" or (constant.type.element_count or 0) < 2:
             return None
-        work = max(len(constant.data), _LEAST_STATISTICS_BYTES)
-        if work >= self._statistics_left:
+        if len(constant.data) > self._statistics_left:
             self.statistics_cut_short = True
             return None
-        self._statistics_left -= work
+        self._statistics_left -= len(constant.data)
         from vgf_adapter.analysis.weights import statistics
 
         return str(statistics(constant))

@@ -18,7 +18,7 @@ from vgf_adapter.ir import Delegate, Graph, Operator, Resource, Value
 
 def build_collection(facts: ModelFacts, options: ViewOptions) -> Json:
     """Equal parts of the result are one object, so copy what you change."""
-    model, describer = facts.model, Describer(options)
+    model, describer = facts.model, Describer(facts.model, options)
     delegates = {delegate.graph: delegate for delegate in model.delegates}
     graphs = [_build_graph(g, facts, options, describer, delegates.get(g)) for g in model.overviews + model.graphs]
     return {"label": model.name, "graphs": graphs}
@@ -33,7 +33,7 @@ def _build_graph(
     if costliest := layers.costliest():
         info["costliest layer"] = costliest
     if describer.statistics_cut_short:
-        info["weight statistics"] = "only for the first constants; `vgf-adapter inspect --weights` gives all"
+        info["weight statistics"] = "over the viewer's budget; `vgf-adapter inspect --weights` gives all"
     return {
         "id": graph.id,
         "groupNodeAttributes": {"": info, **layers.attributes()},

@@ -10,8 +10,6 @@ from vgf_adapter.errors import UsageError
 
 ConstantStyle = Literal["inline", "nodes"]
 MAX_PREVIEW_VALUES = 65536
-VIEWER_STATISTICS_BYTES = 16 << 20
-"""How much of the weights the viewer reads for statistics, so that it opens at once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,7 +17,7 @@ class ViewOptions:
     group: Grouping = "auto"
     constants: ConstantStyle = "inline"
     max_values: int = 16
-    statistics_bytes: float = 0
+    statistics: Literal["none", "within budget", "all"] = "none"
 
     def __post_init__(self) -> None:
         for name, choices in (("group", get_args(Grouping)), ("constants", get_args(ConstantStyle))):

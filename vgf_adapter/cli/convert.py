@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import closing
 from pathlib import Path
 from typing import cast, get_args
@@ -79,7 +78,7 @@ def command(
       vgf-adapter convert models/ -o site/ --format html --report report.json
     """
     chosen = cast("OutputFormat", chosen_format(output_format, output, _FORMATS, "json"))
-    view = ViewOptions(group, constants, max_values, math.inf if stats else 0)
+    view = ViewOptions(group, constants, max_values, "all" if stats else "none")
     settings = Settings(chosen, decoder, view, compress or (output or "").lower().endswith(".zst"))
 
     inputs = find_inputs(paths)
