@@ -10,7 +10,6 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.parser.tools.catalogue import TOOLS
 from vgf_adapter.parser.tools.lookup import find
 
-pytest.register_assert_rewrite("tests.support.exercise")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
