@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Sequence
 from graphlib import TopologicalSorter
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from vgf_adapter.ir import Graph, Model, Operator, Value
 
@@ -165,9 +165,18 @@ def _live_bytes(graph: Graph, operators: list[Operator]) -> list[int | None]:
     return [None if hidden else size for size, hidden in totals]
 
 
-def _sum(figures: Collection[int | None]) -> int | None:
-    return None if None in figures else sum(filter(None, figures))
+def _sum(figures: Collection[Any]) -> int | None:
+    # Searching for None first would take longer than the sum.
+    try:
+        total: int = sum(figures)
+    except TypeError:
+        return None
+    return total
 
 
-def _max(figures: Collection[int | None]) -> int | None:
-    return None if None in figures else max(filter(None, figures), default=0)
+def _max(figures: Collection[Any]) -> int | None:
+    try:
+        largest: int | None = max(figures, default=0)
+    except TypeError:
+        return None
+    return largest

@@ -44,9 +44,10 @@ class Describer:
         self.constant = cache(self._constant_attributes)
 
     def operator(self, operator: Operator, cost: Cost | None) -> list[Json]:
-        if id(operator.attributes) not in self._own:
-            self._own[id(operator.attributes)] = list(_own_attributes(operator))
-        attributes = self._own[id(operator.attributes)].copy()
+        own = self._own.get(id(operator.attributes))
+        if own is None:
+            own = self._own[id(operator.attributes)] = list(_own_attributes(operator))
+        attributes = own.copy()
         for name, value in zip(operator.input_names, operator.inputs, strict=True):
             if value.constant is not None:
                 attributes += self.constant(name, value.constant)

@@ -41,7 +41,8 @@ def check_model(
                 faults += region_faults(operator)
                 judgement = _with_nesting(judgement, depths[graph] + 1)
             judged.append((graph, operator, judgement))
-            faults += holds.faults(judgement)
+            if holds.targets or judgement.level_faults:
+                faults += holds.faults(judgement)
             # A constant's type or size is one cause with that of the operator that it breaks.
             if faults and not faulty_constants.intersection(operator.outputs):
                 found += [finding(rule, message, graph, operator) for rule, message in faults]
@@ -86,7 +87,7 @@ class _Holds:
     """The targets and the level that one graph is held to."""
 
     def __init__(self, graph: Graph, target: Target | None, level: Level, declared: str | None) -> None:
-        self._targets = {target.parts: f"the target {target}"} if target else {}
+        self.targets = {target.parts: f"the target {target}"} if target else {}
         self._level = level
         self.findings: list[Finding] = []
         if declared is None:
@@ -97,13 +98,13 @@ class _Holds:
             self.findings.append(finding("not-checked.target", f"the declared target '{declared}' is unknown", graph))
             return
         self.findings += _unchecked(own, "the declared target", graph)
-        self._targets.setdefault(own.parts, f"the declared target {own}")
+        self.targets.setdefault(own.parts, f"the declared target {own}")
         self._level = "8k" if "8k" in (level, own.level) else "none"
 
     def faults(self, judgement: Judgement) -> Iterator[tuple[str, str]]:
         yield from judgement.level_faults.get(self._level, ())
-        for need, why, is_constant_rule in judgement.demands if self._targets else ():
-            for parts, owner in self._targets.items():
+        for need, why, is_constant_rule in judgement.demands:
+            for parts, owner in self.targets.items():
                 if Target(parts).meets(need):
                     continue
                 options = [_missing(parts, alternative) for alternative in need]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from vgf_adapter.conformance import arguments
@@ -14,6 +16,7 @@ from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.specification import OperatorInfo
 
 _LEVELS: tuple[Level, ...] = ("8k", "none")
+_TYPE = attrgetter("type")
 _NOT_CHECKED = {
     "tosa-draft": "an operator of the TOSA 1.1 draft",
     "extended": "an operator outside TOSA",
@@ -41,37 +44,36 @@ class Judge:
 
     def __init__(self) -> None:
         self._judgements: dict[tuple[object, ...], Judgement] = {}
-        self._read_operands: dict[str, tuple[int, ...]] = {}
+        self._content = cache(_content)
 
     def judge(self, operator: Operator, is_spirv: bool) -> Judgement:
-        info = _info(operator) if operator.kind == "tosa" else None
-        if info is None:
+        if operator.kind != "tosa":
             what = _NOT_CHECKED.get(operator.kind)
             faults = (("not-checked.operator", f"{what} is not checked"),) if what else ()
             return Judgement(faults, complete=operator.kind == "shader")
-        if operator.name not in self._read_operands:
-            self._read_operands[operator.name] = tuple(i for i, argument in enumerate(info.inputs) if argument.ctc)
         inputs = operator.inputs
-        key = (
-            operator.name,
-            is_spirv,
-            len(inputs),
-            *operator.attributes.items(),
-            *[value.type for value in inputs + operator.outputs],
-            *[_content(inputs[i]) for i in self._read_operands[operator.name] if i < len(inputs)],
-        )
-        judgement = self._judgements.get(key)
+        # Readers share equal types, and comparing identities is far quicker than hashing them.
+        key: list[object] = [operator.name, is_spirv, len(inputs), *map(id, map(_TYPE, inputs + operator.outputs))]
+        key += operator.attributes.items()
+        for position in _read_operands(operator.name, len(inputs)):
+            key.append(self._content(inputs[position]))
+        signature = tuple(key)
+        judgement = self._judgements.get(signature)
         if judgement is None:
-            judgement = self._judgements[key] = _judge(Verdict(operator, info, is_spirv))
+            judgement = self._judgements[signature] = _judge(Verdict(operator, _info(operator.name), is_spirv))
         return judgement
 
 
-def _info(operator: Operator) -> OperatorInfo | None:
-    info = specification.operator_info(operator.name)
-    if info and operator.name == "VARIABLE":
-        # The IR keeps a variable's type and initial value as the declaration's output.
-        return info._replace(outputs=(info.attributes[-1],))
-    return info
+@lru_cache(maxsize=256)
+def _read_operands(name: str, count: int) -> tuple[int, ...]:
+    return tuple(position for position, argument in enumerate(_info(name).inputs[:count]) if argument.ctc)
+
+
+def _info(name: str) -> OperatorInfo:
+    info = specification.operator_info(name)
+    assert info is not None, "an operator of the kind `tosa` is in the table"
+    # The IR keeps a variable's type and initial value as the declaration's output.
+    return info._replace(outputs=info.attributes[-1:]) if name == "VARIABLE" else info
 
 
 def _content(value: Value) -> object:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 ELEMENT_BITS = {
     "bool": 8,
@@ -71,6 +72,11 @@ class TensorType:
 
 
 UNKNOWN_TYPE = TensorType("unknown", None)
+
+
+@lru_cache(maxsize=256)
+def shape_operand_type(length: int) -> TensorType:
+    return TensorType("shape", (length,))
 
 
 def shape_text(shape: tuple[int | None, ...] | None) -> str:

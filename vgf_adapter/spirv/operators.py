@@ -18,7 +18,7 @@ from vgf_adapter.ir import (
     Value,
     WarningCode,
 )
-from vgf_adapter.ir.types import signless
+from vgf_adapter.ir.types import shape_operand_type, signless
 from vgf_adapter.spirv import grammar
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.signedness import apply_rescale_flags
@@ -113,7 +113,7 @@ class OperatorFactory:
             if value.constant and value.type == TensorType("int32", (count,)) and count <= 2 * limits.MAX_RANK:
                 extents = value.constant.head(count)
                 data = None if extents is None else struct.pack(f"<{count}q", *extents)
-                constant = Constant(f"{value.constant.id}__shape", TensorType("shape", (count,)), data)
+                constant = Constant(f"{value.constant.id}__shape", shape_operand_type(count), data)
                 self._shapes[value] = Value(value.name, constant.type, constant=constant)
         return self._shapes[value]
 

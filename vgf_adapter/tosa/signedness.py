@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import lru_cache
 
 from vgf_adapter.ir import Constant, Operator, TensorType, Value
 from vgf_adapter.ir.types import unsigned
 
 
+@lru_cache(maxsize=256)
 def unsigned_type(tensor_type: TensorType) -> TensorType:
     return TensorType(unsigned(tensor_type.dtype), tensor_type.shape)
 

@@ -26,11 +26,11 @@ def split_crowded_layers(paths: list[_Path], limit: int) -> list[_Path]:
     def runs(parent: _Path, child: str | int) -> _Path:
         return _runs(children[parent][child], len(children[parent]), limit) if parent in crowded else ()
 
-    renamed = {
-        path: tuple(part for depth, name in enumerate(path) for part in (*runs(path[:depth], name), name))
-        for path in seen
-    }
-    return [renamed[path] + runs(path, node) for node, path in enumerate(paths)]
+    renamed: dict[_Path, _Path] = {(): ()}
+    for path in sorted(children, key=len):
+        if path:
+            renamed[path] = (*renamed[path[:-1]], *runs(path[:-1], path[-1]), path[-1])
+    return [renamed[path] + runs(path, node) if path in crowded else renamed[path] for node, path in enumerate(paths)]
 
 
 def _runs(index: int, count: int, limit: int) -> _Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vgf_adapter import limits
 from vgf_adapter.ir import Constant, ModelWarning, TensorType, WarningCode
 from vgf_adapter.ir.constant import stored_size
-from vgf_adapter.ir.types import ELEMENT_BITS
+from vgf_adapter.ir.types import ELEMENT_BITS, shape_operand_type
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.parser.tosa import schema
 
@@ -39,7 +39,7 @@ def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
         tensors.append(Tensor(name, types[key], _data(table), variable, _problem(table, types[key], extents)))
     for table in block.tables(_BLOCK.shapes):
         data = table.view(_SHAPE.data)
-        shape_type = TensorType("shape", (table.scalar(_SHAPE.rank, "I"),))
+        shape_type = shape_operand_type(table.scalar(_SHAPE.rank, "I"))
         tensors.append(Tensor(table.string(_SHAPE.name), shape_type, data.data if data and data.size else None))
     # Tensors that share their bytes would let statistics read them without end.
     block.buffer.spend(sum(len(tensor.data) for tensor in tensors if tensor.data is not None), block.position)
