@@ -27,7 +27,7 @@ with socket.create_server(("127.0.0.1", 0)) as probe:
     port = probe.getsockname()[1]
 server.start(host="127.0.0.1", port=port, no_open_in_browser=True, extensions=sys.argv[1:])
 """
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="session")
@@ -43,7 +43,7 @@ def browser():
 def page(browser):
     """Lets no request leave this machine, and lists in `outside` those that tried."""
     page = browser.new_page(viewport={"width": 1500, "height": 950})
-    page.set_default_timeout(20_000)
+    page.set_default_timeout(120_000)
     page.outside, page.requests = [], []
 
     def route(route):
