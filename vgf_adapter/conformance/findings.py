@@ -7,6 +7,7 @@ from typing import Literal
 
 from vgf_adapter.conformance.rules import RULES, Severity
 from vgf_adapter.ir import Graph, Operator
+from vgf_adapter.ir.text import location_text
 from vgf_adapter.units import listed, plural
 
 
@@ -83,5 +84,5 @@ def finding(rule: str, message: str, graph: Graph | None = None, at: Operator | 
         return Finding(rule, severity, message, None, at, graph_id)
     if at.location is None:
         return Finding(rule, severity, message, at.name, at.id, graph_id)
-    source = str(at.location) or None
+    source = location_text(at)
     return Finding(rule, severity, message, at.name, at.id, graph_id, source, at.location.file, at.location.line)

@@ -8,6 +8,7 @@ from vgf_adapter.conformance.findings import Reason, Requirements
 from vgf_adapter.conformance.judge import Judgement
 from vgf_adapter.conformance.target import Need, Target, in_order, smallest_target
 from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir.text import location_text
 from vgf_adapter.tosa import specification
 
 Judged = list[tuple[Graph, Operator, Judgement]]
@@ -59,4 +60,4 @@ def _reason(part: str, forcing: list[tuple[Graph, Operator]]) -> Reason:
     working = [entry for entry in forcing if entry[1].name != "CONST"] or forcing
     graph, first = working[0]
     counts = dict(Counter(operator.name for _, operator in working).most_common())
-    return Reason(part, counts, first.id, graph.id, str(first.location or "") or None)
+    return Reason(part, counts, first.id, graph.id, location_text(first))

@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 from vgf_adapter.analysis import arrays
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.export.files import Chunks, refuse_inputs, replace_file, write_error
-from vgf_adapter.export.reports.document import json_report
+from vgf_adapter.export.reports.document import json_report, type_json
 from vgf_adapter.ir import Constant, Graph, Model
 
 _EXTENSIONS = {"SPIR-V": "spv", "GLSL": "glsl", "HLSL": "hlsl"}
@@ -76,8 +76,7 @@ class _Extractor:
                 "index": index,
                 "name": names.get(constant),
                 "node_id": constant.id,
-                "dtype": constant.type.dtype,
-                "shape": constant.type.shape,
+                **type_json(constant.type),
                 "sparsity_dimension": constant.sparsity_dimension,
                 "used_by": users.get(constant.id, []),
             }

@@ -7,7 +7,7 @@ import struct
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
-from vgf_adapter.ir.graph import AttributeValue
+from vgf_adapter.ir.graph import AttributeValue, Operator
 from vgf_adapter.ir.model import Model
 
 _FP32 = struct.Struct("<f")
@@ -45,6 +45,11 @@ def preview_text(constant: Constant, max_values: int) -> str:
     if len(values) == constant.type.element_count:
         return f"[{shown}]"
     return f"[{shown}, ...]" if shown else "[...]"
+
+
+def location_text(operator: Operator) -> str | None:
+    """None if the file's debug info says nothing of it."""
+    return str(operator.location or "") or None
 
 
 def format_text(model: Model) -> str:

@@ -10,7 +10,7 @@ from vgf_adapter.analysis.diff.nodes import Lens, Node, Side
 from vgf_adapter.analysis.diff.result import FieldChange, OperatorChange, OperatorEntry
 from vgf_adapter.escaping import shortened
 from vgf_adapter.ir import AttributeValue, Graph, Model, Operator, Port, Value
-from vgf_adapter.ir.text import attribute_text, preview_text
+from vgf_adapter.ir.text import attribute_text, location_text, preview_text
 
 _PREVIEW_VALUES = 6
 _MAX_TEXT = 200
@@ -58,7 +58,7 @@ class Comparison:
                 self._note_unknown(old)
                 self._note_unknown(new)
                 if fields:
-                    source = _source(new.operator) or _source(old.operator)
+                    source = location_text(new.operator) or location_text(old.operator)
                     yield OperatorChange(new.operator.name, old.id, new.id, old.graph.id, new.graph.id, source, fields)
 
     def interface(self) -> Iterator[FieldChange]:
@@ -162,11 +162,7 @@ def _unmatched(side: Side) -> Iterator[OperatorEntry]:
     for node in side.operators:
         if node.match is None and node.operator:
             outputs = tuple(value.type for value in node.operator.outputs)
-            yield OperatorEntry(node.operator.name, node.id, node.graph.id, _source(node.operator), outputs)
-
-
-def _source(operator: Operator) -> str | None:
-    return str(operator.location or "") or None
+            yield OperatorEntry(node.operator.name, node.id, node.graph.id, location_text(node.operator), outputs)
 
 
 def _port_text(port: Port | None) -> str | None:

@@ -47,6 +47,10 @@ def place(finding: Finding) -> str:
     return ", ".join(filter(None, (node, finding.source)))
 
 
+def finding_line(severity: str, rule: str, where: str, message: str) -> str:
+    return ": ".join(filter(None, (severity, where, f"{message} [{rule}]")))
+
+
 def check_document(files: list[Checked], as_table: bool) -> Iterator[Block]:
     for file in files:
         yield Heading(f"{file.path}: {file.status}")
@@ -62,8 +66,7 @@ def check_document(files: list[Checked], as_table: bool) -> Iterator[Block]:
         if as_table:
             yield Table("", ("Severity", "Rule", "Where", "Message"), rows)
         else:
-            for severity, rule, where, message in rows:
-                yield "  " + ": ".join(filter(None, (severity, where, f"{message} [{rule}]")))
+            yield from (f"  {finding_line(*row)}" for row in rows)
     if len(files) > 1:
         counts = Counter(file.status for file in files)
         unread = f", {counts['error']:,} could not be read" if counts["error"] else ""

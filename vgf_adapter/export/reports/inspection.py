@@ -13,7 +13,7 @@ from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.findings import Requirements
 from vgf_adapter.export.reports.document import Block, Heading, Table, type_json
 from vgf_adapter.ir import Constant, Graph, Model, Operator, Port
-from vgf_adapter.ir.text import element_text, format_text
+from vgf_adapter.ir.text import element_text, format_text, location_text
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.units import bytes_text, count_text, exact, listed, plural, share_text
 
@@ -165,7 +165,7 @@ def _costliest_operators(model: Model, cost: ModelCost, top: int) -> list[Json]:
             "graph": graph.id,
             "outputs": [type_json(value.type) for value in operator.outputs],
             "module": (_module(operator) or (None,))[0],
-            "source": str(operator.location or "") or None,
+            "source": location_text(operator),
             **cost.operators[operator]._asdict(),
         }
         for graph, operator in heapq.nlargest(top, everything, key=lambda pair: _rank(cost.operators[pair[1]]))
@@ -210,8 +210,7 @@ def _weights(graph: Graph) -> Iterator[Json]:
             "id": constant.id,
             "graph": graph.id,
             **users.get(constant.id, dict.fromkeys(("op", "node_id", "operand"))),
-            "dtype": constant.type.dtype,
-            "shape": constant.type.shape,
+            **type_json(constant.type),
             **(figures._asdict() if figures else dict.fromkeys(Statistics._fields)),
         }
 

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.escaping import printable
-from vgf_adapter.export.reports.check import Checked, place
+from vgf_adapter.export.reports.check import Checked, finding_line, place
 from vgf_adapter.units import plural
 
 
@@ -37,4 +37,4 @@ def check_junit(files: list[Checked]) -> bytes:
 
 
 def _line(finding: Finding) -> str:
-    return printable(": ".join(filter(None, (finding.severity, place(finding), f"{finding.message} [{finding.rule}]"))))
+    return printable(finding_line(finding.severity, finding.rule, place(finding), finding.message))
