@@ -170,6 +170,14 @@ def test_the_program_cannot_find_a_debugger(cli, model, stand_in, saved, tmp_pat
 
 
 @needs_sh
+def test_the_users_own_settings_for_the_program_win_over_ours(cli, model, stand_in, monkeypatch):
+    monkeypatch.delenv("KMP_DYNAMIC_MODE", raising=False)
+    program = stand_in("echo error: $KMP_DYNAMIC_MODE $OMP_WAIT_POLICY; exit 1")
+    done = cli("run", model, env=program | {"OMP_WAIT_POLICY": "active"})
+    assert "thread_limit active" in done.err
+
+
+@needs_sh
 def test_a_long_run_shows_progress_on_a_terminal(stand_in):
     import pty
 

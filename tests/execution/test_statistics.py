@@ -40,6 +40,14 @@ def test_figures_are_numpys_however_the_tensor_is_cut(stored, data, dtype, chunk
     )
 
 
+@pytest.mark.parametrize("dtype", ["int8", "int32"])
+@pytest.mark.parametrize("place", [2, 32_767, 32_768, 99_999])
+def test_a_value_that_occurs_once_is_counted_wherever_it_stands(stored, dtype, place):
+    array = np.resize(np.array([-1, 1], NUMPY_TYPES[dtype]), 100_000)
+    array[place] = 0
+    assert measure(stored(array, dtype)).distinct == 3
+
+
 @pytest.mark.parametrize(
     ("reference", "other", "wanted"),
     [

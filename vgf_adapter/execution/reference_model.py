@@ -20,6 +20,15 @@ _BROKEN_RULE = re.compile(r"^REQUIRE\(\) fails AT .*\n(.*)", re.MULTILINE)
 _REFUSAL = re.compile(r"^(?:\w*ERROR_IF\(\) fails|LEVEL_CHECK\(\) fails|FATAL ERROR) AT .*\n(.*)", re.MULTILINE)
 _FUNCTION_PREFIX = re.compile(r"^(?:(?:Op\w+(?: failure)?|[\w:]+\(\)|apply_\w+):\s*)+")
 _MAX_MESSAGE = 300
+_SPEED_SETTINGS = {
+    # Its OpenMP library would see us at work as a call starts, and keep to fewer cores for all of that call.
+    "KMP_DYNAMIC_MODE": "thread_limit",
+    # Its idle threads would spin on the core on which we measure the stage before.
+    "OMP_WAIT_POLICY": "passive",
+    # It holds every result, so most of its memory is new. Taken in huge pages, that costs far fewer page faults.
+    "GLIBC_TUNABLES": f"glibc.malloc.hugetlb=1:glibc.malloc.top_pad={64 << 20}",
+}
+"""Defaults for the program's environment. A system that does not know one ignores it."""
 
 
 class Failure(NamedTuple):
@@ -35,7 +44,7 @@ class ReferenceModel:
 
     def __init__(self, workspace: Workspace) -> None:
         self._path = find(REFERENCE_MODEL).path
-        self._environment = _environment_without_debugger(workspace.new_path(".bin"))
+        self._environment = _SPEED_SETTINGS | _environment_without_debugger(workspace.new_path(".bin"))
 
     def evaluate(self, description: Path, meanwhile: Callable[[], None]) -> Failure | None:
         """Runs what `describe` wrote. Raises `ToolError` if the program cannot start or takes too long."""

@@ -14,6 +14,8 @@ from vgf_adapter.execution.tensors import Tensor, value_limits
 from vgf_adapter.ir.arrays import Array
 
 _MAX_SPAN_PER_VALUE = 16
+_TICKED_AT_ONCE = 1 << 15
+"""So few that their indices stay in the processor's cache."""
 
 
 class Statistics(NamedTuple):
@@ -70,11 +72,19 @@ def _distinct(values: Array) -> Array:
     if values.dtype.kind != "f":
         least, greatest = int(values.min()), int(values.max())
         if greatest - least < _MAX_SPAN_PER_VALUE * values.size:
-            is_present = np.zeros(greatest - least + 1, bool)
-            is_present[np.subtract(values, least, dtype=np.intp)] = True
-            return np.flatnonzero(is_present) + least
+            return _ticked_off(values, least, greatest)
     ordered = np.sort(values)
     return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
+def _ticked_off(values: Array, least: int, greatest: int) -> Array:
+    is_present = np.zeros(greatest - least + 1, bool)
+    for start in range(0, values.size, _TICKED_AT_ONCE):
+        is_present[np.subtract(values[start : start + _TICKED_AT_ONCE], least, dtype=np.intp)] = True
+        # A healthy int8 tensor shows every value early on.
+        if is_present.all():
+            break
+    return np.flatnonzero(is_present) + least
 
 
 def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0) -> Distance:

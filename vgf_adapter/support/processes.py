@@ -70,6 +70,8 @@ def try_program(
     try:
         child.start()
         if meanwhile:
+            # Busy Python code would keep the interpreter's lock from the thread, and so delay the program's start.
+            child.launched.wait()
             meanwhile()
         # On Windows, a wait without a limit cannot be interrupted.
         while not child.done.wait(_POLL_SECONDS):
@@ -102,6 +104,8 @@ class _Child(threading.Thread):
         environment: Mapping[str, str] | None,
     ) -> None:
         super().__init__(daemon=True)
+        self.launched = threading.Event()
+        """Is set when the program runs, or has failed to start."""
         self.done = threading.Event()
         self.outcome: Finished | Exception = ToolError(f"{command[0]} was not started")
         self._command = command
@@ -119,11 +123,13 @@ class _Child(threading.Thread):
             with self._starting:
                 if self._is_wanted:
                     self._process = self._start_process()
+            self.launched.set()
             if self._process:
                 self.outcome = self._wait_for(self._process)
         except Exception as error:
             self.outcome = error
         finally:
+            self.launched.set()
             self.done.set()
 
     def stop(self) -> None:
