@@ -95,6 +95,18 @@ def test_an_operator_that_only_one_model_has_can_be_the_first_difference(operato
     assert (first and first.op) == culprit
 
 
+def test_a_removed_last_operator_is_named_though_no_result_differs():
+    found = numerics(chain("ABS", "SIN", "TANH"), chain("ABS", "SIN"), np.array([-1, 2, -3, 0.5]))
+    (note,) = found.notes
+    assert (found.differs, found.first_difference) == (True, None)
+    assert note.endswith("comes from TANH 0__op_2 in the old model, and from SIN 0__op_1 in the new")
+
+
+def test_removing_a_last_operator_that_changed_nothing_gets_no_note():
+    found = numerics(chain("ABS", "SIN", "IDENTITY"), chain("ABS", "SIN"), np.array([-1, 2, -3, 0.5]))
+    assert (found.differs, found.notes) == (False, ())
+
+
 def test_an_added_operator_of_another_type_is_not_the_first_difference():
     region = Region()
     halves = region.op("CAST", [region.op("ABS", [region.input("fp32[4]")], "fp32[4]")], "fp16[4]")

@@ -19,6 +19,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
+from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
 from vgf_adapter.transforms.open_sizes import has_open_sizes
@@ -88,7 +89,7 @@ def compare_files(
     old: str, new: str, reading: ReadOptions, output: str, inputs: Sequence[str], progress: Progress | None
 ) -> ComparedModels:
     """As `compare`, but every failure names its file. `output`, where the report will go, must be none that is read."""
-    if old == new == "-":
+    if old == new == STANDARD_INPUT:
         raise UsageError("only one of the models can be standard input")
     refuse_inputs(output, [old, new, *inputs, *(given.partition("=")[2] for given in inputs)])
     with one_file(old):
@@ -109,7 +110,7 @@ def _with_options(model: Model, other: Model, reading: ReadOptions) -> Model:
 
 
 def _are_copies(old: ModelSource, new: ModelSource) -> bool:
-    if isinstance(old, Model) or isinstance(new, Model) or "-" in (old, new):
+    if isinstance(old, Model) or isinstance(new, Model) or STANDARD_INPUT in (old, new):
         return old is new
     return filecmp.cmp(old, new, shallow=False)
 

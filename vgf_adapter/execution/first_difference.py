@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from vgf_adapter.analysis.numerics import FirstDifference
 from vgf_adapter.execution.entry import counterpart_positions
@@ -38,6 +38,20 @@ def first_difference(
             if _differ(counterpart, tensor):
                 return _described(counterpart, tensor)
     return None
+
+
+def rewired_outputs(old: CompleteRun, new: CompleteRun) -> Iterator[str]:
+    """A note for each output that differs though there is no first difference, as when the last operator is removed."""
+    outputs = new.entry.interface("output")
+    for ours, theirs in counterpart_positions(outputs, old.entry.interface("output")).items():
+        old_tensor, new_tensor = old.outputs[theirs], new.outputs[ours]
+        if _differ(old_tensor, new_tensor):
+            origins = f"{_origin(old_tensor)} in the old model, and from {_origin(new_tensor)} in the new"
+            yield f"the operators that both models have agree, but {outputs[ours]} comes from {origins}"
+
+
+def _origin(tensor: Tensor) -> str:
+    return f"{tensor.operator.name} {tensor.node_id}" if tensor.operator else tensor.node_id
 
 
 def _counterparts(old: CompleteRun, new: CompleteRun, old_nodes: Mapping[NodeKey, NodeKey]) -> dict[Tensor, Tensor]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from vgf_adapter.analysis.numerics import LOWEST_DB, Numerics, OutputDistance
 from vgf_adapter.execution.entry import InterfaceTensor, counterpart_positions
-from vgf_adapter.execution.first_difference import NodeKey, first_difference
+from vgf_adapter.execution.first_difference import NodeKey, first_difference, rewired_outputs
 from vgf_adapter.execution.module_errors import SIGNIFICANT_BITS, module_errors, worst_module
 from vgf_adapter.execution.runner import CompleteRun
 from vgf_adapter.execution.similarity import MIN_FITTED_SIZE, best_sqnr, direct_distance
@@ -34,9 +34,14 @@ def compare_runs(old: CompleteRun, new: CompleteRun, old_nodes: Mapping[NodeKey,
         notes.append(f"{count} could not be compared, and any error there counts for the next: {listed(paths, 5)}")
     elif not errors.modules and old_type != new_type:
         notes.append("no module was compared, since that takes debug info in both models")
+    first = None
+    if old_type == new_type:
+        first = first_difference(old, new, old_nodes)
+        if first is None:
+            notes += rewired_outputs(old, new)
     return Numerics(
         outputs=outputs,
-        first_difference=first_difference(old, new, old_nodes) if old_type == new_type else None,
+        first_difference=first,
         modules=errors.modules,
         worst_module=worst_module(errors.modules),
         measured="old" if is_old_coarser else "new",
