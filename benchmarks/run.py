@@ -39,6 +39,8 @@ GROWING = (
     "diff {0}.tosa {0}_retrained.tosa",
 )
 RUN = "run mobilenet.vgf --input image.npy -o tensors"
+RUN_BUDGET = ("reference model mobilenet.tosa", "convert mobilenet.vgf", "convert mobilenet.vgf")
+"""`run` should take no longer than these together."""
 OTHERS = (
     "convert mobilenet.vgf",
     "convert mobilenet.vgf -o out.svg",
@@ -146,6 +148,9 @@ def print_tables(samples: dict[str, list[Sample]]) -> None:
     for title, (above, below) in RATIOS.items():
         if above in seconds and below in seconds:
             print(f"| {title} | {seconds[above] / seconds[below]:.2f} |")
+    if seconds.keys() >= {RUN, *RUN_BUDGET}:
+        budget = sum(seconds[name] for name in RUN_BUDGET)
+        print(f"| `run` over the reference model plus twice `convert`, MobileNetV2 | {seconds[RUN] / budget:.2f} |")
     print("\n| Run | Seconds | Peak MB |\n|---|---:|---:|")
     for name, runs in samples.items():
         memory = [sample.megabytes for sample in runs if sample.megabytes]
