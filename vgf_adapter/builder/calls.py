@@ -71,6 +71,8 @@ def _name_call(node: Node, method: Method, operator: Operator, has_fallen_back: 
     """Quantising the interface and control flow are plumbing: no backend would take them."""
     if delegate := method.delegate(operator):
         node.label, node.style = f"{node.label}: delegate {delegate.index}", palette.DELEGATE
+    elif method.is_view(operator):
+        node.style = palette.CPU_PLUMBING
     else:
         node.label = f"CPU: {node.label}"
         node.style = palette.CPU_WORK if has_fallen_back else palette.CPU_PLUMBING

@@ -37,7 +37,7 @@ def first_graph(facts: ModelFacts) -> Graph:
 
 def _lone_delegate(method: Method) -> Graph | None:
     """The graph of the delegate that does all of a method's work, if one does."""
-    work = [call for call in method.graph.operators if not method.converts_interface(call)]
+    work = [call for call in method.graph.operators if not (method.converts_interface(call) or method.is_view(call))]
     delegate = method.delegate(work[0]) if len(work) == 1 else None
     return delegate.graph if delegate else None
 

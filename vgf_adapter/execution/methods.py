@@ -18,7 +18,9 @@ from vgf_adapter.transforms.tosa_terms.graphs import in_tosa_terms
 
 
 def is_runnable(method: Method, call: Operator) -> bool:
-    """Whether a call is a VGF delegate, or quantises or dequantises with a scale and a zero point that are fixed."""
+    """Whether a call is a VGF delegate or a view, or quantises or dequantises with a fixed scale and zero point."""
+    if method.is_view(call):
+        return True
     delegate = method.delegate(call)
     if delegate is not None:
         return delegate.graph is not None
@@ -46,12 +48,16 @@ class _MethodRun:
 
     def run(self) -> list[Tensor]:
         for call in made_calls(self._method):
-            delegate = self._method.delegate(call)
-            results = self._delegate(call, delegate.graph) if delegate and delegate.graph else [self._convert(call)]
-            for tensor in results:
+            for tensor in self._results(call):
                 self._tensors[tensor.id] = tensor
                 self._session.watch(tensor)
         return [self._tensor(port.resource.origin) for port in self._method.graph.outputs]
+
+    def _results(self, call: Operator) -> list[Tensor]:
+        delegate = self._method.delegate(call)
+        if delegate and delegate.graph:
+            return self._delegate(call, delegate.graph)
+        return [self._view(call) if self._method.is_view(call) else self._convert(call)]
 
     def _tensor(self, value: Value) -> Tensor:
         if value.id not in self._tensors:
@@ -60,9 +66,16 @@ class _MethodRun:
             if array is None:
                 raise UsageError(f"the method reads {value.id}, whose value is not in the program, so it cannot run")
             self._tensors[value.id] = self._session.workspace.store(
-                array, value.type.dtype, self._method.graph, value.id
+                self._from_memory(array, value), value.type.dtype, self._method.graph, value.id
             )
         return self._tensors[value.id]
+
+    def _view(self, view: Operator) -> Tensor:
+        (operand,), (result,) = view.inputs, view.outputs
+        base = self._tensor(operand)
+        if base.size != result.type.element_count:
+            raise UsageError(f"{view.id} is {result.type}, but its base is {base.type}, so it cannot run")
+        return self._result(self._from_memory(self._to_memory(base.array(), operand), result), result, base)
 
     def _convert(self, call: Operator) -> Tensor:
         source, (result,) = self._tensor(call.inputs[0]), call.outputs
@@ -94,18 +107,27 @@ class _MethodRun:
         _require_same_memory(tensor, wanted)
         if order is None and tensor.type == wanted:
             return tensor
-        array = tensor.array().transpose(order).reshape(cast("tuple[int, ...]", wanted.shape))
+        array = self._to_memory(tensor.array(), operand).reshape(cast("tuple[int, ...]", wanted.shape))
         return self._session.workspace.store(array, wanted.dtype, graph, node_id, None, (tensor,))
 
     def _as_method_sees(self, tensor: Tensor, result: Value) -> Tensor:
-        order, shape = self._method.details(result).dim_order, result.type.shape
-        if order is None and tensor.type == result.type:
+        if self._method.details(result).dim_order is None and tensor.type == result.type:
             return Tensor(tensor.path, tensor.type, self._method.graph, result.id, result.producer, (tensor,))
-        array = tensor.array()
-        if shape is not None and result.type.element_count is not None:
+        if result.type.element_count is not None:
             _require_same_memory(tensor, result.type)
+        return self._result(self._from_memory(tensor.array(), result), result, tensor)
+
+    def _to_memory(self, array: Array, value: Value) -> Array:
+        """A tensor in PyTorch's shape, with its axes in the order of memory."""
+        order = self._method.details(value).dim_order
+        return array.transpose(order) if order else array
+
+    def _from_memory(self, array: Array, result: Value) -> Array:
+        """Elements that are in the order of memory, in PyTorch's shape."""
+        order, shape = self._method.details(result).dim_order, result.type.shape
+        if shape is not None and result.type.element_count is not None:
             array = array.reshape([cast("int", shape[axis]) for axis in order or range(len(shape))])
-        return self._result(array.transpose(np.argsort(order)) if order else array, result, tensor)
+        return array.transpose(np.argsort(order)) if order else array
 
     def _result(self, array: Array, result: Value, source: Tensor) -> Tensor:
         store = self._session.workspace.store

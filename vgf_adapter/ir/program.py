@@ -4,11 +4,14 @@ A method's `graph` has the encoding "executorch". Its nodes are:
 
 - `call_N`: a CPU kernel such as `aten::sort`, or a delegate under its backend's name. A kernel's tensor arguments are
   its inputs, and its other arguments and its `overload` are its attributes. Weights are constants, as in any graph.
+- `view_N`: a tensor in another shape, in the same memory. It has no instruction, so it is no work for the CPU.
 - `cond_N`: the end of a `torch.cond`. It reads the condition and each branch's results, and gives those that were made.
 - `jump_N` and `move_N`: the instructions of any other control flow, such as a loop.
 - `input_N` and `output_N`: the tensors of the interface, which are the graph's ports.
 - `scalar_input_N` and `scalar_output_N`: the rest of the interface. They are resources, but not ports.
 - `buffer_N`: a mutable buffer as the method finds it, and `buffer_N_updated` as the method leaves it.
+- `scratch_N`: memory that a call is given to work in.
+- `unknown_N`: a tensor that is read, though nothing is known to put it there. The method then has a warning.
 
 A `Method` refers to its graph's parts by id, so it stays true of a copy of the graph.
 """
@@ -28,7 +31,7 @@ from vgf_adapter.ir.warning import ModelWarning
 VGF_BACKEND = "VgfBackend"
 CPU = "cpu"
 
-CallKind = Literal["kernel", "delegate", "cond", "jump", "move", "unknown"]
+CallKind = Literal["kernel", "delegate", "view", "cond", "jump", "move", "unknown"]
 """`unknown` is an instruction of a newer format, or one whose callee the method does not have."""
 
 _QUANTISING_KERNELS = ("::quantize_per_tensor", "::dequantize_per_tensor")
@@ -171,6 +174,15 @@ class Method:
         delegate = self.delegate(operator)
         return CPU if delegate is None else delegate.backend
 
+    def is_view(self, operator: Operator) -> bool:
+        """Whether an operator only stands for a view, which ExecuTorch makes without a call."""
+        return self.calls[operator.id].kind == "view"
+
+    def base(self, value: Value) -> Value:
+        """The tensor that a value is a view of, or else the value itself, where it first appears."""
+        producer = value.origin.producer
+        return producer.inputs[0].origin if producer is not None and self.is_view(producer) else value.origin
+
     def details(self, value: Value) -> TensorDetails:
         """What is known of a value of the graph besides its type."""
         return self.tensors.get(value.id, _NO_DETAILS)
@@ -179,7 +191,7 @@ class Method:
         """Whether a call only quantises or dequantises an input or an output of the method."""
         if not is_quantising(operator):
             return False
-        read = operator.inputs[0].origin.resource
+        read = self.base(operator.inputs[0]).resource
         if read is not None and read.role == "input":
             return True
         if self._output_producers is None:
@@ -209,7 +221,9 @@ class Method:
     def _quantisation(self, resource: Resource) -> tuple[float | None, int | None]:
         """The scale and zero point at a port, unless the calls there disagree."""
         if resource.role == "input":
-            calls = [use.operator for use in self.graph.users(resource.origin) if use.position == 0]
+            views = [use.operator.outputs[0] for use in self.graph.users(resource.origin) if self.is_view(use.operator)]
+            uses = [use for value in (resource.origin, *views) for use in self.graph.users(value)]
+            calls = [use.operator for use in uses if use.position == 0]
         else:
             calls = [resource.origin.producer] if resource.origin.producer else []
         found = {(op.attributes.get("scale"), op.attributes.get("zero_point")) for op in calls if is_quantising(op)}

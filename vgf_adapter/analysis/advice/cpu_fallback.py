@@ -27,8 +27,9 @@ def cpu_fallbacks(flow: Dataflow, method: Method, cost: MethodCost) -> Iterator[
         calls = [call for call in cost.delegate_calls if call.name == backend]
         splitting |= flow.with_all_after(calls) & flow.with_all_before(calls)
     costly = [call for call in cost.cpu_operators if call in splitting or _costs_macs(call, cost)]
-    for group in connected_groups(costly):
-        yield _advice(method, cost, group, splits=not splitting.isdisjoint(group))
+    for connected in connected_groups(costly + list(filter(method.is_view, flow.operators))):
+        if group := [call for call in connected if not method.is_view(call)]:
+            yield _advice(method, cost, group, splits=not splitting.isdisjoint(group))
 
 
 def _costs_macs(call: Operator, cost: MethodCost) -> bool:

@@ -159,7 +159,7 @@ def _caveats(method: Method, graphs: ModelCost) -> list[str]:
 
 def _call_cost(method: Method, call: Operator, graphs: ModelCost) -> CallCost:
     kind, delegate = method.calls[call.id].kind, method.delegate(call)
-    if kind in ("cond", "jump", "move"):
+    if kind in ("view", "cond", "jump", "move"):
         return CallCost(0, {}, 0, 0, 0)
     constant_bytes = _stored_bytes(method, [value.id for value in call.inputs if value.constant])
     if delegate is not None:

@@ -108,4 +108,4 @@ def _side_by_side(old: Mapping[str, int | None], new: Mapping[str, int | None]) 
 
 def _lone_cpu_calls(method: Method, calls: list[Node]) -> tuple[str, ...]:
     lone = [node.operator for node in calls if node.operator and node.match is None]
-    return tuple(call.name for call in lone if method.runs_on(call) == CPU)
+    return tuple(call.name for call in lone if method.runs_on(call) == CPU and not method.is_view(call))

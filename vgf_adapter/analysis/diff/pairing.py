@@ -129,7 +129,8 @@ def _computes_outside_vgf(node: Node, nodes: ModelNodes) -> bool:
     """Whether a call does work that no graph of the program shows, besides quantising at its interface."""
     assert node.operator is not None
     method = nodes.methods[node.graph]
-    return method.runs_on(node.operator) != VGF_BACKEND and not method.converts_interface(node.operator)
+    is_plumbing = method.is_view(node.operator) or method.converts_interface(node.operator)
+    return method.runs_on(node.operator) != VGF_BACKEND and not is_plumbing
 
 
 def _delegate_graphs(nodes: ModelNodes, method_graph: Graph) -> list[Graph]:

@@ -78,7 +78,7 @@ def _port_entry(port: MethodPort) -> MethodPortEntry:
 def _call_entries(method: Method, method_cost: MethodCost) -> Iterator[CallEntry]:
     fallen_back = set(method_cost.cpu_operators)
     for call, cost in method_cost.calls.items():
-        if method.calls[call.id].runs == "never":
+        if method.calls[call.id].runs == "never" or method.is_view(call):
             continue
         delegate = method.delegate(call)
         yield CallEntry(

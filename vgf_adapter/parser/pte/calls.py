@@ -9,7 +9,7 @@ from vgf_adapter.ir.program import Branch, Call, CallKind
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.parser.pte import schema
 from vgf_adapter.parser.pte.instructions import Cond, CondFolder, Instruction
-from vgf_adapter.parser.pte.kernels import Kernel
+from vgf_adapter.parser.pte.kernels import Kernel, is_working_memory
 from vgf_adapter.parser.pte.schema import InstructionArguments
 from vgf_adapter.parser.pte.tensors import MethodTensors
 from vgf_adapter.parser.pte.values import Literal, ValueTable
@@ -29,9 +29,10 @@ class CallReader:
             for table in plan.tables(schema.ExecutionPlan.OPERATORS)
         ]
         self._node_counts: Counter[str] = Counter()
-        self._branch: Branch | None = None
         self._computed: set[int] = set()
         self._written_in_place: set[int] = set()
+        self._mentions = Counter(plan.scalars(schema.ExecutionPlan.OUTPUTS, "i"))
+        """How often each value is an argument of an instruction or a result of the method."""
         self.unknown: list[Instruction] = []
         """The instructions that could not be understood."""
 
@@ -50,6 +51,7 @@ class CallReader:
 
     def _find_written(self, steps: list[Instruction]) -> None:
         for step in steps:
+            self._mentions.update(step.arguments)
             if step.kind == InstructionArguments.MOVE_CALL:
                 self._computed.add(step.target)
             elif kernel := self._kernel(step):
@@ -57,6 +59,7 @@ class CallReader:
                 self._computed.update(results)
                 if kernel.is_in_place:
                     self._written_in_place.update(results)
+        self._tensors.computed = self._computed - self._written_in_place
 
     def _kernel(self, step: Instruction) -> Kernel | None:
         is_known = step.kind == InstructionArguments.KERNEL_CALL and step.target < len(self._kernels)
@@ -64,38 +67,47 @@ class CallReader:
 
     def _add_block(self, steps: list[Instruction | Cond]) -> None:
         for step in steps:
-            if isinstance(step, Cond):
-                self._add_cond(step)
-            elif kernel := self._kernel(step):
-                self._add_kernel_call(step, kernel)
-            elif step.kind == InstructionArguments.DELEGATE_CALL and step.target < len(self._method.delegates):
-                self._add_delegate_call(step, self._method.delegates[step.target])
-            elif step.kind == InstructionArguments.MOVE_CALL:
-                self._add_move(step)
-            elif step.kind == InstructionArguments.JUMP_FALSE_CALL:
-                operator = self._add(self._next_id("jump"), "jump_false", "jump", step)
-                operator.attributes["instructions_ahead"] = step.target - step.position
-                self._set_arguments(operator, ["condition"], step.arguments)
-            elif step.kind != InstructionArguments.FREE_CALL:
-                self.unknown.append(step)
-                is_call = step.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL)
-                self._add(self._next_id("call" if is_call else "instruction"), "UNKNOWN", "unknown", step)
+            # Reading its arguments adds the views among them, which must come first.
+            if operator := self._operator(step):
+                self._method.graph.segments[0].operators.append(operator)
 
-    def _add_kernel_call(self, step: Instruction, kernel: Kernel) -> None:
-        operator = self._add(self._next_id("call"), kernel.name, "kernel", step)
+    def _operator(self, step: Instruction | Cond) -> Operator | None:
+        if isinstance(step, Cond):
+            return self._cond(step)
+        if kernel := self._kernel(step):
+            return self._kernel_call(step, kernel)
+        if step.kind == InstructionArguments.DELEGATE_CALL and step.target < len(self._method.delegates):
+            return self._delegate_call(step, self._method.delegates[step.target])
+        if step.kind == InstructionArguments.MOVE_CALL:
+            return self._move(step)
+        if step.kind == InstructionArguments.JUMP_FALSE_CALL:
+            operator = self._new(self._next_id("jump"), "jump_false", "jump", step)
+            operator.attributes["instructions_ahead"] = step.target - step.position
+            self._set_arguments(operator, ["condition"], step.arguments)
+            return operator
+        if step.kind == InstructionArguments.FREE_CALL:
+            return None
+        self.unknown.append(step)
+        is_call = step.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL)
+        return self._new(self._next_id("call" if is_call else "instruction"), "UNKNOWN", "unknown", step)
+
+    def _kernel_call(self, step: Instruction, kernel: Kernel) -> Operator:
+        operator = self._new(self._next_id("call"), kernel.name, "kernel", step)
         operator.attributes["runs_on"] = "CPU, outside any delegate"
         if kernel.overload:
             operator.attributes["overload"] = kernel.overload
         arguments, results = kernel.split(step.arguments, self._values)
         self._set_arguments(operator, kernel.argument_names(len(arguments)), arguments)
         self._set_results(operator, results)
+        return operator
 
-    def _add_delegate_call(self, step: Instruction, delegate: Delegate) -> None:
-        operator = self._add(self._next_id("call"), delegate.backend, "delegate", step, delegate.index)
+    def _delegate_call(self, step: Instruction, delegate: Delegate) -> Operator:
+        operator = self._new(self._next_id("call"), delegate.backend, "delegate", step, delegate.index)
         _link_delegate(operator, delegate)
         count = self._input_count(step.arguments, delegate)
         self._set_arguments(operator, [f"input[{position}]" for position in range(count)], step.arguments[:count])
         self._set_results(operator, list(step.arguments[count:]))
+        return operator
 
     def _input_count(self, arguments: tuple[int, ...], delegate: Delegate) -> int:
         """A delegate call lists its inputs and then its outputs, and does not say where those begin."""
@@ -112,20 +124,25 @@ class CallReader:
         if index in self._tensors or index in self._written_in_place or not self._values.is_tensor(index):
             return True
         details = self._values.tensor(index).details
-        return details.storage is not None or details.name is not None
+        if details.storage is not None or details.name is not None:
+            return True
+        # A view, or a result in the place of a dead tensor? A result is used later, and a dead tensor has been.
+        base = self._tensors.possible_base(index)
+        return base is not None and (self._mentions[index] == 1 or not self._tensors.was_read(base))
 
-    def _add_move(self, step: Instruction) -> None:
-        if self._branch is not None and not step.may_repeat:
+    def _move(self, step: Instruction) -> Operator | None:
+        if self._tensors.current_branch is not None and not step.may_repeat:
             self._tensors.move(step.arguments[0], step.target)
-            return
-        operator = self._add(self._next_id("move"), "move", "move", step)
+            return None
+        operator = self._new(self._next_id("move"), "move", "move", step)
         self._set_arguments(operator, ["source"], step.arguments)
         if step.target in self._tensors:
             # In a loop, calls that came earlier read the moved value in their next round.
             self._add_input(operator, "replaces", self._tensors.read(step.target))
         self._set_results(operator, [step.target])
+        return operator
 
-    def _add_cond(self, cond: Cond) -> None:
+    def _cond(self, cond: Cond) -> Operator:
         node_id, condition = self._next_id("cond"), self._tensors.read(cond.condition)
         if_true = self._add_branch(Branch(node_id, True), cond.if_true)
         if_false = self._add_branch(Branch(node_id, False), cond.if_false)
@@ -135,7 +152,7 @@ class CallReader:
             for index in {**if_true, **if_false}
             if index in self._tensors or (index in if_true and index in if_false)
         ]
-        operator = self._add(node_id, "torch.cond", "cond", cond.jump)
+        operator = self._new(node_id, "torch.cond", "cond", cond.jump)
         operator.inputs.append(condition)
         names = ["condition"]
         for side, written in (("true", if_true), ("false", if_false)):
@@ -144,25 +161,24 @@ class CallReader:
                 names.append(f"{side}[{position}]")
         operator.input_names = tuple(names)
         self._set_results(operator, results)
+        return operator
 
     def _add_branch(self, branch: Branch, steps: list[Instruction | Cond]) -> dict[int, Value]:
-        outer, self._branch = self._branch, branch
-        with self._tensors.branch() as written:
+        with self._tensors.branch(branch) as written:
             self._add_block(steps)
-        self._branch = outer
         return written
 
     def _next_id(self, prefix: str) -> str:
         self._node_counts[prefix] += 1
         return f"{prefix}_{self._node_counts[prefix] - 1}"
 
-    def _add(
+    def _new(
         self, node_id: str, name: str, kind: CallKind, step: Instruction, delegate_index: int | None = None
     ) -> Operator:
         self._plan.buffer.budget.count_operators(1, None, step.offset)
         operator = Operator(node_id, name, "executorch", [], (), {}, offset=step.offset)
-        self._method.graph.segments[0].operators.append(operator)
-        self._method.calls[node_id] = Call(kind, delegate_index, self._branch, "unknown" if step.may_repeat else "once")
+        branch = self._tensors.current_branch
+        self._method.calls[node_id] = Call(kind, delegate_index, branch, "unknown" if step.may_repeat else "once")
         return operator
 
     def _set_arguments(self, operator: Operator, names: list[str], indexes: tuple[int, ...]) -> None:
@@ -180,7 +196,9 @@ class CallReader:
                 if len(varying) < len(items) or not items:
                     operator.attributes[name] = self._list_attribute(items)
         self._plan.buffer.spend(limits.OBJECT_COST * len(inputs), self._plan.position)
-        operator.inputs += [self._tensors.read(index) for index in inputs.values()]
+        for name, index in inputs.items():
+            is_scratch = is_working_memory(operator.name, name)
+            operator.inputs.append(self._tensors.scratch(index) if is_scratch else self._tensors.read(index))
         operator.input_names = tuple(inputs)
 
     def _add_input(self, operator: Operator, name: str, value: Value) -> None:

@@ -49,6 +49,11 @@ class Kernel(NamedTuple):
         return names if len(names) == count else [f"arg{position}" for position in range(count)]
 
 
+def is_working_memory(kernel_name: str, argument_name: str) -> bool:
+    """Whether a kernel takes an argument only to write to it, so that no earlier call need have filled it."""
+    return "scratch" in argument_name or (kernel_name, argument_name) == (_COPY_INDEX, "arg0")
+
+
 @cache
 def _argument_names() -> dict[str, str]:
     table: dict[str, str] = json.loads(Path(__file__).with_name("kernel_arguments.json").read_bytes())["kernels"]

@@ -38,6 +38,10 @@ def read_method(
     subject = f"the method {shortened(method.name, 100)}"
     method.warnings += _value_warnings(subject, values)
     method.warnings += _instruction_warnings(subject, calls.unknown)
+    if tensors.without_origin:
+        names = listed([resource.id for resource in tensors.without_origin], 3)
+        count = plural(len(tensors.without_origin), "tensor")
+        method.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
     method.warnings += _data_warnings(subject, tensors.without_data, external)
 
 

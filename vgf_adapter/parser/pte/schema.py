@@ -118,6 +118,14 @@ class Tensor:
     EXTRA_TENSOR_INFO = 9
 
 
+class AllocationDetails:
+    """A planned tensor's place. Memory 0 is kept for constants."""
+
+    MEMORY_ID = 0
+    MEMORY_OFFSET_LOW = 1
+    MEMORY_OFFSET_HIGH = 2
+
+
 class TensorShapeDynamism:
     """With `DYNAMIC_BOUND`, a tensor's sizes are upper bounds."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
+from functools import cached_property
 from typing import NamedTuple
 
 from vgf_adapter.ir import Constant, TensorType
@@ -25,6 +26,13 @@ _NO_TENSOR = -1
 """In an optional list."""
 
 
+class Place(NamedTuple):
+    """Where a tensor starts in the memory that the method works in."""
+
+    memory_id: int
+    offset: int
+
+
 class TensorEntry(NamedTuple):
     """A tensor in the table."""
 
@@ -32,6 +40,8 @@ class TensorEntry(NamedTuple):
     details: TensorDetails
     is_planned: bool
     """It has a place in the memory that the method works in."""
+    place: Place | None
+    """That place, unless it has no elements."""
     is_external: bool
     stored: StoredBytes | None
     """Its data and perhaps more. None if it has no data, which `details.storage` tells, or if that is missing."""
@@ -121,6 +131,20 @@ class ValueTable:
             self._tensors[index] = self._read_tensor(self._content(index))
         return self._tensors[index]
 
+    def first_tensor_in(self, place: Place) -> int:
+        """The index of the first of the tensors that have a place. A base comes before its views."""
+        return self._first_tensors[place]
+
+    @cached_property
+    def _first_tensors(self) -> dict[Place | str | None, int]:
+        """By place, or by the name of an external tensor."""
+        first: dict[Place | str | None, int] = {}
+        for index in filter(self.is_tensor, range(len(self._entries))):
+            tensor = self._content(index)
+            first.setdefault(_place(tensor), index)
+            first.setdefault(_external_name(tensor), index)
+        return first
+
     def _content(self, index: int) -> Table:
         content = self._entries[index].table(schema.Union.VALUE)
         assert content is not None, "`kind` calls a value without content NULL"
@@ -130,14 +154,18 @@ class ValueTable:
         tensor_type, details = self._type_and_layout(tensor)
         extra = tensor.table(schema.Tensor.EXTRA_TENSOR_INFO)
         name = extra.string(schema.ExtraTensorInfo.FULLY_QUALIFIED_NAME) if extra else ""
-        location = extra.scalar(schema.ExtraTensorInfo.LOCATION, "B") if extra else None
-        is_external = location == schema.TensorDataLocation.EXTERNAL
+        is_external = _external_name(tensor) is not None
         is_planned = tensor.has(schema.Tensor.ALLOCATION_INFO)
         data_index = tensor.scalar(schema.Tensor.DATA_BUFFER_IDX, "I")
 
         storage, stored = None, None
         if is_external:
-            layout = tensor.scalar(schema.Tensor.SCALAR_TYPE, "B"), tensor.scalars(schema.Tensor.SIZES, "i")
+            # A view of an external tensor has its name, and the .ptd has the base's shape.
+            base = self._content(self._first_tensors[name])
+            base_type, base_details = self._type_and_layout(base)
+            if (base_type.dtype, base_details.max_bytes) != (tensor_type.dtype, details.max_bytes):
+                base = tensor
+            layout = base.scalar(schema.Tensor.SCALAR_TYPE, "B"), base.scalars(schema.Tensor.SIZES, "i")
             storage, stored = f"external {name}", self._external.tensor_data(name, layout)
         elif data_index and is_planned:
             group = extra.scalar(schema.ExtraTensorInfo.MUTABLE_DATA_SEGMENTS_IDX, "Q") if extra else 0
@@ -145,7 +173,7 @@ class ValueTable:
         elif data_index:
             storage, stored = f"constant {data_index}", self._storage.constant_data(data_index)
         details = details._replace(name=name or None, storage=storage)
-        return TensorEntry(tensor_type, details, is_planned, is_external, stored)
+        return TensorEntry(tensor_type, details, is_planned, _place(tensor), is_external, stored)
 
     def _type_and_layout(self, tensor: Table) -> tuple[TensorType, TensorDetails]:
         number = tensor.scalar(schema.Tensor.SCALAR_TYPE, "B")
@@ -167,6 +195,23 @@ class ValueTable:
             max_bytes=math.prod(sizes) * width if width and (is_static or is_bounded) else None,
         )
         return TensorType(dtype, sizes if is_static else (None,) * len(sizes)), details
+
+
+def _place(tensor: Table) -> Place | None:
+    allocation = tensor.table(schema.Tensor.ALLOCATION_INFO)
+    if allocation is None or 0 in tensor.scalars(schema.Tensor.SIZES, "i", limits.MAX_RANK, "a tensor's rank"):
+        return None
+    memory_id = allocation.scalar(schema.AllocationDetails.MEMORY_ID, "I")
+    low = allocation.scalar(schema.AllocationDetails.MEMORY_OFFSET_LOW, "I")
+    high = allocation.scalar(schema.AllocationDetails.MEMORY_OFFSET_HIGH, "I")
+    return Place(memory_id, high << 32 | low) if memory_id else None
+
+
+def _external_name(tensor: Table) -> str | None:
+    extra = tensor.table(schema.Tensor.EXTRA_TENSOR_INFO)
+    if extra is None or extra.scalar(schema.ExtraTensorInfo.LOCATION, "B") != schema.TensorDataLocation.EXTERNAL:
+        return None
+    return extra.string(schema.ExtraTensorInfo.FULLY_QUALIFIED_NAME)
 
 
 def stored_constant(entry: TensorEntry, node_id: str) -> Constant:

@@ -70,7 +70,7 @@ def _has_unflagged_unsigned_type(graph: Graph) -> bool:
 
 
 def _lost_calls(model: Model) -> list[str]:
-    calls = [(method, call) for method in model.methods for call in method.graph.operators]
+    calls = [(method, call) for method in model.methods for call in method.graph.operators if not method.is_view(call)]
     on_cpu = list(dict.fromkeys(call.name for method, call in calls if method.delegate(call) is None))
     backends = sorted({delegate.backend for delegate in model.delegates if delegate.graph is None})
     lost = []
