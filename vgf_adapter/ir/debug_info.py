@@ -11,6 +11,8 @@ from vgf_adapter.support.escaping import shortened
 
 _MAX_PART = 300
 _MAX_PARTS = 32
+_NO_SOURCE = "None"
+"""What an exporter in Python writes where it knows no source."""
 _POSITION = re.compile(r"(.+):(\d{1,9}):\d{1,9}")
 _MLIR_STRING = re.compile(r'"((?:[^"\\]|\\.)*)(?:"(?::(\d{1,9}):(\d{1,9}))?|\\?$)', re.DOTALL)
 _MLIR_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
@@ -36,6 +38,8 @@ def parse_location(text: str) -> SourceLocation | None:
     names, file, line = [], None, None
     for part in filter(None, text.split(";", _MAX_PARTS)):
         position = _POSITION.fullmatch(part[-_MAX_PART:])
+        if (position[1] if position else part) == _NO_SOURCE:
+            continue
         if position is None:
             names.append(_clean(part))
         elif file is None:

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import vgf_adapter
 from tests.helpers.graphs import codes
 from tests.helpers.mlir import constant_function, function, parsed
-from vgf_adapter import ReadError
 from vgf_adapter.parser.mlir import literals
 
 
@@ -47,7 +46,17 @@ def resources(name, data):
         ('dense<"0x0501">', "tensor<9xi1>", [True, False, True, *[False] * 5, True]),
         ('dense<"0x010001">', "tensor<3xi1>", [True, False, True]),
         ('dense<"0xFF">', "tensor<9xi1>", [True] * 9),
+        ('dense<"0x01">', "tensor<6xi1>", [True] * 6),
+        ('dense<"0x02">', "tensor<3xi1>", [True] * 3),
+        ('dense<"0x00">', "tensor<3xi1>", [False] * 3),
+        ("dense<[0x1, 0, -1]>", "tensor<3xi1>", [True, False, True]),
+        ("dense<[-128, 0x7F]>", "tensor<2xsi8>", [-128, 127]),
+        ("dense<[3.0, 6.0]>", "tensor<2xf8E8M0FNU>", [4, 8]),
         ("sparse<[[0, 1], [1, 0]], [5, 6]>", "tensor<2x2xi32>", [0, 5, 6, 0]),
+        ("sparse<[ [0, 0x1],\n [1, 0] ], 5>", "tensor<2x2xi32>", [0, 5, 5, 0]),
+        ("sparse<1, 5>", "tensor<2x2xi32>", [0, 0, 0, 5]),
+        ("sparse<[2, 0], [5, 6]>", "tensor<3xi32>", [6, 0, 5]),
+        ("sparse<[[1], [1]], [5, 6]>", "tensor<2xi32>", [0, 5]),
     ],
 )
 def test_values(values, tensor_type, expected):
@@ -68,7 +77,7 @@ def test_a_block_scaled_constant_costs_only_itself():
     assert not vgf_adapter.check(model).complete
 
 
-@pytest.mark.parametrize("count", [3, 3000])
+@pytest.mark.parametrize("count", [3, 30000])
 @pytest.mark.parametrize("form", ["list", "hex", "resource"])
 def test_large_and_small_read_alike(form, count):
     array = np.arange(-count, count, dtype="<i4").reshape(2, count)
@@ -79,11 +88,45 @@ def test_large_and_small_read_alike(form, count):
     np.testing.assert_array_equal(read.numpy(), array)
 
 
-def test_a_large_list_is_decoded_only_when_asked_for():
-    read = constant(f"dense<[{'1, ' * 9000}x]>", "tensor<9001xi8>")
-    assert read.head(3) == [1, 1, 1]
-    with pytest.raises(ReadError, match="line 2: in this constant, 'x' is no int8 value"):
-        read.numpy()
+@pytest.mark.parametrize(
+    ("values", "tensor_type", "message"),
+    [
+        ("dense<200>", "tensor<2xsi8>", "'200' is no int8 value"),
+        ("dense<[1, 0xF]>", "tensor<2xsi4>", "'0xF' is no int4 value"),
+        ("sparse<[[0]], [40000]>", "tensor<2xsi16>", "'40000' is no int16 value"),
+        (f"dense<[{'1, ' * 50000}200]>", "tensor<50001xsi8>", "'200' is no int8 value"),
+        ("dense<0x1F>", "tensor<2xf4E2M1FN>", "'0x1F' is no fp4e2m1 value"),
+        ("dense<-2.0>", "tensor<2xf8E8M0FNU>", "'-2.0' is no fp8ue8m0 value"),
+        ("dense<1_0>", "tensor<2xi8>", "cannot hold '_'"),
+        ("dense<[[1, 2]3, [4, 5]]>", "tensor<2x2xi8>", "'2 3' is no int8 value"),
+        ("sparse<[[0, -1]], [5]>", "tensor<2x2xi8>", "the index -1 is outside its shape"),
+        ("sparse<[[0], [1]], [5]>", "tensor<2x2xi8>", "one number for each dimension"),
+        ("sparse<[0, 1, 1, 0], [5, 6]>", "tensor<2x2xi8>", "one number for each dimension"),
+        ("sparse<[[0, 1], [1, 0]], [5]>", "tensor<2x2xi8>", "a value for each index"),
+        ("sparse<[[1]], [5 6]>", "tensor<2xi8>", "'5 6' is no int8 value"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_what_tosa_opt_refuses_gets_no_values_and_fails_the_check(values, tensor_type, message):
+    model = parsed(constant_function(values, tensor_type))
+    assert model.graphs[0].constants[0].head(4) is None
+    assert message in model.warnings[0].message
+    assert "error" in [finding.severity for finding in vgf_adapter.check(model).findings]
+
+
+def test_a_quantised_constant_takes_the_bits_of_its_literals():
+    result = "tensor<2x!quant.uniform<u8:f32, 0.5:3>>"
+    line = f'%y = "tosa.const"() <{{values = dense<[-1, 3]> : tensor<2xi8>}}> : () -> {result}'
+    assert parsed(function(line, returns=f"%y : {result}")).graphs[0].constants[0].head(2) == [255, 3]
+
+
+def test_attributes_are_read_by_their_types():
+    pair = "tensor<2xsi8>"
+    clamp = f"%y = tosa.clamp %x {{min_val = 0 : si8, max_val = 200 : si8}} : ({pair}) -> {pair}"
+    shift = f"%z = tosa.arithmetic_right_shift %x, %x {{round = 0x0 : i1}} : ({pair}, {pair}) -> {pair}"
+    model = parsed(function(clamp, shift, arguments=f"%x: {pair}", returns=f"%y : {pair}"))
+    assert codes(model) == ["attribute-invalid"]
+    assert model.operators[1].attributes == {"round": False}
 
 
 @pytest.mark.parametrize("values", ["dense_resource<__elided__>", 'opaque<"elided_large_const", "0xDEADBEEF">'])

@@ -82,7 +82,36 @@ def test_messages_that_tosa_translate_prints_with_the_model():
 def test_each_function_of_nested_modules_is_a_graph():
     first, second = (function(unary(name)).replace("@main", f'@"{name} it"') for name in ("abs", "exp"))
     model = parsed(f"module @outer attributes {{a.b = 1}} {{\n{first}module {{\n{second}}}\n}}")
-    assert [(graph.id, graph.operators[0].name) for graph in model.graphs] == [("abs it", "ABS"), ("exp it", "EXP")]
+    assert [(graph.id, graph.operators[0].name) for graph in model.graphs] == [
+        ("abs it", "ABS"),
+        ("module 1::exp it", "EXP"),
+    ]
+
+
+def test_a_nested_main_is_not_the_files_own():
+    model = parsed(f"module {{\nmodule @library {{\n{function(unary('exp'))}}}\n{function(unary('abs'))}}}")
+    assert {graph.id: graph.operators[0].name for graph in model.graphs} == {"library::main": "EXP", "main": "ABS"}
+
+
+def test_a_call_opens_the_function_of_its_own_module():
+    def module(name, callee):
+        return f"module @{name} {{\n{function(f'%y = call @inner(%x) : ({PAIR}) -> {PAIR}')}{callee}}}\n"
+
+    defined = function(unary("abs")).replace("@main", "@inner")
+    model = parsed(module("a", defined) + module("b", defined) + module("c", f"func.func private @inner({PAIR})\n"))
+    calls = [operator for operator in model.operators if operator.name == "func.call"]
+    assert [[graph.id for _, graph in call.subgraphs] for call in calls] == [["a::inner"], ["b::inner"], []]
+
+
+def test_a_function_that_is_defined_twice_is_a_fault():
+    model = parsed(function(unary("abs")) + function(unary("exp")))
+    assert [(warning.code, warning.line) for warning in model.warnings] == [("value-redefined", 5)]
+
+
+def test_the_location_none_is_no_source():
+    lines = [unary("abs", "%a") + ' loc("None")', unary("exp") + ' loc(fused["None", "NoneMask/gate"])']
+    first, second = parsed(function(*lines)).operators
+    assert (first.location, second.location.names) == (None, ("NoneMask/gate",))
 
 
 @pytest.mark.parametrize("argument", [PAIR, f"%named : {PAIR}"])

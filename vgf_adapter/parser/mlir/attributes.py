@@ -84,7 +84,7 @@ def _converted(value: Attribute, field: Field, input_dtype: str) -> AttributeVal
 
 def _boolean(value: Attribute) -> bool | None:
     if isinstance(value, Number) and value.type == "i1":
-        return value.literal != "0"
+        return integer(value) != 0 if integer(value) in (-1, 0, 1) else None
     return value if isinstance(value, bool) else None
 
 
@@ -141,7 +141,8 @@ def _bound(value: Attribute, input_dtype: str) -> AttributeValue | None:
     if dtype not in ELEMENT_BITS or (input_dtype in ELEMENT_BITS and signless(dtype) != signless(input_dtype)):
         return None
     try:
-        return decode(dtype, literals.encode([value.literal], dtype), 1, packed=False)[0]
+        data = literals.encode([value.literal], dtype, signed=literals.is_signed(value.type or ""))
+        return decode(dtype, data, 1, packed=False)[0]
     except ValueError:
         return None
 

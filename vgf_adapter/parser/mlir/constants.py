@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from vgf_adapter.ir import Constant, TensorType, WarningCode
@@ -16,10 +17,10 @@ from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import Budget
 
 _DECODED_AT_ONCE = 1024
-"""A constant of at most this many elements is decoded, and so checked, as the file is read."""
+"""The hex digits of a constant with more elements stay in the file until they are asked for."""
 _ALIGNMENT_BYTES = 4
 _ONLY_PUNCTUATION = str.maketrans(dict.fromkeys(chr(code) for code in range(128) if chr(code) not in "[],"))
-_SPARSE = re.compile(r"(\[\[.*?\]\]|\[[0-9,]*\]),([^\"]+)")
+_SPARSE = re.compile(r"(\[\[.*?\]\]|\[[^][]*\]|[-\w]+),([^\"]+)", re.DOTALL)
 
 
 class UnreadConstant(Exception):
@@ -43,7 +44,7 @@ class ConstantReader:
         self._resources = resources
         self._budget = budget
 
-    def read(self, elements: Elements, tensor_type: TensorType, node_id: str, line: int | None) -> Constant:
+    def read(self, elements: Elements, tensor_type: TensorType, node_id: str) -> Constant:
         """Values that were elided are unknown. Raises `UnreadConstant` for any other that cannot be had."""
         count = tensor_type.element_count
         if tensor_type.dtype not in ELEMENT_BITS:
@@ -51,7 +52,7 @@ class ConstantReader:
         if count is None:
             raise UnreadConstant("constant-invalid", f"has the type {tensor_type}, whose shape is not static")
         try:
-            stored, splat, packed = self._values(elements, tensor_type, count, line)
+            stored, splat, packed = self._values(elements, tensor_type, count)
         except ValueError as error:
             raise UnreadConstant("constant-invalid", f"cannot be decoded: {error}") from None
         if stored is not None and (splat or count <= _DECODED_AT_ONCE):
@@ -61,7 +62,7 @@ class ConstantReader:
             self._budget.spend_on_stored_data(len(stored), None, None)
         return Constant(node_id, tensor_type, stored, packed, splat and count > 1)
 
-    def _values(self, elements: Elements, tensor_type: TensorType, count: int, line: int | None) -> _Values:
+    def _values(self, elements: Elements, tensor_type: TensorType, count: int) -> _Values:
         body = elements.body
         if isinstance(body, HexString):
             return _raw(_hex_bytes(body.digits), tensor_type, count)
@@ -72,10 +73,11 @@ class ConstantReader:
         self._budget.spend_on_stored_data(len(body), None, None)
         if '"' in body and elements.form == "dense":
             raise UnreadConstant("not-read", "is written as strings, which we do not decode")
+        signed = literals.is_signed(elements.type)
         if elements.form == "sparse":
             self._budget.spend(count * literals.element_bytes(tensor_type.dtype), None, None)
-            return _Values(_sparse(body, tensor_type, count))
-        return _listed(body, tensor_type, count, line)
+            return _Values(_sparse(body, tensor_type, count, signed))
+        return _listed(body, tensor_type, count, signed)
 
     def _resource(self, name: str) -> StoredBytes:
         if name.startswith('"'):
@@ -99,12 +101,9 @@ def _raw(data: StoredBytes, tensor_type: TensorType, count: int) -> _Values:
     """Bytes as MLIR keeps them: each element takes whole bytes, and one element may stand for all."""
     dtype = tensor_type.dtype
     size = (ELEMENT_BITS[dtype] + 7) // 8
-    if dtype == "bool" and len(data) != count:
-        # Until 2026, MLIR packed eight to a byte.
-        if len(data) == (count + 7) // 8:
-            return _Values(deferred.from_bits(data, count))
-        if len(data) == 1:
-            return _Values(bytes([any(bytes(data))]), splat=True)
+    # Until 2026, MLIR packed eight to a byte. One byte alone now stands for all, whichever bits it has.
+    if dtype == "bool" and len(data) == (count + 7) // 8 > 1:
+        return _Values(deferred.from_bits(data, count))
     if dtype.endswith("int48") and len(data) == count * literals.element_bytes(dtype):
         return _Values(data)
     if len(data) not in (size, count * size):
@@ -115,51 +114,64 @@ def _raw(data: StoredBytes, tensor_type: TensorType, count: int) -> _Values:
     return _Values(stored, splat=len(data) == size, packed=dtype.endswith("int48"))
 
 
-def _listed(text: str, tensor_type: TensorType, count: int, line: int | None) -> _Values:
-    if "[" not in text and text.strip():
-        data = literals.encode([text], tensor_type.dtype)
+def _listed(text: str, tensor_type: TensorType, count: int, signed: bool) -> _Values:
+    """Every literal is decoded now, so that `check` knows of one that is no value of the type."""
+    if "[" not in text and "," not in text and text.strip():
+        data = literals.encode_list(text, tensor_type.dtype, signed=signed)
         return _Values(data, splat=True) if count else _Values(b"")
     found = text.count(",") + 1 if text.strip("[], \n\t") else 0
     if found != count:
         raise UnreadConstant("constant-size", f"has {found:,} values, but {tensor_type} takes {count:,}")
     if count == 0:
         return _Values(b"")
-    if text.translate(_ONLY_PUNCTUATION) != _punctuation(tensor_type):
+    if not _is_nested_as(text, tensor_type.shape or ()):
         raise UnreadConstant("constant-size", f"is not nested as its shape {shape_text(tensor_type.shape)} is")
-    if count <= _DECODED_AT_ONCE:
-        return _Values(literals.encode(deferred.split_literals(text), tensor_type.dtype))
-    return _Values(deferred.from_list(text, count, tensor_type.dtype, line))
+    return _Values(literals.encode_list(text, tensor_type.dtype, signed=signed))
 
 
-def _punctuation(tensor_type: TensorType) -> str:
-    """The brackets and commas of a list of this shape, such as `[[,],[,]]`."""
-    text = ""
-    for extent in reversed(tensor_type.shape or ()):
-        text = "[" + ",".join([text] * (extent or 0)) + "]"
-    return text
+def _is_nested_as(text: str, shape: Sequence[int | None]) -> bool:
+    """Whether it has the brackets and commas of a list of this shape, such as `[[,],[,]]`."""
+    punctuation = ""
+    for extent in reversed(shape):
+        punctuation = "[" + ",".join([punctuation] * (extent or 0)) + "]"
+    return text.translate(_ONLY_PUNCTUATION) == punctuation
 
 
-def _sparse(text: str, tensor_type: TensorType, count: int) -> bytes:
+def _sparse(text: str, tensor_type: TensorType, count: int, signed: bool) -> bytes:
     """`[[0, 1], [2, 0]], [5, 6]`: the indexes of the elements that are not zero, and then their values."""
-    shape = [extent or 0 for extent in tensor_type.shape or (1,)]
     size = literals.element_bytes(tensor_type.dtype)
     data = bytearray(count * size)
     if not text:
         return bytes(data)
-    parts = _SPARSE.fullmatch("".join(text.split()))
+    parts = _SPARSE.fullmatch(re.sub(r"\s*([][,])\s*", r"\1", " ".join(text.split())))
     if parts is None:
         raise UnreadConstant("not-read", "is sparse, in a form that we do not read")
-    indexes = [int(index) for index in deferred.split_literals(parts[1])]
-    values = literals.encode(deferred.split_literals(parts[2]), tensor_type.dtype)
-    places = len(indexes) // len(shape)
-    if len(indexes) % len(shape) or len(values) not in (size, places * size):
+    offsets = _sparse_offsets(parts[1], [extent or 0 for extent in tensor_type.shape or (1,)])
+    if not _is_nested_as(parts[2], ()) and not _is_nested_as(parts[2], [len(offsets)]):
         raise ValueError("it does not have a value for each index")
-    for place in range(places):
-        offset = 0
-        for index, extent in zip(indexes[place * len(shape) : (place + 1) * len(shape)], shape, strict=True):
-            if index >= extent:
-                raise ValueError(f"the index {index} is outside its shape")
-            offset = offset * extent + index
+    values = literals.encode_list(parts[2], tensor_type.dtype, signed=signed)
+    # Of two values for one index, MLIR takes the first.
+    for place, offset in reversed(list(enumerate(offsets))):
         start = place * size % len(values)
         data[offset * size : (offset + 1) * size] = values[start : start + size]
     return bytes(data)
+
+
+def _sparse_offsets(text: str, shape: list[int]) -> list[int]:
+    """Each index as a place among all the elements. One number alone is one index, the same in every dimension."""
+    rank = len(shape)
+    indexes = [index for (index,) in struct.iter_unpack("<q", literals.encode_list(text, "int64"))]
+    places = len(indexes) // rank
+    if "[" not in text:
+        indexes *= rank
+    elif not _is_nested_as(text, [places, rank]) and not (rank == 1 and _is_nested_as(text, [places])):
+        raise ValueError("an index does not have one number for each dimension")
+    offsets = []
+    for start in range(0, len(indexes), rank):
+        offset = 0
+        for index, extent in zip(indexes[start : start + rank], shape, strict=True):
+            if not 0 <= index < extent:
+                raise ValueError(f"the index {index} is outside its shape")
+            offset = offset * extent + index
+        offsets.append(offset)
+    return offsets

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from vgf_adapter.ir import Constant, Operator, TensorType, Value
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless
 from vgf_adapter.parser.mlir.constants import UnreadConstant
@@ -47,7 +49,7 @@ def _variable_type(written: dict[str, Attribute], file: FileContext) -> TensorTy
     shape_type = TensorType("shape", file.types[extents.type].tensor.shape)
     limits.require_at_most(limits.MAX_RANK, shape_type.element_count or 0, "a variable's rank", None, None)
     try:
-        shape = file.constants.read(extents, shape_type, "", None).head(limits.MAX_RANK)
+        shape = file.constants.read(extents, shape_type, "").head(limits.MAX_RANK)
     except UnreadConstant:
         shape = None
     if shape is None:
@@ -64,7 +66,10 @@ def _constant(
         own_type = file.types[elements.type].tensor
         if not _can_hold(value.type, own_type):
             raise UnreadConstant("type-mismatch", f"is {value.type}, but its values are {own_type}")
-        return file.constants.read(elements, value.type, node_id, line)
+        if value.type.dtype == "shape" or value.type.dtype.startswith("unknown"):
+            return file.constants.read(elements, value.type, node_id)
+        # The literals are those of their own type: the 255 of a quantised `u8` may be written as the `i8` -1.
+        return replace(file.constants.read(elements, own_type, node_id), type=value.type)
     except UnreadConstant as problem:
         scope.warn(problem.code, f"constant {value.name[:100]} {problem}", node_id, line)
         return Constant(node_id, value.type, None)

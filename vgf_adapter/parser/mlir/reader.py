@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from vgf_adapter.errors import ReadError
-from vgf_adapter.ir import Graph, Model, ModelWarning
+from vgf_adapter.ir import Graph, Model, ModelWarning, Operator
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.mlir.attributes import text_of
 from vgf_adapter.parser.mlir.context import FileContext
@@ -26,11 +27,24 @@ from vgf_adapter.support.escaping import shortened
 _TARGET_VERSION = re.compile(r'specification_version\s*=\s*"([\w.]{1,20})"')
 
 
+class _Function(NamedTuple):
+    """A function with a body."""
+
+    operation: Operation
+    modules: tuple[int, ...]
+    """The modules around it, the outermost first, by their places in `_Contents.modules`."""
+
+    @property
+    def symbol(self) -> str:
+        """Its name in its own module."""
+        return text_of(self.operation.attributes.get("sym_name")) or "main"
+
+
 class _Contents(NamedTuple):
     """What the modules hold, at any depth."""
 
     modules: list[Operation]
-    functions: list[Operation]
+    functions: list[_Function]
     variables: list[Operation]
     others: list[Operation]
 
@@ -39,43 +53,73 @@ def read_mlir(name: str, stored: StoredBytes, budget: limits.Budget, *, has_line
     """Each function is a graph. `has_lines` is False if the text is not the file that the user has."""
     text = Text(stored)
     document = parse(text, budget)
-    contents = _contents(document.body, _Contents([], [], [], []))
+    contents = _contents(document.body, (), _Contents([], [], [], []))
     _require_tosa_1(document, text if has_lines else None)
     if not contents.functions:
         raise ReadError(_why_no_function(contents))
     rename_clashing_variables([document.body, *(body for module in contents.modules for body in module.regions)])
     file = FileContext(name, text if has_lines else None, document, budget)
     model = Model(name, "mlir", _version(contents.modules), file.graphs)
-    by_name: dict[str, list[Graph]] = {}
-    for function in contents.functions:
-        symbol = text_of(function.attributes.get("sym_name")) or "main"
-        # A lone function is `main` whatever its name, as it is in a flatbuffer made from it.
-        builder = GraphBuilder(file, symbol if len(contents.functions) > 1 else "main", file.line(function))
-        if function is contents.functions[0]:
-            # The IR has no place for a declaration outside every graph.
-            for variable in contents.variables:
-                builder.add_variable(variable)
-        _read_function(function, builder, file)
-        by_name.setdefault(symbol, []).append(builder.graph)
-    _link_calls(file, {f"@{symbol}": graphs[0] for symbol, graphs in by_name.items() if len(graphs) == 1})
+    _read_functions(contents, file)
     for operation in contents.others:
         message = f"'{shortened(operation.name, 100)}' is outside any function, and is not read"
         model.file_warnings.append(ModelWarning("not-read", message, line=file.line(operation)))
     return model
 
 
-def _contents(region: Region, found: _Contents) -> _Contents:
+def _read_functions(contents: _Contents, file: FileContext) -> None:
+    graphs: dict[tuple[tuple[int, ...], str], Graph] = {}
+    callers: list[_Function] = []
+    for function, graph_id in zip(contents.functions, _graph_ids(contents), strict=True):
+        builder = GraphBuilder(file, graph_id, file.line(function.operation))
+        if function is contents.functions[0]:
+            # The IR has no place for a declaration outside every graph.
+            for variable in contents.variables:
+                builder.add_variable(variable)
+        _read_function(function.operation, builder, file)
+        callers += [function] * (len(file.calls) - len(callers))
+        if graphs.setdefault((function.modules, f"@{function.symbol}"), builder.graph) is not builder.graph:
+            message = f"the function @{shortened(function.symbol, 100)} is defined more than once in its module"
+            builder.scope.warn("value-redefined", message, None, builder.graph.line)
+    # A call can name only a function of its own module.
+    links = [
+        (graph, call, graphs.get((caller.modules, str(call.attributes.get("callee")))))
+        for caller, (graph, call) in zip(callers, file.calls, strict=True)
+    ]
+    _link_calls(file, links)
+
+
+def _graph_ids(contents: _Contents) -> list[str]:
+    """As MLIR refers to each function, such as `encoder::main`, from the innermost module that holds them all."""
+    if len(contents.functions) == 1:
+        # A lone function is `main` whatever its name, as it is in a flatbuffer made from it.
+        return ["main"]
+    first, last = contents.functions[0].modules, contents.functions[-1].modules
+    shared = len(set(first) & set(last))
+    numbers = itertools.count(1)
+    names = {
+        place: text_of(contents.modules[place].attributes.get("sym_name")) or f"module {next(numbers)}"
+        for place in sorted({place for function in contents.functions for place in function.modules[shared:]})
+    }
+    return [
+        "::".join([*(shortened(names[place], 100) for place in function.modules[shared:]), function.symbol])
+        for function in contents.functions
+    ]
+
+
+def _contents(region: Region, modules: tuple[int, ...], found: _Contents) -> _Contents:
     for operation in region.operations:
         if operation.name == "builtin.module" or _holds_function(operation):
+            inner_modules = (*modules, len(found.modules))
             found.modules.append(operation)
             for inner in operation.regions:
-                _contents(inner, found)
+                _contents(inner, inner_modules, found)
         elif operation.name == "tosa.variable":
             found.variables.append(operation)
         elif operation.name not in FUNCTIONS:
             found.others.append(operation)
         elif operation.regions and operation.regions[0].operations:
-            found.functions.append(operation)
+            found.functions.append(_Function(operation, modules))
     return found
 
 
@@ -138,9 +182,8 @@ def _signature_faults(function: Operation, end: Operation | None, file: FileCont
             yield f"the function is declared to {verb} ({stated}), but it {verb}s ({actual})"
 
 
-def _link_calls(file: FileContext, functions: dict[str, Graph]) -> None:
+def _link_calls(file: FileContext, links: list[tuple[Graph, Operator, Graph | None]]) -> None:
     """A call opens the function that it names, unless functions call one another in a circle."""
-    links = [(graph, call, functions.get(str(call.attributes.get("callee")))) for graph, call in file.calls]
     if not links:
         return
     callees = {graph: [inner for op in graph.operators for _, inner in op.subgraphs] for graph in file.graphs}

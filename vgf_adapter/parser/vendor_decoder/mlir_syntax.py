@@ -8,7 +8,6 @@ from vgf_adapter.errors import ReadError, ToolError
 from vgf_adapter.ir import Constant, TensorType
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.parser.mlir import literals
-from vgf_adapter.parser.mlir.deferred import split_literals
 from vgf_adapter.parser.mlir.operation_parser import parse
 from vgf_adapter.parser.mlir.syntax import Elements, Number, Operation
 from vgf_adapter.parser.mlir.text import Text
@@ -68,7 +67,7 @@ def parse_constant(operation: Operation, node_id: str) -> Constant:
     elif isinstance(value, Number):
         written = [value.literal]
     elif isinstance(value, Elements) and isinstance(value.body, str):
-        written = split_literals(value.body)
+        written = literals.split_list(value.body)
     if len(written) not in (1, tensor_type.element_count):
         raise not_understood(f"{len(written)} values for {tensor_type}")
     try:
