@@ -8,10 +8,13 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, EXAMPLE, MODELS, load
 from tests.helpers.mlir import PAIR, function, parsed
 from tests.helpers.oracles import oracle
+from tests.helpers.stateful import Program
 from tests.helpers.tosa import Region, single, tosa_file
 from vgf_adapter.errors import WriteError
 from vgf_adapter.export.tosa import tables
+from vgf_adapter.export.tosa.data import constant_chunks
 from vgf_adapter.export.tosa.files import tosa_files
+from vgf_adapter.ir import Constant, TensorType
 from vgf_adapter.support import limits
 
 ALL_TOSA = [
@@ -253,3 +256,42 @@ def test_each_file_has_the_variable_that_its_function_reads():
     models = [load(b"".join(file.chunks)) for file in files]
     assert [model.graphs[0].constants[0].head(2) for model in models] == [[1.5, 2.5], [1.5, 2.5]]
     assert "no longer shared" in files[0].notes[0]
+
+
+def test_a_variable_that_a_region_uses_is_one_variable_in_the_export():
+    model = parsed(Program(0).text())
+    written = load(b"".join(tosa_files(model)[0].chunks))
+    assert any(operator.name == "VARIABLE_WRITE" for graph in written.graphs[1:] for operator in graph.operators)
+    declared = [[each.name for each in graph.declarations].count("VARIABLE") for graph in written.graphs]
+    assert (declared[0], sum(declared)) == (3, 3)
+
+
+@pytest.mark.parametrize("output", ["out.tosa", "out.mlir"])
+def test_a_variable_whose_initial_value_is_elided_is_refused(output, saved, tmp_path):
+    text = f"tosa.variable @v = dense_resource<__elided__> : {PAIR}\n" + function(
+        f"%y = tosa.variable_read @v : {PAIR}"
+    )
+    with pytest.raises(vgf_adapter.WriteError, match="its initial value is unknown"):
+        vgf_adapter.convert(saved(text), tmp_path / output)
+    assert not (tmp_path / output).exists()
+
+
+def test_no_two_regions_of_a_file_share_a_tensors_name():
+    """The reference model takes the first tensor of a name, in whichever region it is."""
+    model = load("tosa_cond_if_v0_11.tosa")
+    for graph in model.graphs[1:]:
+        graph.outputs[0].name = "result"
+    (file,) = tosa_files(model)
+    assert [graph.outputs[0].name for graph in load(b"".join(file.chunks)).graphs[1:]] == ["result", "result_2"]
+    assert file.notes == []
+
+
+def test_a_64_bit_value_is_not_cut_down_to_int48():
+    def chunks(value):
+        return b"".join(
+            constant_chunks(Constant("c", TensorType("int48", (1,)), value.to_bytes(8, "little", signed=True)))
+        )
+
+    assert chunks(-2) == b"\xfe\xff\xff\xff\xff\xff"
+    with pytest.raises(vgf_adapter.WriteError, match="does not fit in int48"):
+        chunks(1 << 50)

@@ -8,6 +8,7 @@ import pytest
 
 import vgf_adapter
 from tests.helpers.graphs import DATA, MODELS, load
+from tests.helpers.mlir import PAIR, function, unary
 from tests.helpers.oracles import oracle
 from tests.helpers.shapes import all_graphs, errors, random_slices, shapes
 from tests.helpers.tosa import Region, chain, tosa_file
@@ -215,3 +216,27 @@ def test_two_slices_in_a_row_compute_the_whole(cli, tmp_path):
     whole = np.load(tmp_path / "whole" / "output_0.npy")
     assert whole.std() > 0
     assert np.array_equal(np.load(tmp_path / "second" / "output_0.npy"), whole)
+
+
+STATEFUL = f"tosa.variable @state = dense<1.0> : {PAIR}\n" + function(
+    unary("abs", "%a"),
+    f"tosa.variable_write @state, %x : {PAIR}",
+    f"tosa.variable_write @state, %a : {PAIR}",
+    f"%s = tosa.variable_read @state : {PAIR}",
+    unary("exp", operand="%s"),
+    f"tosa.variable_write @state, %y : {PAIR}",
+)
+
+
+@pytest.mark.parametrize(
+    ("starts", "ends", "operators", "inputs"),
+    [
+        ("", "0__op_4", "0234", ["TosaInput_0"]),
+        ("0__op_0", "", "02345", ["TosaInput_0"]),
+        ("0__op_3", "0__op_4", "234", ["0__op_0"]),
+        ("0__op_4", "0__op_4", "4", ["0__op_3"]),
+    ],
+)
+def test_a_slice_keeps_the_write_that_feeds_a_read_and_no_other(starts, ends, operators, inputs):
+    part = cut(STATEFUL.encode(), starts, ends)
+    assert (ids(part), ports(part)[0], errors(part)) == (list(operators), inputs, [])

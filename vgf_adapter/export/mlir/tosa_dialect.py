@@ -15,9 +15,10 @@ from vgf_adapter.transforms.tosa_terms.graphs import cannot_write
 from vgf_adapter.transforms.tosa_terms.models import (
     entry_graphs_in_tosa_terms,
     graph_values,
+    initial_value,
     losses,
-    variable_declarations,
 )
+from vgf_adapter.transforms.variables import variable_declarations
 
 _MAX_REGION_DEPTH = 64
 _INDENT = "  "
@@ -50,9 +51,7 @@ def _require_known_types(graph: Graph) -> None:
         if value.type.dtype not in ELEMENT_BITS:
             raise cannot_write(value.id, f"its element type is {value.type.dtype}")
     for variable in variable_declarations([graph]).values():
-        initial = variable.outputs[0].constant
-        if initial and initial.stored is None:
-            raise cannot_write(variable.id, "its initial value is unknown")
+        initial_value(variable)
 
 
 def _module(model: Model, functions: list[Graph], variables: list[Operator]) -> Iterator[str]:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from vgf_adapter.export.tosa.attributes import UnwritableAttributeError, enum_numbers, write_attributes
 from vgf_adapter.export.tosa.data import constant_chunks
 from vgf_adapter.export.tosa.locations import location_record
-from vgf_adapter.export.tosa.names import TensorNames
+from vgf_adapter.export.tosa.names import FileNames, TensorNames
 from vgf_adapter.export.tosa.tables import TableBuilder
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Operator, SourceLocation, TensorType, Value
 from vgf_adapter.ir.types import signless
 from vgf_adapter.tosa import schema
 from vgf_adapter.transforms.tosa_terms.graphs import cannot_write
+from vgf_adapter.transforms.tosa_terms.models import initial_value
+from vgf_adapter.transforms.variables import variable_name
 
 _BLOCK = schema.field_ids("TosaBasicBlock")
 _OPERATOR = schema.field_ids("TosaOperator")
@@ -24,23 +27,31 @@ _DYNAMIC = -1
 _MAX_EXTENT = 2**31 - 1
 
 
+@dataclass(slots=True)
+class FileContents:
+    """What the blocks of one file share."""
+
+    regions: Mapping[Graph, str]
+    """The name of each graph."""
+    variables: Mapping[str, Operator]
+    """Each VARIABLE of the model, by its name."""
+    names: FileNames = field(default_factory=FileNames)
+    variable_tensors: dict[str, str] = field(default_factory=dict)
+    """Each block that uses a variable lists its tensor. Arm's tools know it for the same one by that tensor's name."""
+
+
 class BlockWriter:
     """Writes a graph that is in TOSA's terms."""
 
-    def __init__(
-        self, builder: TableBuilder, graph: Graph, regions: Mapping[Graph, str], variables: Mapping[str, Operator]
-    ) -> None:
-        """`regions` has the name of each graph in the file, and `variables` each VARIABLE, by its name."""
-        self.names = TensorNames(graph)
+    def __init__(self, builder: TableBuilder, graph: Graph, file: FileContents) -> None:
+        self.names = TensorNames(graph, file.names)
         self._builder = builder
         self._graph = graph
-        self._regions = regions
-        self._variables = variables
+        self._file = file
         self._operators: list[int] = []
         self._tensors: list[int] = []
         self._shapes: list[int] = []
         self._declared: set[str] = set()
-        self._variable_tensors: dict[str, str] = {}
         self._attribute_tables: dict[tuple[int, str, str], int] = {}
         self._locations: dict[SourceLocation, int] = {}
 
@@ -65,7 +76,7 @@ class BlockWriter:
     def _block_table(self) -> int:
         builder = self._builder
         fields = {
-            _BLOCK.name: builder.CreateSharedString(self._regions[self._graph]),
+            _BLOCK.name: builder.CreateSharedString(self._file.regions[self._graph]),
             _BLOCK.operators: builder.offset_vector(self._operators),
             _BLOCK.tensors: builder.offset_vector(self._tensors),
             _BLOCK.inputs: builder.string_vector(self.names.inputs),
@@ -73,8 +84,8 @@ class BlockWriter:
             _BLOCK.shapes: builder.offset_vector(self._shapes),
         }
         builder.start_table(_BLOCK)
-        for field, offset in fields.items():
-            builder.add_offset(field, offset)
+        for field_id, offset in fields.items():
+            builder.add_offset(field_id, offset)
         return int(builder.EndObject())
 
     def _operator(self, operator: Operator) -> None:
@@ -89,7 +100,7 @@ class BlockWriter:
             table = self._attributes(operator.name, {})
             self._add("IDENTITY", inputs or variable, outputs or variable, table, location)
             return
-        attributes = operator.attributes | {key: self._regions[called] for key, called in operator.subgraphs}
+        attributes = operator.attributes | {key: self._file.regions[called] for key, called in operator.subgraphs}
         dtype = operator.inputs[0].type.dtype if operator.inputs else ""
         self._add(operator.name, inputs, outputs, self._attributes(operator.name, attributes, dtype), location)
 
@@ -143,14 +154,16 @@ class BlockWriter:
 
     def _variable(self, operator: Operator) -> str:
         """The same for the variable that an operator declares, reads or writes."""
-        variable = str(operator.attributes.get("name"))
-        if variable not in self._variable_tensors:
-            if variable not in self._variables:
-                raise cannot_write(f"{operator.name} {operator.id}", f"the variable '{variable}' is not declared")
-            value = self._variables[variable].outputs[0]
-            self._variable_tensors[variable] = self.names.claim(variable)
-            self._declare(self._variable_tensors[variable], value.type, value.constant, variable)
-        return self._variable_tensors[variable]
+        variable, tensors = variable_name(operator), self._file.variable_tensors
+        declaration = self._file.variables.get(variable)
+        if declaration is None:
+            raise cannot_write(f"{operator.name} {operator.id}", f"the variable '{variable}' is not declared")
+        if variable not in tensors:
+            tensors[variable] = self.names.claim(variable)
+        if tensors[variable] not in self._declared:
+            self._declared.add(tensors[variable])
+            self._declare(tensors[variable], declaration.outputs[0].type, initial_value(declaration), variable)
+        return tensors[variable]
 
     def _declare(
         self, name: str, tensor_type: TensorType, constant: Constant | None, variable: str | None = None

@@ -12,6 +12,7 @@ from vgf_adapter.ir import Constant
 from vgf_adapter.ir.elements import Element, decode, small_float_values, stored_bits
 from vgf_adapter.ir.stored import byte_chunks
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
+from vgf_adapter.transforms.tosa_terms.graphs import cannot_write
 
 _RUN_ELEMENTS = 1 << 17
 """A multiple of 8, so that a run of any type fills whole bytes."""
@@ -29,10 +30,13 @@ def constant_chunks(constant: Constant) -> Iterator[bytes]:
     for start in range(0, count, _RUN_ELEMENTS):
         length = min(_RUN_ELEMENTS, count - start)
         if constant.splat:
-            element = bytes(stored[: (held_bits + 7) // 8])
-            yield _narrowed(element * length, length, bits)
+            words = bytes(stored[: (held_bits + 7) // 8]) * length
         else:
-            yield _narrowed(bytes(stored[start * held_bits // 8 : (start + length) * held_bits // 8]), length, bits)
+            words = bytes(stored[start * held_bits // 8 : (start + length) * held_bits // 8])
+        # SPIR-V spells int48 and int64 alike. An int48's top 16 bits are zeros, or copies of its sign.
+        if (bits, held_bits) == (48, 64) and not np.isin(np.frombuffer(words, "<i8") >> 47, (-1, 0, 1)).all():
+            raise cannot_write(f"constant {constant.id}", "it has a value that does not fit in int48")
+        yield _narrowed(words, length, bits)
 
 
 def _narrowed(words: bytes, count: int, bits: int) -> bytes:

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from vgf_adapter.export.marks import MARK
-from vgf_adapter.export.tosa.blocks import BlockWriter
+from vgf_adapter.export.tosa.blocks import BlockWriter, FileContents
+from vgf_adapter.export.tosa.names import FileNames
 from vgf_adapter.export.tosa.tables import TableBuilder
 from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.tosa import schema
-from vgf_adapter.transforms.tosa_terms.models import entry_graphs_in_tosa_terms, losses, variable_declarations
+from vgf_adapter.transforms.tosa_terms.models import entry_graphs_in_tosa_terms, losses
+from vgf_adapter.transforms.variables import VariableUses, variable_declarations
 
 _GRAPH = schema.field_ids("TosaGraph")
 _REGION = schema.field_ids("TosaRegion")
@@ -36,6 +38,11 @@ def tosa_files(model: Model) -> list[TosaFile]:
     variables = variable_declarations(model.graphs)
     files = []
     for graph in entry_graphs:
+        if variables:
+            # Arm's tools look for a region's variables in the entry.
+            use = VariableUses(graph).of_graph[graph]
+            wanted = use.reads | use.writes | (variables.keys() if len(entry_graphs) == 1 else set())
+            graph.declarations = [declaration for name, declaration in variables.items() if name in wanted]
         chunks, notes = _write(graph, declares_draft(model), variables)
         files.append(TosaFile(graph.id if len(entry_graphs) > 1 else "", chunks, notes))
     files[0].notes.extend(losses(model))
@@ -57,11 +64,13 @@ def declares_draft(model: Model) -> bool:
 def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tuple[Iterator[bytes], list[str]]:
     builder = TableBuilder()
     regions = _region_names(entry)
+    file = FileContents(regions, variables)
     tables, notes = [], []
     for graph, name in regions.items():
-        writer = BlockWriter(builder, graph, regions, variables)
+        writer = BlockWriter(builder, graph, file)
         tables.append(_region_table(builder, name, writer.write()))
-        notes += writer.names.notes
+        # No user addresses the inputs and outputs of a region by name.
+        notes += writer.names.notes if graph is entry else []
     region_vector = builder.offset_vector(tables)
     version = _version_table(builder, draft or any(map(_needs_draft, regions)))
     # Made last, it comes first in the file, where `convert` looks before it replaces one.
@@ -74,13 +83,14 @@ def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tupl
 
 def _region_names(entry: Graph) -> dict[Graph, str]:
     """The entry first, under the name that Arm's tools look for."""
-    names = {entry: _ENTRY_REGION}
+    taken = FileNames()
+    names = {entry: taken.claim(_ENTRY_REGION)}
     waiting = [entry]
     while waiting:
         for operator in waiting.pop().operators:
             for _, called in operator.subgraphs:
                 if called not in names:
-                    names[called] = entry.id if called.id == _ENTRY_REGION else called.id
+                    names[called] = taken.claim(entry.id if called.id == _ENTRY_REGION else called.id)
                     waiting.append(called)
     return names
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from vgf_adapter.ir import Graph, Model, ModelWarning, Operator
+from vgf_adapter.ir import Graph, Model, ModelWarning, Operator, Value
 from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.tosa.blocks import read_block
@@ -42,6 +42,7 @@ def read_tosa(name: str, file: Buffer) -> Model:
     if not model.graphs:
         raise file.error("the TOSA flatbuffer holds no graph", root.position)
     _link_regions(model.graphs, by_block | by_region)
+    _merge_variables(model)
     return model
 
 
@@ -111,6 +112,30 @@ def _link_regions(graphs: list[Graph], by_name: dict[str, Graph]) -> None:
                 below = [depths[callee] or 0 for op in graph.operators for _, callee in op.subgraphs]
                 depths[graph] = depth = max(below, default=-1) + 1
                 limits.require_at_most(limits.MAX_NESTING, depth, "the nesting of regions", None, None)
+
+
+def _merge_variables(model: Model) -> None:
+    """Each block that uses a variable lists it again. Only a listing that differs stays, for `check` to report."""
+    if not any(each.name == "VARIABLE" for graph in model.graphs for each in graph.declarations):
+        return
+    entries = set(model.entry_graphs)
+    first: dict[object, tuple[Graph, Value]] = {}
+    for graph in sorted(model.graphs, key=lambda each: each not in entries):
+        repeats = set()
+        for declaration in graph.declarations:
+            if declaration.name == "VARIABLE" and (name := declaration.attributes.get("name")):
+                owner, value = first.setdefault(name, (graph, declaration.outputs[0]))
+                if owner is not graph and _repeats(declaration.outputs[0], value):
+                    repeats.add(declaration.id)
+        graph.declarations = [each for each in graph.declarations if each.id not in repeats]
+        graph.constants = [each for each in graph.constants if each.id not in repeats]
+
+
+def _repeats(variable: Value, first: Value) -> bool:
+    if variable.type != first.type or variable.constant is None:
+        return variable.type == first.type
+    ours, theirs = variable.constant.stored, first.constant.stored if first.constant else None
+    return ours is not None and theirs is not None and bytes(ours) == bytes(theirs)
 
 
 def _calls(graph: Graph) -> Iterator[tuple[Operator, str]]:

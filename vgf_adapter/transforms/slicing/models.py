@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vgf_adapter.ir import Graph, Method, Model, ModelWarning
+from vgf_adapter.ir import Graph, Method, Model, ModelWarning, Operator, Port, Resource
 from vgf_adapter.ir.copying import copy_model
 from vgf_adapter.ir.program import Call
 from vgf_adapter.transforms.open_sizes import has_open_sizes
+from vgf_adapter.transforms.regions import innermost_first
 from vgf_adapter.transforms.slicing.graphs import slice_graph, without_operands
 from vgf_adapter.transforms.slicing.selection import Selection
-
-_VARIABLE_ACCESSES = ("VARIABLE_READ", "VARIABLE_WRITE")
+from vgf_adapter.transforms.variables import VariableUses, variable_declarations, variable_name
 
 
 def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
@@ -21,7 +21,7 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
     A slice of a program's method is a program. A slice of its delegates is a VGF.
     """
     parts = [slice_graph(selection) for selection in selections]
-    called = _called_graphs(parts)
+    called = set(innermost_first(parts))
     regions = [graph for graph in model.graphs if graph in called]
     method = next((each for each in model.methods if each.graph is selections[0].graph), None)
     if method is not None:
@@ -31,35 +31,43 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
         sliced = Model(model.name, "vgf", version or "", parts)
     else:
         sliced = replace(model, graphs=parts + regions)
-        for part in parts:
-            _declare_variables(part, regions, model)
+        if variable_declarations(model.graphs):
+            for part, selection in zip(parts, selections, strict=True):
+                _declare_variables(part, regions, model)
+                if selection.graph not in model.entry_graphs:
+                    _take_variables_as_inputs(part, model)
     sliced = copy_model(sliced)
     sliced.file_warnings += _illegal_sizes_left_out(model, sliced)
     return sliced
 
 
-def _called_graphs(callers: list[Graph]) -> set[Graph]:
-    found: set[Graph] = set()
-    waiting = list(callers)
-    while waiting:
-        called = {graph for operator in waiting.pop().operators for _, graph in operator.subgraphs}
-        waiting += called - found
-        found |= called
-    return found
-
-
 def _declare_variables(part: Graph, regions: list[Graph], model: Model) -> None:
     """A variable may be declared in any region of the model."""
-    operators = [operator for graph in [part, *regions] for operator in graph.operators]
-    missing = {operator.attributes.get("name") for operator in operators if operator.name in _VARIABLE_ACCESSES}
-    missing -= {each.attributes.get("name") for graph in regions for each in graph.declarations}
+    use = VariableUses(part).of_graph[part]
+    missing = set(use.reads | use.writes) - variable_declarations([part, *regions]).keys()
     for graph in model.graphs:
-        for declaration in graph.declarations:
-            name = declaration.attributes.get("name")
-            if declaration.name == "VARIABLE" and name in missing:
+        for name, declaration in variable_declarations([graph]).items():
+            if name in missing:
                 missing.remove(name)
                 node_id = declaration.id if graph.id == part.id else f"{graph.id}__{declaration.id}"
                 part.declarations.append(replace(without_operands(declaration), id=node_id))
+                part.constants += [value.constant for value in declaration.outputs if value.constant]
+
+
+def _take_variables_as_inputs(part: Graph, model: Model) -> None:
+    """A region finds its variables as its caller or its last turn left them, and not at their initial values."""
+    written = {variable_name(operator) for operator in model.operators if operator.name == "VARIABLE_WRITE"}
+    taken = written & VariableUses(part).of_graph[part].reads
+    writes = []
+    for name, declaration in variable_declarations(model.graphs).items():
+        if name in taken:
+            resource = Resource(f"{declaration.id}__input", "input", declaration.outputs[0].type)
+            part.inputs.append(Port(name, resource))
+            part.resources.append(resource)
+            node_id = f"{declaration.id}__write"
+            writes.append(Operator(node_id, "VARIABLE_WRITE", "tosa", [resource.origin], ("input1",), {"name": name}))
+    if writes:
+        part.segments[0].operators[:0] = writes
 
 
 def _program(model: Model, method: Method, part: Graph, delegate_graphs: list[Graph]) -> Model:

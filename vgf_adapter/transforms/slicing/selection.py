@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from vgf_adapter.ir import Graph, Operator
+from vgf_adapter.transforms.variables import feeding_writers
 
 
 class Selection(NamedTuple):
@@ -20,21 +21,24 @@ class Selection(NamedTuple):
 def operators_between(
     graph: Graph, starts: Collection[Operator] | None, ends: Collection[Operator] | None
 ) -> set[Operator]:
-    """The operators on a path from a start to an end, with both. None stands for anywhere."""
-    operators = graph.operators
+    """The operators on a path from a start to an end, with both. None stands for anywhere.
+
+    A path may lead through a variable.
+    """
+    operators, writers = graph.operators, feeding_writers(graph)
     after = set(operators if starts is None else starts)
     for operator in operators:
-        if not after.isdisjoint(_producers(operator)):
+        if not after.isdisjoint(_producers(operator) + writers.get(operator, [])):
             after.add(operator)
     before = set(operators if ends is None else ends)
     for operator in reversed(operators):
         if operator in before:
-            before.update(_producers(operator))
+            before.update(_producers(operator), writers.get(operator, ()))
     return after & before
 
 
 def with_helpers(graph: Graph, chosen: Collection[Operator]) -> set[Operator]:
-    """Adds the operators that prepare constants or compute shapes for the chosen ones.
+    """Adds the operators that prepare constants, compute shapes or write variables for the chosen ones.
 
     Weights must not become inputs, and TOSA lets no shape be one.
     """
@@ -45,10 +49,10 @@ def with_helpers(graph: Graph, chosen: Collection[Operator]) -> set[Operator]:
         gives_shape = any(result.type.dtype == "shape" for result in operator.outputs)
         if gives_shape or (origins and reads_only_constants and _is_plain_tosa(operator)):
             helpers.add(operator)
-    kept = set(chosen)
+    kept, writers = set(chosen), feeding_writers(graph)
     for operator in reversed(graph.operators):
         if operator in kept:
-            kept.update(helpers.intersection(_producers(operator)))
+            kept.update(helpers.intersection(_producers(operator)), writers.get(operator, ()))
     return kept
 
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterable
-from graphlib import TopologicalSorter
 from typing import cast
 
 from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Operator, Port, Resource, Segment, TensorType, Value
 from vgf_adapter.ir.types import shape_operand_type, signless
+from vgf_adapter.transforms.regions import innermost_first
 from vgf_adapter.transforms.tosa_terms.custom import call_attributes, shader_attributes
 from vgf_adapter.transforms.tosa_terms.ranks import rank_0_tensors, same_rank_inputs
 
@@ -29,21 +28,9 @@ def in_tosa_terms(graph: Graph) -> Graph:
     Every read of a tensor is the one `Value` that defines it. Raises `WriteError` for what TOSA cannot express.
     """
     rewritten: dict[Graph, Graph] = {}
-    for each in _innermost_first(graph):
+    for each in innermost_first([graph]):
         rewritten[each] = _Rewriter(each, rewritten).rewrite()
     return rewritten[graph]
-
-
-def _innermost_first(graph: Graph) -> Iterable[Graph]:
-    """A graph and its regions, each after those that it calls. They may nest deeper than Python can recurse."""
-    callees: dict[Graph, list[Graph]] = {}
-    waiting = [graph]
-    while waiting:
-        caller = waiting.pop()
-        if caller not in callees:
-            callees[caller] = [called for operator in caller.operators for _, called in operator.subgraphs]
-            waiting += callees[caller]
-    return TopologicalSorter(callees).static_order()
 
 
 def cannot_write(part: str, obstacle: str) -> UnwritableError:

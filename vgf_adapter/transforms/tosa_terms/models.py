@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from vgf_adapter.errors import WriteError
-from vgf_adapter.ir import Graph, Model, Operator, Value
+from vgf_adapter.ir import Constant, Graph, Model, Operator, Value
 from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.tosa_terms.graphs import cannot_write, in_tosa_terms
+from vgf_adapter.transforms.variables import variable_declarations, variable_name
 
 
 def entry_graphs_in_tosa_terms(model: Model) -> list[Graph]:
@@ -20,14 +19,12 @@ def entry_graphs_in_tosa_terms(model: Model) -> list[Graph]:
     return [in_tosa_terms(graph) for graph in model.entry_graphs]
 
 
-def variable_declarations(graphs: Iterable[Graph]) -> dict[str, Operator]:
-    """The VARIABLE of each name. Any graph of a model may use a variable that another declares."""
-    found: dict[str, Operator] = {}
-    for graph in graphs:
-        for declaration in graph.declarations:
-            if declaration.name == "VARIABLE":
-                found.setdefault(str(declaration.attributes.get("name")), declaration)
-    return found
+def initial_value(variable: Operator) -> Constant | None:
+    """None if the VARIABLE has none. Raises `WriteError` if it has one that the file does not hold."""
+    constant = variable.outputs[0].constant
+    if constant and constant.stored is None:
+        raise cannot_write(f"the variable '{variable_name(variable)}'", "its initial value is unknown")
+    return constant
 
 
 def losses(model: Model) -> list[str]:
