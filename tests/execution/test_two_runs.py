@@ -296,3 +296,34 @@ def test_a_broken_rule_is_an_error():
     model = single("INTDIV", [("int32[1]", [1]), "int32[1]"], "int32[1]")
     with pytest.raises(UsageError, match="on this input, INTDIV 0__op_1 breaks a run-time rule"):
         numerics(model, model, np.zeros(1, np.int32))
+
+
+def matrix(shape, dtype, is_transposed):
+    region = Region()
+    value = region.op("ABS", [region.input(f"fp32{shape}")], f"fp32{shape}")
+    if is_transposed:
+        shape = shape[::-1]
+        value = region.op("TRANSPOSE", [value], f"fp32{shape}", perms=[1, 0])
+    return tosa_file(region.returns(value if dtype == "fp32" else region.op("CAST", [value], f"{dtype}{shape}")))
+
+
+@pytest.mark.parametrize("dtype", ["fp32", "int8"])
+@pytest.mark.parametrize("shape", [[4, 4], [2, 8]])
+def test_a_transposed_output_is_not_equal(shape, dtype):
+    old, values = matrix(shape, "fp32", False), np.arange(16.0).reshape(shape)
+    assert not numerics(old, matrix(shape, dtype, False), values).differs
+    found = numerics(old, matrix(shape, dtype, True), values)
+    assert found.outputs[0].sqnr_db < 10
+    assert any("with its axes rearranged, it would be equal" in note for note in found.notes)
+
+
+def test_outputs_that_changed_places_get_a_note():
+    def network(step):
+        region = Region()
+        given = region.input("fp32[2]")
+        results = [region.op(operator, [given], "fp32[2]") for operator in ("ABS", "EXP")]
+        return tosa_file(region.returns(*results[::step]))
+
+    assert numerics(network(1), network(-1), np.ones(2)).notes == (
+        "the outputs are in another order, and were compared by name",
+    )

@@ -39,6 +39,7 @@ class Plan:
         self.program, self.name = program, name
         self.values, self.inputs, self.outputs = [], [], []
         self.instructions, self.kernels, self.delegates = [], [], []
+        self.pytrees = None
 
     def value(self, kind, content):
         self.values.append({0: ("B", kind), 1: content})
@@ -120,7 +121,7 @@ class Plan:
     def table(self):
         interface = {3: ("i", self.inputs), 4: ("i", self.outputs)}
         code = {5: [{2: self.instructions}], 6: self.kernels, 7: self.delegates}
-        return {0: self.name, 2: self.values, **interface, **code, 8: ("q", [0, 64, 32])}
+        return {0: self.name, 1: self.pytrees, 2: self.values, **interface, **code, 8: ("q", [0, 64, 32])}
 
 
 def bundle(program):

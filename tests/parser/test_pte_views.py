@@ -216,3 +216,13 @@ def test_a_delegate_that_takes_another_shape_gets_the_elements_in_order():
     source = plan.returns(plan.delegate(blob, [plan.input("fp32[2, 3, 4]")], "fp32[2, 4]"))
     result = vgf_adapter.run(load(source), inputs=[np.load(PROGRAMS / "view_input_in0.npy")])
     np.testing.assert_allclose(result.numpy(), np.load(PROGRAMS / "view_input_out0.npy"), atol=1e-4)
+
+
+def test_another_backend_reads_a_view_of_a_tensor_that_is_still_needed():
+    plan = Program().method()
+    given = plan.input("fp32[6]", **at(0))
+    plan.kernel("aten::abs", [given], "fp32[6]", **at(32))
+    view = plan.tensor("fp32[2, 3]", **at(0))
+    result = plan.delegate(b"blob", [view], "fp32[6]", "XnnpackBackend")
+    source = plan.returns(plan.kernel("my::op", [given, view, result], "fp32[6]", **at(64)))
+    assert wiring(source)[2:] == [("call_1", "view_0"), ("call_2", "input_0", "view_0", "call_1")]

@@ -16,19 +16,33 @@ from vgf_adapter.ir.types import is_float
 MIN_FITTED_SIZE = 4
 """A scale and an offset fit almost anything smaller."""
 _MAX_REORDERED_RANK = 4
-_CONVINCING_DB = 15.0
+CONVINCING_DB = 15.0
 """No wrong order of the axes comes this close, so the others need not be tried."""
 
 
+def have_one_shape(one: Tensor, other: Tensor) -> bool:
+    """Whether their shapes are the same, apart from dimensions of 1."""
+    return [size for size in one.shape if size != 1] == [size for size in other.shape if size != 1]
+
+
 def direct_distance(reference: Tensor, other: Tensor) -> Distance | None:
-    """Element by element, with nothing fitted. None unless the two have one shape, apart from dimensions of 1."""
-    if [size for size in reference.shape if size != 1] != [size for size in other.shape if size != 1]:
+    """Element by element, with nothing fitted. None unless the two have one shape."""
+    if not have_one_shape(reference, other):
         return None
     return distance(zip(reference.chunks(), other.chunks(), strict=True))
 
 
+def sqnr_as_they_lie(reference: Tensor, other: Tensor) -> float | None:
+    """The SQNR of two tensors of one size, element by element, with a scale and an offset fitted. None if equal."""
+    wanted, found = reference.array().ravel(), other.array().ravel()
+    return None if np.array_equal(wanted, found, equal_nan=True) else fitted_sqnr(wanted, found)
+
+
 def best_sqnr(reference: Tensor, other: Tensor) -> float | None:
-    """The SQNR of two tensors of one size, in the order of the axes that suits them best. None if they are equal."""
+    """The SQNR of two tensors of one size, in the order of the axes that suits them best. None if they are equal.
+
+    It is for inner tensors, whose layout is the exporter's choice. An application sees the layout of an output.
+    """
     wanted = reference.array().squeeze()
     needs_fit = not (is_float(reference.type.dtype) and is_float(other.type.dtype))
     best = LOWEST_DB
@@ -37,7 +51,7 @@ def best_sqnr(reference: Tensor, other: Tensor) -> float | None:
             return None
         sqnr = fitted_sqnr(wanted.ravel(), found) if needs_fit else distance(_runs(wanted.ravel(), found)).sqnr_db
         best = max(best, LOWEST_DB if sqnr is None else sqnr)
-        if best >= _CONVINCING_DB:
+        if best >= CONVINCING_DB:
             break
     return best
 

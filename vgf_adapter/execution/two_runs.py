@@ -10,7 +10,14 @@ from vgf_adapter.execution.entry import InterfaceTensor, counterpart_positions
 from vgf_adapter.execution.first_difference import NodeKey, first_difference, rewired_outputs
 from vgf_adapter.execution.module_errors import SIGNIFICANT_BITS, module_errors, worst_module
 from vgf_adapter.execution.runner import CompleteRun
-from vgf_adapter.execution.similarity import MIN_FITTED_SIZE, best_sqnr, direct_distance
+from vgf_adapter.execution.similarity import (
+    CONVINCING_DB,
+    MIN_FITTED_SIZE,
+    best_sqnr,
+    direct_distance,
+    have_one_shape,
+    sqnr_as_they_lie,
+)
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir.program import is_quantising
 from vgf_adapter.ir.types import is_float
@@ -60,10 +67,14 @@ def _usual_type(run: CompleteRun) -> str:
 def _output_distances(reference: CompleteRun, measured: CompleteRun, notes: list[str]) -> Iterator[OutputDistance]:
     reference_outputs, measured_outputs = reference.entry.interface("output"), measured.entry.interface("output")
     positions = counterpart_positions(measured_outputs, reference_outputs)
+    if any(ours != theirs for ours, theirs in positions.items()):
+        notes.append("the outputs are in another order, and were compared by name")
     for output in max(measured_outputs, reference_outputs, key=len):
         if output.position in positions:
             wanted, found = reference.outputs[positions[output.position]], measured.outputs[output.position]
-            yield _output_distance(output, wanted, found, notes)
+            apart = _output_distance(output, wanted, found, notes)
+            notes += _layout_notes(output, wanted, found, apart.sqnr_db)
+            yield apart
         else:
             yield _not_compared(output, "only one of the models has it", notes)
 
@@ -71,8 +82,8 @@ def _output_distances(reference: CompleteRun, measured: CompleteRun, notes: list
 def _output_distance(output: InterfaceTensor, wanted: Tensor, found: Tensor, notes: list[str]) -> OutputDistance:
     name = output.name or output.node_id
     types = f"it is {wanted.type} in one model, and {found.type} in the other"
-    if wanted.size == found.size and _have_other_units(wanted.type.dtype, found.type.dtype):
-        sqnr = best_sqnr(wanted, found)
+    if have_one_shape(wanted, found) and _have_other_units(wanted.type.dtype, found.type.dtype):
+        sqnr = sqnr_as_they_lie(wanted, found)
         if sqnr is not None and found.size < MIN_FITTED_SIZE:
             return _not_compared(output, f"{types}, which is too small to fit a scale to", notes)
         return OutputDistance(name, sqnr, None, fitted=True)
@@ -82,6 +93,17 @@ def _output_distance(output: InterfaceTensor, wanted: Tensor, found: Tensor, not
     if apart.largest_error is None:
         notes.append(f"{output} has NaN or infinity where the other model has not")
     return OutputDistance(name, apart.sqnr_db, apart.largest_error, fitted=False)
+
+
+def _layout_notes(output: InterfaceTensor, wanted: Tensor, found: Tensor, sqnr: float | None) -> Iterator[str]:
+    """Says so if an output is far from the other model's only because its elements lie in another order."""
+    has_layout = any(sum(size != 1 for size in tensor.shape) > 1 for tensor in (wanted, found))
+    if sqnr is None or sqnr >= CONVINCING_DB or wanted.size != found.size or not has_layout:
+        return
+    best = best_sqnr(wanted, found)
+    if best is None or best >= CONVINCING_DB:
+        figure = "it would be equal" if best is None else f"its SQNR would be {best:.1f} dB"
+        yield f"{output} has another layout: with its axes rearranged, {figure}"
 
 
 def _not_compared(output: InterfaceTensor, reason: str, notes: list[str]) -> OutputDistance:
@@ -96,13 +118,19 @@ def _have_other_units(one: str, other: str) -> bool:
     return one != other and one in SIGNIFICANT_BITS and other in SIGNIFICANT_BITS
 
 
+def _is_view(run: CompleteRun, tensor: Tensor) -> bool:
+    method = run.entry.method
+    return bool(method and tensor.graph is method.graph and tensor.operator and method.is_view(tensor.operator))
+
+
 def _input_sqnr(reference: CompleteRun, measured: CompleteRun, notes: list[str]) -> dict[Tensor, float]:
     """The error that is there before the first module, in each input and in what a CPU call makes of it."""
     inputs = measured.entry.interface("input")
     sqnr_of = {}
     for position, counterpart in counterpart_positions(inputs, reference.entry.interface("input")).items():
         wanted, given = reference.tensors[counterpart], measured.tensors[position]
-        readers = [tensor for tensor in measured.tensors if given in tensor.sources]
+        views = [each for each in measured.tensors if given in each.sources and _is_view(measured, each)]
+        readers = [tensor for tensor in measured.tensors if not {given, *views}.isdisjoint(tensor.sources)]
         quantised = [reader for reader in readers if reader.operator and is_quantising(reader.operator)]
         for tensor in [given, *quantised]:
             sqnr = best_sqnr(wanted, tensor) if wanted.size == tensor.size else None

@@ -142,6 +142,8 @@ class Method:
     buffers: list[MutableBuffer] = field(default_factory=list, repr=False)
     fixed_values: dict[str, str] = field(default_factory=dict, repr=False)
     """`MethodPort.value` by node id."""
+    keys: dict[str, str] = field(default_factory=dict, repr=False)
+    """For `input` and `output`, the keywords and dictionary keys by which Python knows them, if there are any."""
     planned_bytes: int = 0
     """The memory that the runtime needs for the method's tensors, apart from what delegates need inside."""
     warnings: list[ModelWarning] = field(default_factory=list, repr=False)

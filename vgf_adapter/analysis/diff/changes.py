@@ -11,7 +11,7 @@ from vgf_adapter.analysis.diff.content import blob
 from vgf_adapter.analysis.diff.fields import Difference, FieldComparer, settings_differences
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
-from vgf_adapter.analysis.diff.ports import PortComparer
+from vgf_adapter.analysis.diff.ports import ComparedNames, PortComparer
 from vgf_adapter.analysis.diff.result import (
     FieldChange,
     NodePair,
@@ -22,7 +22,7 @@ from vgf_adapter.analysis.diff.result import (
     ValueChange,
 )
 from vgf_adapter.analysis.grouping.modules import operator_modules
-from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir import Graph, Method, Model, Operator
 from vgf_adapter.ir.text import location_text
 
 if TYPE_CHECKING:
@@ -113,13 +113,17 @@ class Changes:
         pairing = self._pairing
         old, new = pairing.old.model, pairing.new.model
         noun = "method" if pairing.form.both_programs else "graph"
+        # An application gives Vulkan the name of a bare module's entry point, even if there is only one.
+        is_called_by_name = min(len(old.entry_graphs), len(new.entry_graphs)) > 1 or old.format == new.format == "spirv"
         for before, after in pairing.entries:
             if before is None or after is None:
                 yield FieldChange(noun, _entry_name(old, before), _entry_name(new, after))
                 continue
-            if len(old.entry_graphs) > 1 and len(new.entry_graphs) > 1 and noun == "graph" and before.id != after.id:
+            if is_called_by_name and noun == "graph" and before.id != after.id:
                 yield FieldChange(noun, before.id, after.id)
-            yield from self._entry_ports(before, after, with_names=pairing.form.same_format)
+            yield from self._entry_ports(before, after, "all" if pairing.form.same_format else "swapped")
+            if pairing.form.both_programs:
+                yield from _changed_keys(pairing.old.methods[before], pairing.new.methods[after])
 
     def _delegate_interface(self) -> Iterator[FieldChange]:
         """`Model.inputs` and `outputs` of a program with one delegate are the delegate's."""
@@ -129,13 +133,13 @@ class Changes:
             return
         for before in old.interface_graphs:
             if before not in self._reported and pairing.partners.get(before) in new.interface_graphs:
-                yield from self._entry_ports(before, pairing.partners[before], with_names=False)
+                yield from self._entry_ports(before, pairing.partners[before], "none")
 
-    def _entry_ports(self, old: Graph, new: Graph, with_names: bool) -> list[FieldChange]:
+    def _entry_ports(self, old: Graph, new: Graph, names: ComparedNames) -> list[FieldChange]:
         self._reported.add(old)
         is_first = self._first_graphs == ([old], [new])
         prefix = "" if is_first else f"{_entry_name(self._pairing.new.model, new)} "
-        return [difference.change for difference in self._ports.compare(old, prefix, with_names)]
+        return [difference.change for difference in self._ports.compare(old, prefix, names)]
 
     @cached_property
     def _first_graphs(self) -> tuple[list[Graph], list[Graph]]:
@@ -181,13 +185,19 @@ class Changes:
             if before is not None and after is not None and pairing.partners.get(before) is after:
                 if before not in self._reported:
                     self._reported.add(before)
-                    yield from self._ports.compare(before, f"{role} ", with_names=False)
+                    yield from self._ports.compare(before, f"{role} ", "none")
             elif before is None or after is None or pairing.old.fingerprint(before) != pairing.new.fingerprint(after):
                 names = [None if graph is None else graph.id for graph in (before, after)]
                 old_role = next((name for name, graph in old.subgraphs if pairing.partners.get(graph) is after), None)
                 if after is not None and old_role is not None:
                     names[1] = f"{after.id}, which was the {old_role}"
                 yield Difference("wiring", FieldChange(role, *names))
+
+
+def _changed_keys(old: Method, new: Method) -> Iterator[FieldChange]:
+    for role in ("input", "output"):
+        if old.keys.get(role) != new.keys.get(role):
+            yield FieldChange(f"{new.name} {role} keys", old.keys.get(role), new.keys.get(role))
 
 
 def _entry_name(model: Model, graph: Graph | None) -> str | None:

@@ -93,9 +93,8 @@ def port_settings(port: Port, method: Method | None, is_bare_module: bool, form:
         settings = _tensor_settings("", resource.origin, method)
         if resource.id in method.fixed_values:
             settings["value"] = method.fixed_values[resource.id]
-        if "holds" in resource.properties:
-            settings["holds"] = resource.properties["holds"]
-        return settings
+        # A buffer's starting value is compared as a constant.
+        return settings | {key: text for key, text in resource.properties.items() if key != "starts as"}
     if not form.same_format:
         return _memory_settings("source", Value("", port.type, resource=resource), form) if resource.is_alias else {}
     settings = dict(_layout(resource))

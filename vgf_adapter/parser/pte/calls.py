@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from vgf_adapter.ir import AttributeValue, Delegate, Method, Operator, Value
 from vgf_adapter.ir.program import Branch, Call, CallKind
@@ -31,14 +31,17 @@ class CallReader:
         self._node_counts: Counter[str] = Counter()
         self._computed: set[int] = set()
         self._written_in_place: set[int] = set()
-        self._mentions = Counter(plan.scalars(schema.ExecutionPlan.OUTPUTS, "i"))
-        """How often each value is an argument of an instruction or a result of the method."""
+        self._named_at: dict[int | None, list[int]] = defaultdict(list)
+        """For each value, the positions of the instructions that name it. -1 is the inputs, and the end the outputs."""
         self.unknown: list[Instruction] = []
         """The instructions that could not be understood."""
 
     def read(self, chains: list[list[Instruction]]) -> None:
         """Adds every call, and then the delegates that nothing calls."""
-        self._find_written([step for chain in chains for step in chain])
+        steps = [step for chain in chains for step in chain]
+        self._find_written(steps)
+        if any(delegate.graph is None for delegate in self._method.delegates):
+            self._find_named(steps)
         for chain in chains:
             self._add_block(CondFolder(chain, self._values, self._computed).fold())
         called = {call.delegate_index for call in self._method.calls.values()}
@@ -51,7 +54,6 @@ class CallReader:
 
     def _find_written(self, steps: list[Instruction]) -> None:
         for step in steps:
-            self._mentions.update(step.arguments)
             if step.kind == InstructionArguments.MOVE_CALL:
                 self._computed.add(step.target)
             elif kernel := self._kernel(step):
@@ -60,6 +62,13 @@ class CallReader:
                 if kernel.is_in_place:
                     self._written_in_place.update(results)
         self._tensors.computed = self._computed - self._written_in_place
+
+    def _find_named(self, steps: list[Instruction]) -> None:
+        inputs = self._plan.scalars(schema.ExecutionPlan.INPUTS, "i")
+        outputs = self._plan.scalars(schema.ExecutionPlan.OUTPUTS, "i")
+        for position, indexes in [(-1, inputs), *((s.position, s.arguments) for s in steps), (len(steps), outputs)]:
+            for index in {item for each in indexes for item in self._values.items(each) or [each]}:
+                self._named_at[index].append(position)
 
     def _kernel(self, step: Instruction) -> Kernel | None:
         is_known = step.kind == InstructionArguments.KERNEL_CALL and step.target < len(self._kernels)
@@ -104,19 +113,19 @@ class CallReader:
     def _delegate_call(self, step: Instruction, delegate: Delegate) -> Operator:
         operator = self._new(self._next_id("call"), delegate.backend, "delegate", step, delegate.index)
         _link_delegate(operator, delegate)
-        count = self._input_count(step.arguments, delegate)
+        count = self._input_count(step, delegate)
         self._set_arguments(operator, [f"input[{position}]" for position in range(count)], step.arguments[:count])
         self._set_results(operator, list(step.arguments[count:]))
         return operator
 
-    def _input_count(self, arguments: tuple[int, ...], delegate: Delegate) -> int:
+    def _input_count(self, step: Instruction, delegate: Delegate) -> int:
         """A delegate call lists its inputs and then its outputs, and does not say where those begin."""
-        graph = delegate.graph
+        graph, arguments = delegate.graph, step.arguments
         if graph is not None and len(graph.inputs) + len(graph.outputs) == len(arguments):
             return len(graph.inputs)
         # The last argument is an output even if a later call changes it in place.
         count = max(len(arguments) - 1, 0)
-        while count and not self._has_content(arguments[count - 1]):
+        while count and not (self._has_content(arguments[count - 1]) or self._is_view(arguments[count - 1], step)):
             count -= 1
         return count
 
@@ -124,11 +133,17 @@ class CallReader:
         if index in self._tensors or index in self._written_in_place or not self._values.is_tensor(index):
             return True
         details = self._values.tensor(index).details
-        if details.storage is not None or details.name is not None:
-            return True
-        # A view, or a result in the place of a dead tensor? A result is used later, and a dead tensor has been.
+        return details.storage is not None or details.name is not None
+
+    def _is_view(self, index: int, step: Instruction) -> bool:
+        """Tells a view from a result that takes the place of a dead tensor of the same size."""
         base = self._tensors.possible_base(index)
-        return base is not None and (self._mentions[index] == 1 or not self._tensors.was_read(base))
+        if base is None or index not in self._named_at:
+            return False
+        own, of_base = self._named_at[index], self._named_at[base]
+        is_new_and_used_later = own[0] == step.position < own[-1]
+        base_was_read_for_the_last_time = len(of_base) > 1 and of_base[-1] < step.position
+        return not (is_new_and_used_later and base_was_read_for_the_last_time)
 
     def _move(self, step: Instruction) -> Operator | None:
         if self._tensors.current_branch is not None and not step.may_repeat:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from vgf_adapter.ir import Method, ModelWarning, Segment
@@ -17,6 +18,9 @@ from vgf_adapter.support import limits
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
 
+# A pytree lists a dictionary's keys as its `context`: JSON inside a JSON string.
+_DICTIONARY_KEYS = re.compile(r'"context": "\[((?:[^"\\]|\\.)+)\]"')
+
 
 def read_method(
     method: Method, plan: Table, chains: list[list[Instruction]], storage: ProgramStorage, external: ExternalStorage
@@ -25,6 +29,7 @@ def read_method(
     plan.buffer.spend(limits.GRAPH_COST, plan.position)
     method.graph.segments.append(Segment(0, method.graph.id, "graph", []))
     method.planned_bytes = sum(plan.scalars(schema.ExecutionPlan.NON_CONST_BUFFER_SIZES, "Q")[1:])
+    method.keys = _keys(plan)
     values = ValueTable(plan, storage, external)
     tensors = MethodTensors(method, values)
     calls = CallReader(plan, method, values, tensors)
@@ -43,6 +48,16 @@ def read_method(
         count = plural(len(tensors.without_origin), "tensor")
         method.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
     method.warnings += _data_warnings(subject, tensors.without_data, external)
+
+
+def _keys(plan: Table) -> dict[str, str]:
+    trees = plan.table(schema.ExecutionPlan.CONTAINER_META_TYPE)
+    fields = {"input": schema.ContainerMetadata.ENCODED_INP_STR, "output": schema.ContainerMetadata.ENCODED_OUT_STR}
+    keys = {}
+    for role, field in fields.items():
+        if trees and (found := _DICTIONARY_KEYS.findall(trees.string(field, limits.MAX_TEXT_BYTES))):
+            keys[role] = "; ".join(found).replace('\\"', "'")
+    return keys
 
 
 def _value_warnings(subject: str, values: ValueTable) -> Iterator[ModelWarning]:

@@ -72,6 +72,7 @@ class ExecutionPlan:
     """A method."""
 
     NAME = 0
+    CONTAINER_META_TYPE = 1
     VALUES = 2
     INPUTS = 3
     OUTPUTS = 4
@@ -79,6 +80,13 @@ class ExecutionPlan:
     OPERATORS = 6
     DELEGATES = 7
     NON_CONST_BUFFER_SIZES = 8
+
+
+class ContainerMetadata:
+    """How a method's inputs and outputs nest in Python, each as a pytree in JSON."""
+
+    ENCODED_INP_STR = 0
+    ENCODED_OUT_STR = 1
 
 
 class Union:
@@ -120,6 +128,9 @@ class Tensor:
 
 class AllocationDetails:
     """A planned tensor's place. Memory 0 is kept for constants."""
+
+    SHARED_MEMORY_ID = 2
+    """Where `share_mutable_buffers` puts the buffers that all methods see."""
 
     MEMORY_ID = 0
     MEMORY_OFFSET_LOW = 1

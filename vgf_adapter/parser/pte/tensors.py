@@ -13,6 +13,7 @@ from contextlib import contextmanager
 
 from vgf_adapter.ir import Constant, Method, Operator, Port, Resource, Value
 from vgf_adapter.ir.program import Branch, Call, MutableBuffer
+from vgf_adapter.parser.pte.schema import AllocationDetails
 from vgf_adapter.parser.pte.values import Place, TensorEntry, ValueTable, stored_constant
 
 # The call that makes a dynamic view. Its result has its base's place, and changes nothing there.
@@ -32,7 +33,7 @@ class MethodTensors:
         self._views: ChainMap[tuple[int, Value], Value] = ChainMap()
         """By the view's entry and its base."""
         self._buffers: dict[int, Resource] = {}
-        self._read: set[Value] = set()
+        self._entries: dict[Value, int] = {}
         self._literal_count = self._view_count = self._scratch_count = 0
         self.computed: set[int] = set()
         """The entries that a kernel or a move gives new content, at any time. A mutable buffer is none of them."""
@@ -47,19 +48,29 @@ class MethodTensors:
 
     def read(self, index: int) -> Value:
         """What an entry holds now. A tensor that nothing has written is a view, a weight or a mutable buffer."""
-        value = self._held(index)
-        self._read.add(value)
-        return value
+        own, place = self._current.get(index), self._place(index)
+        if place is None:
+            if own is None and self._values.is_tensor(index):
+                own = self._at_start[index] = self._unwritten(index)
+            return own or self._literal(index)
+        if own is not None and own.producer is not None and own.producer.name == _VIEW_KERNEL:
+            return own
+        if place not in self._in_place and (first := self._values.first_tensor_in(place)) not in self.computed:
+            # A mutable buffer keeps its place to itself and its views.
+            self._start_with(first, self._unwritten(first))
+            own = self._current.get(index)
+        latest = self._in_place.get(place)
+        if latest is None or not (latest is own or self._fits(self._values.tensor(index), latest)):
+            unknown = self._resource(f"unknown_{len(self.without_origin)}", index, "a tensor of unknown origin")
+            self.without_origin.append(unknown)
+            return unknown.origin
+        return latest if latest is own else self._view(index, latest)
 
-    def possible_base(self, index: int) -> Value | None:
-        """What is in a tensor's place now, if the tensor could be a view of that in another shape."""
+    def possible_base(self, index: int) -> int | None:
+        """The entry that fills a tensor's place now, if the tensor could be a view of that in another shape."""
         entry = self._values.tensor(index)
         base = self._in_place.get(entry.place) if entry.place else None
-        return base if base and self._fits(entry, base) and base.type != entry.type else None
-
-    def was_read(self, value: Value) -> bool:
-        """Whether any call so far has read a value."""
-        return value in self._read
+        return self._entries[base] if base and self._fits(entry, base) and base.type != entry.type else None
 
     def scratch(self, index: int) -> Value:
         """Memory that a call is given to work in. What was there before means nothing."""
@@ -99,7 +110,7 @@ class MethodTensors:
         for position, index in enumerate(indexes):
             is_tensor = self._values.is_tensor(index)
             node_id = f"input_{len(graph.inputs)}" if is_tensor else f"scalar_input_{position}"
-            resource = Resource(node_id, "input", self._values.type(index))
+            resource = Resource(node_id, "input", self._values.type(index), properties=self._memory(index))
             graph.resources.append(resource)
             self._start_with(index, resource.origin)
             self._describe(resource.origin, index)
@@ -117,16 +128,25 @@ class MethodTensors:
             node_id = f"output_{len(graph.outputs)}" if is_tensor else f"scalar_output_{position}"
             if not is_tensor and index not in self._current:
                 self._method.fixed_values[node_id] = self._values.text(index)
-            resource = Resource(node_id, "output", self._values.type(index), self.read(index))
+            resource = Resource(
+                node_id, "output", self._values.type(index), self.read(index), properties=self._memory(index)
+            )
             graph.resources.append(resource)
             if is_tensor:
                 graph.outputs.append(Port("", resource))
         for index, buffer in self._buffers.items():
-            final = self._held(index)
+            final = self.read(index)
             if final is not buffer.origin:
                 properties = {"holds": f"{buffer.id} for the next run"}
                 updated = Resource(f"{buffer.id}_updated", "intermediate", buffer.type, final, properties=properties)
                 graph.resources.append(updated)
+
+    def _memory(self, index: int) -> dict[str, str]:
+        """Says so if the application must supply the memory of an input or an output."""
+        entry = self._values.tensor(index) if self._values.is_tensor(index) else None
+        if entry is None or entry.is_planned or entry.details.storage is not None:
+            return {}
+        return {"memory": "the application's"}
 
     def _place(self, index: int) -> Place | None:
         return self._values.tensor(index).place if self._values.is_tensor(index) else None
@@ -135,25 +155,6 @@ class MethodTensors:
         self._at_start[index] = value
         if place := self._place(index):
             self._in_place_at_start[place] = value
-
-    def _held(self, index: int) -> Value:
-        own, place = self._current.get(index), self._place(index)
-        if place is None:
-            if own is None and self._values.is_tensor(index):
-                own = self._at_start[index] = self._unwritten(index)
-            return own or self._literal(index)
-        if own is not None and own.producer is not None and own.producer.name == _VIEW_KERNEL:
-            return own
-        if place not in self._in_place and (first := self._values.first_tensor_in(place)) not in self.computed:
-            # A mutable buffer keeps its place to itself and its views.
-            self._start_with(first, self._unwritten(first))
-            own = self._current.get(index)
-        latest = self._in_place.get(place)
-        if latest is None or not (latest is own or self._fits(self._values.tensor(index), latest)):
-            unknown = self._resource(f"unknown_{len(self.without_origin)}", index, "a tensor of unknown origin")
-            self.without_origin.append(unknown)
-            return unknown.origin
-        return latest if latest is own else self._view(index, latest)
 
     def _fits(self, view: TensorEntry, base: Value) -> bool:
         """A dynamic base has room for its upper bound, of which a view may take less."""
@@ -171,7 +172,6 @@ class MethodTensors:
             self._method.calls[view.id] = Call("view", branch=self.current_branch)
             self._describe(view.outputs[0], index)
             self._views[index, base] = view.outputs[0]
-            self._read.add(base)
         return self._views[index, base]
 
     def _resource(self, node_id: str, index: int, holds: str) -> Resource:
@@ -192,6 +192,8 @@ class MethodTensors:
             resource.properties["starts as"] = initial.id if initial else "not stored in the program"
             if entry.details.name:
                 resource.properties["name"] = entry.details.name
+            if entry.place and entry.place.memory_id == AllocationDetails.SHARED_MEMORY_ID:
+                resource.properties["memory"] = f"shared by the methods, at offset {entry.place.offset}"
             self._method.buffers.append(MutableBuffer(resource.id, initial))
             self._buffers[index] = resource
             value = resource.origin
@@ -215,3 +217,4 @@ class MethodTensors:
     def _describe(self, value: Value, index: int) -> None:
         if self._values.is_tensor(index):
             self._method.tensors[value.id] = self._values.tensor(index).details
+            self._entries[value] = index
