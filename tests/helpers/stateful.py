@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-VECTOR, COUNTER, FLAG = "tensor<3xi32>", "tensor<i32>", "tensor<i1>"
-VARIABLES = {"u": [1, 2, 3], "v": [-40, 50, 60], "x": [700, -800, 900]}
+VECTOR, COUNTER, FLAG = "tensor<3xf32>", "tensor<i32>", "tensor<i1>"
+VARIABLES = {"u": [1.0, 2.0, 3.0], "v": [-40.0, 50.0, 60.0], "x": [700.0, -800.0, 900.0]}
 """The function's first input is called `x` too."""
-FUNCTIONS = {"add": np.add, "sub": np.subtract, "bitwise_xor": np.bitwise_xor, "greater": np.greater}
+FUNCTIONS = {"add": np.add, "sub": np.subtract, "maximum": np.maximum, "greater": np.greater}
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Block:
 
 
 class Program:
-    """Each operator has its step's name as its location. A loop turns 0 to 2 times, so no sum overflows."""
+    """Each operator has its step's name as its location. Values are whole numbers, and a loop turns 0 to 2 times."""
 
     def __init__(self, seed, length=10):
         self._random = random.Random(seed)
@@ -45,7 +45,7 @@ class Program:
         self.main = self._block([VECTOR, VECTOR])
         vectors = self._fill(self.main, length, depth=2)
         self.main.returned = [vectors[-1], self._random.choice(vectors)]
-        self.inputs = [np.array([self._random.randint(-999, 999) for _ in range(3)], np.int32) for _ in range(2)]
+        self.inputs = [np.array([self._random.randint(-999, 999) for _ in range(3)], np.float32) for _ in range(2)]
 
     def _block(self, types):
         names = [f"a{next(self._numbers)}" for _ in types]
@@ -73,7 +73,7 @@ class Program:
                 self._add(block, "variable_write", [choose(vectors)], [], choose(list(VARIABLES)))
             elif kind == "compute":
                 operands = [vectors[-1], choose(vectors)]
-                vectors += self._add(block, choose(["add", "sub", "bitwise_xor"]), operands, [VECTOR])
+                vectors += self._add(block, choose(["add", "add", "sub", "sub", "maximum"]), operands, [VECTOR])
             else:
                 vectors += (self._if if kind == "if" else self._while)(block, choose(vectors), depth - 1)
         return vectors
@@ -143,7 +143,7 @@ class Evaluation:
 
     def __init__(self, program):
         self._program = program
-        self._variables = {name: np.array(values, np.int32) for name, values in VARIABLES.items()}
+        self._variables = {name: np.array(values, np.float32) for name, values in VARIABLES.items()}
         self.visits = {}
         """By the name of a step, the last pass through its block."""
 

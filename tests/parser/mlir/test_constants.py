@@ -114,6 +114,19 @@ def test_what_tosa_opt_refuses_gets_no_values_and_fails_the_check(values, tensor
     assert "error" in [finding.severity for finding in vgf_adapter.check(model).findings]
 
 
+def test_a_resource_that_is_cut_short_is_no_splat():
+    assert codes(parsed(constant_function("dense_resource<w>", "tensor<2xi8>") + resources("w", b"\1"))) == [
+        "constant-size"
+    ]
+
+
+def test_a_resource_may_be_given_again_only_with_the_same_contents():
+    first = resources("w", b"\1\2")
+    assert constant("dense_resource<w>", "tensor<2xi8>", first + first).head(2) == [1, 2]
+    with pytest.raises(vgf_adapter.ReadError, match="the resource 'w' is given twice"):
+        constant("dense_resource<w>", "tensor<2xi8>", first + resources("w", b"\3\4"))
+
+
 def test_a_quantised_constant_takes_the_bits_of_its_literals():
     result = "tensor<2x!quant.uniform<u8:f32, 0.5:3>>"
     line = f'%y = "tosa.const"() <{{values = dense<[-1, 3]> : tensor<2xi8>}}> : () -> {result}'

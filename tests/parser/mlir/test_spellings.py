@@ -157,6 +157,25 @@ def test_each_module_has_its_own_variables():
     assert vgf_adapter.check(model).findings == ()
 
 
+def test_a_function_sees_the_variables_of_the_modules_around_it_and_no_others():
+    def variable(value):
+        return f"tosa.variable @v = dense<{value}> : {PAIR}\n"
+
+    reading = function(f"%y = tosa.variable_read @v : {PAIR}")
+    model = parsed(f"module @own {{\n{variable(2.0)}{reading}}}\nmodule @outer {{\n{reading}}}\n{variable(1.0)}")
+    values = {each.attributes["name"]: each.outputs[0].constant.head(1) for each in model.graphs[0].declarations}
+    assert [values[read.attributes["name"]] for read in model.operators] == [[2.0], [1.0]]
+    apart = parsed(f"module @other {{\n{variable(2.0)}}}\n{reading}")
+    assert [finding.rule for finding in vgf_adapter.check(apart).findings] == ["variable.declaration"]
+
+
+def test_a_property_wins_over_an_attribute_of_its_name():
+    line = f'%y = "tosa.reverse"(%x) <{{axis = 0 : i32}}> {{axis = 1 : i32}} : ({PAIR}) -> {PAIR}'
+    assert parsed(function(line)).operators[0].attributes == {"axis": 0}
+    with pytest.raises(vgf_adapter.ReadError, match="the attribute 'axis' is given twice"):
+        parsed(function(f"%y = tosa.reverse %x axis(1) {{axis = 0 : i32}} : ({PAIR}) -> {PAIR}"))
+
+
 def test_a_variable_in_the_generic_form():
     shape = "var_shape = dense<[2, 3]> : tensor<2xindex>"
     declaration = f'"tosa.variable"() <{{sym_name = "v", type = i8, {shape}}}> : () -> ()'

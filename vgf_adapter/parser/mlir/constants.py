@@ -65,11 +65,11 @@ class ConstantReader:
     def _values(self, elements: Elements, tensor_type: TensorType, count: int) -> _Values:
         body = elements.body
         if isinstance(body, HexString):
-            return _raw(_hex_bytes(body.digits), tensor_type, count)
+            return _raw(_hex_bytes(body.digits), tensor_type, count, may_be_splat=True)
         if elements.form == "opaque" or body == "__elided__":
             return _Values(None)
         if elements.form == "dense_resource":
-            return _raw(self._resource(body)[_ALIGNMENT_BYTES:], tensor_type, count)
+            return _raw(self._resource(body)[_ALIGNMENT_BYTES:], tensor_type, count, may_be_splat=False)
         self._budget.spend_on_stored_data(len(body), None, None)
         if '"' in body and elements.form == "dense":
             raise UnreadConstant("not-read", "is written as strings, which we do not decode")
@@ -97,8 +97,8 @@ def _hex_bytes(digits: StoredBytes) -> StoredBytes:
     return deferred.from_hex(digits)
 
 
-def _raw(data: StoredBytes, tensor_type: TensorType, count: int) -> _Values:
-    """Bytes as MLIR keeps them: each element takes whole bytes, and one element may stand for all."""
+def _raw(data: StoredBytes, tensor_type: TensorType, count: int, *, may_be_splat: bool) -> _Values:
+    """Bytes as MLIR keeps them: each element takes whole bytes. In a splat, one element stands for all."""
     dtype = tensor_type.dtype
     size = (ELEMENT_BITS[dtype] + 7) // 8
     # Until 2026, MLIR packed eight to a byte. One byte alone now stands for all, whichever bits it has.
@@ -106,7 +106,7 @@ def _raw(data: StoredBytes, tensor_type: TensorType, count: int) -> _Values:
         return _Values(deferred.from_bits(data, count))
     if dtype.endswith("int48") and len(data) == count * literals.element_bytes(dtype):
         return _Values(data)
-    if len(data) not in (size, count * size):
+    if len(data) != count * size and not (may_be_splat and len(data) == size):
         raise UnreadConstant("constant-size", f"has {len(data):,} bytes, but {tensor_type} takes {count * size:,}")
     if count == 0:
         return _Values(b"")

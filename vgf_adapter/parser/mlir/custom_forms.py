@@ -10,6 +10,7 @@ from vgf_adapter.parser.mlir.attribute_parser import WORD
 from vgf_adapter.parser.mlir.other_dialects import parse_unknown_form
 from vgf_adapter.parser.mlir.scanner import token
 from vgf_adapter.parser.mlir.syntax import Argument, Attribute, Elements, FunctionType, Operation, Symbol, Word
+from vgf_adapter.support.escaping import shortened
 
 if TYPE_CHECKING:
     from vgf_adapter.parser.mlir.operation_parser import OperationParser
@@ -34,13 +35,17 @@ def _tosa_operator(parser: OperationParser, operation: Operation) -> None:
     """`%a, %b {axis = 1 : i32} : type`, or with keywords, `%a, %b axis(1) nan_mode<IGNORE> : type`."""
     operation.operands = parser.values()
     while not parser.at(":"):
+        start = parser.position
         if parser.at("{"):
-            operation.attributes |= parser.dictionary()
+            given = parser.dictionary()
         elif keyword := parser.match(_KEYWORD):
-            operation.attributes[keyword[1]] = _keyword_value(parser)
+            given = {keyword[1]: _keyword_value(parser)}
             operation.keywords += (keyword[1],)
         else:
             break
+        if repeated := given.keys() & operation.attributes.keys():
+            raise parser.fault(f"the attribute '{shortened(min(repeated), 40)}' is given twice", start)
+        operation.attributes |= given
     parser.signature(operation)
 
 

@@ -32,6 +32,10 @@ def parse(text: Text, budget: limits.Budget) -> Document:
     return OperationParser(text, budget).document()
 
 
+def _content(string: bytes | HexString) -> bytes:
+    return string if isinstance(string, bytes) else b"0x" + bytes(string.digits)
+
+
 class OperationParser(AttributeParser):
     """Parses by recursive descent."""
 
@@ -57,12 +61,16 @@ class OperationParser(AttributeParser):
         self.items("#-}", self._metadata_entry)
 
     def _metadata_entry(self) -> None:
+        start = self.position
         name = self.name("the name of a resource")
         self.expect(":", "after the name of a resource")
         if self.take("{"):
             self.items("}", self._metadata_entry)
         elif self.at('"'):
-            self._resources[name] = self.string()
+            blob = self.string()
+            # In files that were joined, each part's constants would get the last part's weights.
+            if self._resources.setdefault(name, blob) is not blob and _content(self._resources[name]) != _content(blob):
+                raise self.fault(f"the resource '{shortened(name, 40)}' is given twice, with other contents", start)
         else:
             self.require(WORD, "the value of a resource")
 
@@ -120,7 +128,8 @@ class OperationParser(AttributeParser):
             self.expect(">", "after the properties")
         if self.take("("):
             operation.regions = self.items(")", self.region)
-        operation.attributes |= self.dictionary()
+        # Where both give an attribute, MLIR takes the property.
+        operation.attributes |= self.dictionary() | operation.attributes
         self.signature(operation)
 
     def signature(self, operation: Operation) -> None:

@@ -20,19 +20,18 @@ from vgf_adapter.parser.mlir.operation_parser import parse
 from vgf_adapter.parser.mlir.port_names import port_names
 from vgf_adapter.parser.mlir.syntax import Document, FunctionType, Operation, Region, Word
 from vgf_adapter.parser.mlir.text import Text
-from vgf_adapter.parser.mlir.variables import rename_clashing_variables
+from vgf_adapter.parser.mlir.variables import ModulePath, rename_clashing_variables
 from vgf_adapter.support import limits
 from vgf_adapter.support.escaping import shortened
 
 _TARGET_VERSION = re.compile(r'specification_version\s*=\s*"([\w.]{1,20})"')
 
 
-class _Function(NamedTuple):
-    """A function with a body."""
+class _Member(NamedTuple):
+    """A function or a variable."""
 
+    modules: ModulePath
     operation: Operation
-    modules: tuple[int, ...]
-    """The modules around it, the outermost first, by their places in `_Contents.modules`."""
 
     @property
     def symbol(self) -> str:
@@ -44,8 +43,8 @@ class _Contents(NamedTuple):
     """What the modules hold, at any depth."""
 
     modules: list[Operation]
-    functions: list[_Function]
-    variables: list[Operation]
+    functions: list[_Member]
+    variables: list[_Member]
     others: list[Operation]
 
 
@@ -57,7 +56,7 @@ def read_mlir(name: str, stored: StoredBytes, budget: limits.Budget, *, has_line
     _require_tosa_1(document, text if has_lines else None)
     if not contents.functions:
         raise ReadError(_why_no_function(contents))
-    rename_clashing_variables([document.body, *(body for module in contents.modules for body in module.regions)])
+    rename_clashing_variables(contents.variables + contents.functions)
     file = FileContext(name, text if has_lines else None, document, budget)
     model = Model(name, "mlir", _version(contents.modules), file.graphs)
     _read_functions(contents, file)
@@ -68,14 +67,14 @@ def read_mlir(name: str, stored: StoredBytes, budget: limits.Budget, *, has_line
 
 
 def _read_functions(contents: _Contents, file: FileContext) -> None:
-    graphs: dict[tuple[tuple[int, ...], str], Graph] = {}
-    callers: list[_Function] = []
+    graphs: dict[tuple[ModulePath, str], Graph] = {}
+    callers: list[_Member] = []
     for function, graph_id in zip(contents.functions, _graph_ids(contents), strict=True):
         builder = GraphBuilder(file, graph_id, file.line(function.operation))
         if function is contents.functions[0]:
             # The IR has no place for a declaration outside every graph.
             for variable in contents.variables:
-                builder.add_variable(variable)
+                builder.add_variable(variable.operation)
         _read_function(function.operation, builder, file)
         callers += [function] * (len(file.calls) - len(callers))
         if graphs.setdefault((function.modules, f"@{function.symbol}"), builder.graph) is not builder.graph:
@@ -107,7 +106,7 @@ def _graph_ids(contents: _Contents) -> list[str]:
     ]
 
 
-def _contents(region: Region, modules: tuple[int, ...], found: _Contents) -> _Contents:
+def _contents(region: Region, modules: ModulePath, found: _Contents) -> _Contents:
     for operation in region.operations:
         if operation.name == "builtin.module" or _holds_function(operation):
             inner_modules = (*modules, len(found.modules))
@@ -115,11 +114,11 @@ def _contents(region: Region, modules: tuple[int, ...], found: _Contents) -> _Co
             for inner in operation.regions:
                 _contents(inner, inner_modules, found)
         elif operation.name == "tosa.variable":
-            found.variables.append(operation)
+            found.variables.append(_Member(modules, operation))
         elif operation.name not in FUNCTIONS:
             found.others.append(operation)
         elif operation.regions and operation.regions[0].operations:
-            found.functions.append(_Function(operation, modules))
+            found.functions.append(_Member(modules, operation))
     return found
 
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from vgf_adapter.parser.mlir.attributes import text_of
 from vgf_adapter.parser.mlir.syntax import Operation, Region, Symbol
 from vgf_adapter.parser.names import UniqueNames
+
+ModulePath = tuple[int, ...]
+"""The modules around an operation, the outermost first. They are numbered in the order of the text."""
 
 
 def variable_name(operation: Operation) -> str | None:
@@ -14,14 +17,26 @@ def variable_name(operation: Operation) -> str | None:
     return text_of(operation.attributes.get("sym_name", operation.attributes.get("name")))
 
 
-def rename_clashing_variables(module_bodies: Iterable[Region]) -> None:
-    """Renames a module's variables where an earlier module has the same name. An outer module must come first."""
+def rename_clashing_variables(members: Sequence[tuple[ModulePath, Operation]]) -> None:
+    """Gives each variable a name of its own. `members` are the file's functions and variables, with their modules.
+
+    A function sees the variables of the modules around it, and of no other.
+    """
+    if len({modules for modules, _ in members}) < 2:
+        return
+    found = [
+        (modules, operation, name)
+        for modules, member in members
+        for operation in Region([], [member]).walk()
+        if operation.name.startswith("tosa.variable") and (name := variable_name(operation)) is not None
+    ]
     taken = UniqueNames()
-    for body in module_bodies:
-        declared = dict.fromkeys(variable_name(each) for each in body.operations if each.name == "tosa.variable")
-        new_names = {name: taken.claim(name) for name in declared if name is not None}
-        if all(name == new_name for name, new_name in new_names.items()):
-            continue
-        for operation in body.walk():
-            if operation.name.startswith("tosa.variable") and (name := variable_name(operation)) in new_names:
-                operation.attributes["sym_name"] = Symbol(new_names[name])
+    names: dict[tuple[ModulePath, str], str] = {}
+    # Declarations choose first, and among them the outermost.
+    for modules, operation, name in sorted(found, key=lambda each: (each[1].name != "tosa.variable", len(each[0]))):
+        depths = [len(modules)] if operation.name == "tosa.variable" else range(len(modules), -1, -1)
+        visible = [(modules[:depth], name) for depth in depths]
+        key = next((each for each in visible if each in names), visible[0])
+        if key not in names:
+            names[key] = taken.claim(name)
+        operation.attributes["sym_name"] = Symbol(names[key])
