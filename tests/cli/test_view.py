@@ -34,8 +34,8 @@ class Server:
         environment = os.environ | dict.fromkeys(("TMPDIR", "TEMP"), str(folder / "tmp"))
         self.process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
         self.address = urlsplit(next(line.strip() for line in self.process.stdout if line.startswith("http://")))
-        self.first = self.send(f"/?{self.address.query}")
-        self.cookie = {"Cookie": self.first.getheader("Set-Cookie", "").partition(";")[0]}
+        self.token = self.address.query.removeprefix("token=")
+        self.holder = {"Authorization": f"token {self.token}"}
 
     def send(self, path, method="GET", headers=None, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.address.port, timeout=60)
@@ -43,14 +43,14 @@ class Server:
         return connection.getresponse()
 
     def get(self, path):
-        return json.load(self.send(path, headers=self.cookie))
+        return json.load(self.send(path, headers=self.holder))
 
     def convert(self, path, delete=False):
         command = {"cmdId": "convert", "extensionId": "vgf_adapter", "modelPath": path.as_posix(), "settings": {}}
         return self.get("/api/v1/send_command?json=" + quote(json.dumps(command | {"deleteAfterConversion": delete})))
 
     def state(self):
-        page = self.send("/", headers=self.cookie).read().decode()
+        page = self.send("/", headers=self.holder).read().decode()
         return json.loads(re.search(r"const served = (.*);\n", page)[1])["state"]
 
     def stop(self):
@@ -81,8 +81,20 @@ def view(tmp_path):
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)
 def test_a_stranger_gets_nothing(shared_server, method, path):
-    assert shared_server.send(path, method).status == 403
-    assert shared_server.send(f"{path.partition('?')[0]}?token=%C3%A9", method).getheader("Set-Cookie") is None
+    for attempt in (path, f"{path.partition('?')[0]}?token=%C3%A9"):
+        answer = shared_server.send(attempt, method)
+        assert (answer.status, shared_server.token in answer.read().decode()) == (403, False)
+
+
+def test_the_first_page_leaves_the_browser_nothing_to_send_elsewhere(shared_server):
+    answer = shared_server.send(f"/?token={shared_server.token}")
+    headers = [answer.getheader(name) for name in ("Set-Cookie", "Referrer-Policy", "Cache-Control")]
+    assert (answer.status, headers) == (200, [None, "no-referrer", "no-store"])
+
+
+def test_the_web_apps_files_are_all_that_needs_no_token(shared_server):
+    assert shared_server.send("/static_files/favicon.svg").status == 200
+    assert shared_server.send("/../server.py").status == 404
 
 
 def test_only_the_holder_reads_a_file(shared_server, saved):
@@ -92,16 +104,17 @@ def test_only_the_holder_reads_a_file(shared_server, saved):
 
 
 @pytest.mark.parametrize(
-    ("headers", "status"),
+    ("headers", "uses_the_kept_token"),
     [
-        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
-        ({"Origin": "https://forwarded.example.test", "Sec-Fetch-Site": "same-origin"}, 200),
-        ({"Sec-Fetch-Site": "same-site"}, 403),
-        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, True),
+        ({"Origin": "https://forwarded.example.test", "Sec-Fetch-Site": "same-origin"}, True),
+        ({"Sec-Fetch-Site": "same-site"}, False),
+        ({"Origin": "http://127.0.0.1:1"}, False),
     ],
 )
-def test_a_forwarded_port_works_and_another_page_does_not(shared_server, headers, status):
-    assert shared_server.send("/api/v1/get_extensions", headers=shared_server.cookie | headers).status == status
+def test_a_forwarded_port_reloads_and_another_page_cannot(shared_server, headers, uses_the_kept_token):
+    assert shared_server.send("/api/v1/get_extensions", headers=shared_server.holder | headers).status == 200
+    assert (b"<script>" in shared_server.send("/", headers=headers).read()) == uses_the_kept_token
 
 
 def test_the_token_for_starting_a_browser_works_once():
@@ -119,7 +132,7 @@ def test_no_request_deletes_anything_but_uploads(view, saved, tmp_path):
     server, precious = view(EXAMPLE), saved(EXAMPLE.read_bytes(), "precious/m.vgf")
     assert "graphCollections" in server.convert(precious, delete=True)
     part = b'--x\r\nContent-Disposition: form-data; name="file"; filename="../../up.vgf"\r\n\r\n%b\r\n--x--\r\n'
-    headers = server.cookie | {"Content-Type": "multipart/form-data; boundary=x"}
+    headers = server.holder | {"Content-Type": "multipart/form-data; boundary=x"}
     upload = json.load(server.send("/apipost/v1/upload", "POST", headers, part % EXAMPLE.read_bytes()))["path"]
     assert "graphCollections" in server.convert(tmp_path / upload, delete=True)
     server.stop()
@@ -128,7 +141,7 @@ def test_no_request_deletes_anything_but_uploads(view, saved, tmp_path):
 
 def test_an_upload_that_cannot_be_kept_is_refused_in_one_line(shared_server):
     part = b'--x\r\nContent-Disposition: form-data; name="file"; filename="%b"\r\n\r\nmodel\r\n--x--\r\n'
-    headers = shared_server.cookie | {"Content-Type": "multipart/form-data; boundary=x"}
+    headers = shared_server.holder | {"Content-Type": "multipart/form-data; boundary=x"}
     answer = shared_server.send("/apipost/v1/upload", "POST", headers, part % (b"long" * 100))
     assert (answer.status, b"cannot be kept in the temporary folder" in answer.read()) == (507, True)
 
@@ -141,7 +154,7 @@ def test_the_server_follows_a_file_that_is_exported_over(view, saved):
     held = process.open_files() + (process.memory_maps() if sys.platform == "linux" else [])
     assert str(path) not in [entry.path for entry in held]
 
-    events = server.send("/apistream/server_director", headers=server.cookie)
+    events = server.send("/apistream/server_director", headers=server.holder)
     path.write_bytes(b"")
     assert b"refreshPage" in events.read()
     assert server.convert(path) == {"error": "m.vgf: the file is empty"}

@@ -6,16 +6,17 @@ import secrets
 import threading
 from urllib.parse import urlsplit
 
-from flask import Request, Response
+from flask import Request
 
 
 class Access:
-    """The address carries a token. The first answer puts it in a cookie, which the web app's own requests send."""
+    """The address carries a token, which the page keeps and adds to its own requests.
+
+    No cookie holds it, because a browser sends a host's cookies to every port of that host.
+    """
 
     def __init__(self) -> None:
         self.token = secrets.token_hex(24)
-        # Browsers share cookies between ports, so each server needs a name of its own.
-        self._cookie_name = f"vgf-adapter-{secrets.token_hex(4)}"
         self._launch_token: str | None = None
         self._launch_lock = threading.Lock()
 
@@ -34,19 +35,15 @@ class Access:
             if self._launch_token is not None and _equal(in_address, self._launch_token):
                 self._launch_token = None
                 return True
-        return _equal(request.cookies.get(self._cookie_name, ""), self.token) and not _is_from_another_page(request)
-
-    def remember(self, response: Response) -> None:
-        """Sets the cookie, on the answer to a request that was admitted."""
-        response.set_cookie(self._cookie_name, self.token, httponly=True, samesite="Strict")
+        return False
 
 
 def _equal(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
-def _is_from_another_page(request: Request) -> bool:
-    """To a cookie, a page on another port of this machine is the same site, so `SameSite` is not enough."""
+def is_from_another_page(request: Request) -> bool:
+    """Whether a link, a frame or a script of another origin made the request. Another port is another origin."""
     if fetch_site := request.headers.get("Sec-Fetch-Site"):
         return fetch_site not in ("same-origin", "none")
     origin = request.headers.get("Origin") or request.headers.get("Referer")

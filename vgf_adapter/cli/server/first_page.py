@@ -18,6 +18,7 @@ from vgf_adapter.export.html.page import pane_state
 from vgf_adapter.main import ADAPTER_ID, VgfAdapter
 from vgf_adapter.support.escaping import printable
 
+_TOKEN_KEY = "vgf_adapter_token"
 _OUTSIDE_FONTS = re.compile(r"<link[^>]*https://[^>]*>|@font-face\{[^}]*https://[^}]*\}")
 
 
@@ -54,7 +55,7 @@ def preloaded_maps(snapshots: Sequence[Snapshot]) -> list[PreloadedMap]:
     return maps
 
 
-def first_page(snapshots: Sequence[Snapshot], qualifiers: Mapping[str, str]) -> str:
+def first_page(snapshots: Sequence[Snapshot], qualifiers: Mapping[str, str], token: str) -> str:
     """Without the host's web fonts, and with a script that puts what to open into the address."""
     shown, maps = opened(snapshots), preloaded_maps(snapshots)
     labels = {path: _label(path, qualifier) for path, qualifier in qualifiers.items()}
@@ -66,6 +67,8 @@ def first_page(snapshots: Sequence[Snapshot], qualifiers: Mapping[str, str]) -> 
     }
     served = {
         "state": state,
+        "token": token,
+        "tokenKey": _TOKEN_KEY,
         "urls": [model_url(snapshot.path) for snapshot in snapshots],
         "errors": [printable(snapshot.error) for snapshot in snapshots if snapshot.error is not None],
         "svgText": any(snapshot.needs_svg_text for snapshot in snapshots),
@@ -76,6 +79,17 @@ def first_page(snapshots: Sequence[Snapshot], qualifiers: Mapping[str, str]) -> 
     script = f"<script>{{\nconst served = {literal};\n{packaged_text('opening.js')}\n{start}}}</script>"
     page = _OUTSIDE_FONTS.sub("", (web_app_folder() / "index.html").read_text(encoding="utf-8"))
     return page.replace("</head>", f"{script}</head>", 1)
+
+
+def returning_page(refusal: str) -> str:
+    """Asks for the same address again with the token that the first page kept. If there is none, it shows `refusal`."""
+    return f"""<!doctype html><meta charset="utf-8"><title>Model Explorer</title><body><script>
+const token = localStorage.getItem("{_TOKEN_KEY}");
+if (token) {{
+  document.body.hidden = true;
+  location.replace(`${{location.pathname}}${{location.search || "?"}}&token=${{encodeURIComponent(token)}}`);
+}}
+</script>{refusal}"""
 
 
 def _label(path: str, qualifier: str) -> str:

@@ -20,8 +20,8 @@ from model_explorer.extension_manager import ExtensionManager
 
 from vgf_adapter.api.viewing import ViewedModels
 from vgf_adapter.builder.host_text import popup_text
-from vgf_adapter.cli.server.access import Access
-from vgf_adapter.cli.server.first_page import first_page, model_url, preloaded_maps
+from vgf_adapter.cli.server.access import Access, is_from_another_page
+from vgf_adapter.cli.server.first_page import first_page, model_url, preloaded_maps, returning_page
 from vgf_adapter.export.html.assets import web_app_folder
 from vgf_adapter.main import ADAPTER_ID, VIEWED_MODELS, preview_limit
 from vgf_adapter.support.streams import say
@@ -34,18 +34,22 @@ _REFUSAL = "Open the address that `vgf-adapter view` printed, with its token.\n"
 def make_app(models: ViewedModels, access: Access, uploads: Path) -> Flask:
     """`uploads` is a folder of the server's own."""
     app = Flask(__name__, static_folder=None)
-    routes = _Routes(models, uploads)
+    routes = _Routes(models, uploads, access.token)
 
     @app.before_request
     def refuse_strangers() -> Response | None:
-        return None if access.admits(request) else Response(_REFUSAL, 403, mimetype="text/plain")
+        # The web app's files are the same for everyone, and a browser asks for a script or a worker with no token.
+        if request.endpoint == "asset" or access.admits(request):
+            return None
+        # The address bar has no token, so this is how a reload arrives. Another page must not choose what we open.
+        if request.endpoint == "page" and "token" not in request.args and not is_from_another_page(request):
+            return Response(returning_page(_REFUSAL), 403, mimetype="text/html")
+        return Response(_REFUSAL, 403, mimetype="text/plain")
 
     @app.after_request
     def finish(response: Response) -> Response:
-        if "token" in request.args and response.status_code != 403:
-            access.remember(response)
-        response.headers["Cache-Control"] = "private, no-cache"
-        response.headers["Referrer-Policy"] = "same-origin"
+        response.headers["Cache-Control"] = "private, no-cache" if request.endpoint == "asset" else "no-store"
+        response.headers["Referrer-Policy"] = "no-referrer"
         response.headers["X-Content-Type-Options"] = "nosniff"
         return response
 
@@ -65,8 +69,9 @@ def make_app(models: ViewedModels, access: Access, uploads: Path) -> Flask:
 
 
 class _Routes:
-    def __init__(self, models: ViewedModels, uploads: Path) -> None:
+    def __init__(self, models: ViewedModels, uploads: Path, token: str) -> None:
         self._models = models
+        self._token = token
         self._uploads = uploads
         self._paths = {model_url(path): path for path in models.qualifiers}
         VIEWED_MODELS.update({url: (path, models.reading) for url, path in self._paths.items()})
@@ -75,7 +80,7 @@ class _Routes:
 
     def page(self) -> ResponseReturnValue:
         """The first page, for the files as they are now."""
-        return first_page(self._models.refresh(), self._models.qualifiers)
+        return first_page(self._models.refresh(), self._models.qualifiers, self._token)
 
     def asset(self, name: str) -> ResponseReturnValue:
         """A script, a font or an image of the web app."""

@@ -1,6 +1,24 @@
+// Unlike a cookie, what a page stores belongs to its own port, and the browser sends it nowhere.
+localStorage.setItem(served.tokenKey, served.token);
+const isOurs = (url) => new URL(url, document.baseURI).origin === location.origin;
+const plainFetch = fetch;
+window.fetch = async (resource, options) => {
+  const request = new Request(resource, options);
+  if (isOurs(request.url)) request.headers.set("Authorization", `token ${served.token}`);
+  return plainFetch(request);
+};
+// A stream of events can have no header.
+window.EventSource = class extends EventSource {
+  constructor(url, options) {
+    const address = new URL(url, document.baseURI);
+    if (isOurs(address)) address.searchParams.set("token", served.token);
+    super(address, options);
+  }
+};
+
 // Opens the served models with their present heat maps, unless the user has gone on to other files.
 const query = new URLSearchParams(location.search);
-// The cookie has taken the token's place, so a link copied from the address bar gives nobody access.
+// A link that is copied from the address bar must give nobody access.
 query.delete("token");
 const models = stateInAddress().models;
 if (!Array.isArray(models) || models.every((model) => served.urls.includes(model?.url))) {
