@@ -40,16 +40,19 @@ runs:
       with:
         python-version: ${{ inputs.python-version }}
         update-environment: false
+    # The steps start in the checkout, whose files may be a pull request's. With -I, and with no PYTHONPATH for pip to
+    # hand on, no Python imports from there.
     - id: install
       name: Install vgf-adapter
       shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        PYTHONPATH: ""
       run: |
-        "$PYTHON" -m venv "$RUNNER_TEMP/vgf-adapter"
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/vgf-adapter"
         scripts="$RUNNER_TEMP/vgf-adapter/bin"
         [ -d "$scripts" ] || scripts="$RUNNER_TEMP/vgf-adapter/Scripts"
-        "$scripts/python" "$GITHUB_ACTION_PATH/bin/install_light.py"
+        "$scripts/python" -I "$GITHUB_ACTION_PATH/bin/install_light.py"
         echo "scripts=$scripts" >> "$GITHUB_OUTPUT"
     - id: report
       name: Check, export and compare
@@ -64,4 +67,4 @@ runs:
         INPUT_FAIL_ON_CHANGE: ${{ inputs.fail-on-change }}
         INPUT_OUTPUT: ${{ inputs.output }}
       run: |
-        "$SCRIPTS/python" "$GITHUB_ACTION_PATH/bin/github_action.py"
+        "$SCRIPTS/python" -I "$GITHUB_ACTION_PATH/bin/github_action.py"

@@ -63,7 +63,8 @@ def refuse(reason: str) -> NoReturn:
 
 def run(*arguments: str | Path) -> Section:
     """What the command prints. If it could not do its work, that is followed by its reasons."""
-    command = [sys.executable, "-X", "utf8", "-m", "vgf_adapter", *arguments]
+    # Without -I, the command and its workers would import from the checkout.
+    command = [sys.executable, "-I", "-X", "utf8", "-m", "vgf_adapter", *arguments]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
     status = done.returncode if done.returncode in (0, 1) else 2
     print(done.stderr, end="", file=sys.stderr)

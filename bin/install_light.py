@@ -37,8 +37,10 @@ def main() -> None:
 
 def pip_install(*arguments: str) -> None:
     """Python compiles a module when it is first imported. Compiling all of them now would only add to the size."""
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-compile"]
-    if status := subprocess.run([*command, *arguments], check=False).returncode:
+    # A `pip.py` in the working folder must not run. -I also hides the user's own packages, but Python 3.10 has no -P.
+    pip = [sys.executable, "-P" if sys.version_info >= (3, 11) else "-I", "-m", "pip"]
+    options = ["--quiet", "--disable-pip-version-check", "--no-compile"]
+    if status := subprocess.run([*pip, "install", *options, *arguments], check=False).returncode:
         sys.exit(status)
 
 

@@ -4,6 +4,9 @@ import json
 import os
 import runpy
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,6 +76,42 @@ def test_a_mistake_is_in_the_summary(runner, inputs, reason):
     status, summary = report(runner, inputs)
     assert status == 2
     assert reason in summary
+
+
+def test_nothing_is_imported_from_the_checkout(runner, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", ".")
+    trace = plant_modules(tmp_path)
+    assert report(runner, {"baseline": "baseline"})[0] == 0
+    assert not trace.exists()
+
+
+def test_the_install_imports_nothing_from_the_checkout(tmp_path, saved, monkeypatch):
+    """The project is a stand-in and there is no index, so pip starts, and then fails to get what builds it."""
+    monkeypatch.setenv("PYTHONPATH", ".")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    saved((ROOT / "bin/install_light.py").read_bytes(), "action/bin/install_light.py")
+    saved('[build-system]\nrequires = ["absent-backend"]\n', "action/pyproject.toml")
+    trace = plant_modules(tmp_path)
+    done = Runner(tmp_path, action_path=tmp_path / "action").run("install")
+    assert not trace.exists()
+    assert "absent-backend" in done.stderr
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Python 3.10 has no PYTHONSAFEPATH")
+def test_workers_import_nothing_from_the_working_folder(runner, tmp_path):
+    trace = plant_modules(tmp_path)
+    shutil.copy(CHANGED, tmp_path / "models")
+    arguments = ["convert", "models", "-o", "graphs/", "--jobs", "2"]
+    subprocess.run([Path(sys.executable).with_name("vgf-adapter"), *arguments], cwd=tmp_path, check=True)
+    assert not trace.exists()
+
+
+def plant_modules(checkout):
+    """Files that Python would take for its own modules. Returns the file that one of them makes if it runs."""
+    trace = checkout / "imported"
+    for name in ("venv", "ensurepip", "pip", "vgf_adapter", "click", "multiprocessing", "subprocess", "sitecustomize"):
+        (checkout / f"{name}.py").write_text(f"open({str(trace)!r}, 'w').close()")
+    return trace
 
 
 def test_a_flag_is_true_or_false(runner):
