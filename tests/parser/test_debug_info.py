@@ -11,7 +11,7 @@ from vgf_adapter.ir.debug_info import parse_location
     [
         ("stem/conv", "stem/conv"),
         ("head/xor;head/skip", "head/xor;head/skip"),
-        ("C:\\net.py:14:8", "C:\\net.py:14"),
+        ("C:\\net.py:14:8", "net.py:14"),
         ('loc("net.py":14:8)', "net.py:14"),
         ('loc("a\\22b"("net.py":1:2))', 'net.py:1 (a"b)'),
         ('loc(fused["a/b", "c"])', "a/b;c"),
@@ -36,7 +36,7 @@ def test_the_line_is_the_users_not_the_frameworks():
         '  File "/home/me/my_pass.py", line 3, in call',
     ]
     location = parse_location(json.dumps({"torch_info": {"stack_trace": trace}}))
-    assert (location.position, location.code) == ("/home/me/torch/net.py:7", "return self.fc(x)")
+    assert (location.stored.file, location.line, location.code) == ("/home/me/torch/net.py", 7, "return self.fc(x)")
 
 
 def test_the_panel_shows_module_class_operator_and_line():

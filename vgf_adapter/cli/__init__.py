@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 
 from vgf_adapter.errors import VgfAdapterError
@@ -16,6 +17,8 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 def run() -> None:
     """The `vgf-adapter` command. It ends the process."""
     unwind_on_termination()
+    # Workers and pip would import from the working folder, which in CI holds the files of a pull request.
+    os.environ["PYTHONSAFEPATH"] = "1"
     if sys.stdout is None:
         sys.exit(_output_failed("it is closed"))
     for stream in (sys.stdout, sys.stderr):
@@ -50,10 +53,11 @@ def _dispatch() -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        try:
-            error.show()
-        except OSError:
-            discard(sys.stderr)
+        # The message can quote an argument, such as a file's name.
+        shown = io.StringIO()
+        error.show(shown)
+        for line in shown.getvalue().splitlines():
+            say(line)
     except VgfAdapterError as error:
         say(f"error: {error}")
     except OSError:

@@ -10,6 +10,7 @@ import orjson
 
 from vgf_adapter.builder.drawing import Drawing
 from vgf_adapter.builder.host_json import HostJson
+from vgf_adapter.support.escaping import JSON_HASH, without_log_commands
 
 _RUN = 500
 # JSON allows these control characters raw, but the text may go to a terminal.
@@ -31,7 +32,7 @@ def graph_json(drawing: Drawing) -> Iterator[bytes | memoryview]:
 
 
 def _dumps(value: object) -> bytes:
-    text = orjson.dumps(value)
+    text = without_log_commands(orjson.dumps(value), JSON_HASH)
     if text.isascii() and b"\x7f" not in text:
         return text
     return _CONTROL.sub(lambda match: b"\\u%04x" % match[0][-1], text)

@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from vgf_adapter.ir.source_paths import short_path, with_short_paths
+
+
+class StoredText(NamedTuple):
+    """The parts of a location that can hold a path, as the model has them."""
+
+    names: tuple[str, ...]
+    file: str | None
+    code: str | None
 
 
 @dataclass(frozen=True, slots=True)
 class SourceLocation:
-    """What the producer's debug info says of an operator. Any part may be missing."""
+    """What the producer's debug info says of an operator. Any part may be missing.
+
+    Absolute paths are shortened as it is made, so that no report or page can give the exporter's folders away.
+    """
 
     modules: tuple[tuple[str, str], ...] = ()
     """(path, class) of each PyTorch module around the operator, outermost first. The root's path is empty."""
@@ -18,6 +32,15 @@ class SourceLocation:
     line: int | None = None
     code: str | None = None
     """The text of that line."""
+    stored: StoredText = field(init=False, repr=False)
+    """With whole paths. It is only for writing the model itself."""
+
+    def __post_init__(self) -> None:
+        assign = object.__setattr__
+        assign(self, "stored", StoredText(self.names, self.file, self.code))
+        assign(self, "names", tuple(map(with_short_paths, self.names)))
+        assign(self, "file", self.file and short_path(self.file))
+        assign(self, "code", self.code and with_short_paths(self.code))
 
     @property
     def position(self) -> str | None:

@@ -9,6 +9,7 @@ from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.graph import AttributeValue, Operator
 from vgf_adapter.ir.model import Model
+from vgf_adapter.ir.source_paths import with_short_paths
 
 _FP32 = struct.Struct("<f")
 _FP32_MAX = 3.4028234663852886e38
@@ -28,14 +29,14 @@ def element_text(value: Element) -> str:
 
 
 def attribute_text(value: AttributeValue) -> str:
-    """An attribute's value, such as `[1, 1]`."""
+    """An attribute's value, such as `[1, 1]`. In a text, such as a shader's source, absolute paths are shortened."""
     if isinstance(value, tuple):
         return str(list(value))
     if isinstance(value, bytes):
-        return value.decode("utf-8", "backslashreplace")
+        return with_short_paths(value.decode("utf-8", "backslashreplace"))
     if isinstance(value, bool | int | float):
         return element_text(value)
-    return str(value)
+    return with_short_paths(str(value))
 
 
 def preview_text(constant: Constant, max_values: int) -> str:

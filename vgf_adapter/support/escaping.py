@@ -2,7 +2,14 @@
 
 import re
 
-_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+JSON_HASH, XML_HASH, MLIR_HASH = b"\\u0023", b"&#35;", b"\\23"
+"""How each format can spell `#` inside a string. HTML and DOT spell it as XML does."""
+
+# GitHub's runner obeys a line that starts with `::`, even after spaces, and a terminal can wrap a line at any word.
+_LEADING_COLONS = r"(?<!\S):(?=:)"
+# Anywhere in a line, GitHub obeys `##[`, Azure `##vso[`, and TeamCity `##teamcity[`.
+_HASH_COMMAND = r"(##[A-Za-z]*)\["
+_MARKDOWN_SYNTAX = re.compile(rf"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|{_LEADING_COLONS}")
 
 
 def printable(text: str) -> str:
@@ -12,8 +19,23 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode("ascii") for c in text)
 
 
+def log_line(text: str) -> str:
+    """One printable line that no CI runner takes for a command: a backslash breaks up `::` and `##[`."""
+    line = printable(text)
+    if "::" in line:
+        line = re.sub(_LEADING_COLONS, r"\\:", line)
+    return re.sub(_HASH_COMMAND, r"\1\\[", line) if "##" in line else line
+
+
+def without_log_commands(document: bytes, hash_spelling: bytes) -> bytes:
+    """A document that decodes to the same, but holds no `##[` for a CI runner to obey when it is printed."""
+    if b"##" not in document:
+        return document
+    return re.sub(_HASH_COMMAND.encode(), lambda found: b"#" + hash_spelling + found[0][2:], document)
+
+
 def markdown(text: str) -> str:
-    """Text for the middle of a Markdown line or a table cell."""
+    """Text for a Markdown paragraph or a table cell."""
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
 
 

@@ -7,7 +7,7 @@ import sys
 from typing import BinaryIO, TextIO
 
 from vgf_adapter.errors import ReadError
-from vgf_adapter.support.escaping import printable
+from vgf_adapter.support.escaping import log_line
 
 
 def piped_input(path: str | None = None) -> BinaryIO:
@@ -22,7 +22,7 @@ def say(message: str) -> None:
     if sys.stderr is None:
         return
     try:
-        print(printable(message), file=sys.stderr, flush=True)
+        print(log_line(message), file=sys.stderr, flush=True)
     except OSError:
         discard(sys.stderr)
 

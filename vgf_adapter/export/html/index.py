@@ -13,6 +13,7 @@ from vgf_adapter.analysis.cost import Cost
 from vgf_adapter.export.html.markup import packaged_text, text
 from vgf_adapter.export.marks import HTML_MARK
 from vgf_adapter.export.outcome import MethodFigures, Outcome, Summary
+from vgf_adapter.ir.source_paths import with_short_paths
 from vgf_adapter.support.units import bytes_text, count_text, plural
 
 _HEADINGS = ("Model", "Status", "TOSA operators", "MACs", "Constants", "Peak activations", "Smallest target")
@@ -25,7 +26,8 @@ def index_page(outcomes: Sequence[Outcome], folder: Path) -> bytes:
     counts = Counter(map(_status, outcomes))
     tally = [f'<li class="{key}">{counts[key]:,} {words}</li>' for key, words in _STATUSES.items() if counts[key]]
     headings = "".join(f'<th><button type="button">{heading}</button></th>' for heading in _HEADINGS)
-    rows = "\n".join(_row(outcome, folder) for outcome in sorted(outcomes, key=_rank))
+    names = _model_names([outcome.path for outcome in outcomes])
+    rows = "\n".join(_row(outcome, names[outcome.path], folder) for outcome in sorted(outcomes, key=_rank))
     return f"""<!doctype html>
 <html lang="en">
 <head><meta charset="utf-8">{HTML_MARK}
@@ -70,11 +72,18 @@ def _rank(outcome: Outcome) -> int:
     return list(_STATUSES).index(_status(outcome))
 
 
-def _row(outcome: Outcome, folder: Path) -> str:
-    summary, name = outcome.summary, text(outcome.path)
+def _model_names(paths: Sequence[str]) -> dict[str, str]:
+    """By path. An index is shared, so absolute paths lose the folders that they all have."""
+    absolute = {path: Path(path).parts for path in paths if Path(path).is_absolute()}
+    shared = len(os.path.commonprefix([parts[:-1] for parts in absolute.values()]))  # noqa: RUF071 (by whole parts)
+    return {path: "/".join(absolute[path][shared:]) if path in absolute else path for path in paths}
+
+
+def _row(outcome: Outcome, model_name: str, folder: Path) -> str:
+    summary, name = outcome.summary, text(model_name)
     if summary is None:
         verdict, figures = "error", ["<td></td>"] * 5
-        reason = (outcome.error or "").removeprefix(f"{outcome.path}: ")
+        reason = with_short_paths((outcome.error or "").removeprefix(f"{outcome.path}: "))
     else:
         name = f'<a href="{link_to(outcome.outputs[0], folder)}">{name}</a>'
         name += "".join(f"<small>{text(f'{each.name}: {each.delegation}')}</small>" for each in summary.methods)

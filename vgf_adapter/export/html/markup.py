@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from vgf_adapter.export.reports.document import Block, Heading, Table
-from vgf_adapter.support.escaping import printable
+from vgf_adapter.ir.source_paths import with_short_paths
+from vgf_adapter.support.escaping import XML_HASH, printable, without_log_commands
 
 
 def text(words: str) -> str:
     """Safe between tags and in a quoted attribute."""
-    return html.escape(printable(words))
+    return without_log_commands(html.escape(printable(words)).encode(), XML_HASH).decode()
 
 
 def packaged_text(name: str) -> str:
@@ -21,13 +22,13 @@ def packaged_text(name: str) -> str:
 
 
 def report_html(blocks: Iterable[Block]) -> str:
-    """The blocks of a report, which are otherwise written as text or Markdown."""
+    """The blocks of a report, which are otherwise written as text or Markdown. They name no absolute path."""
     parts = []
     for block in blocks:
         if isinstance(block, Heading):
-            parts.append(f"<h1>{text(block.text)}</h1>")
+            parts.append(f"<h1>{text(with_short_paths(block.text))}</h1>")
         elif isinstance(block, str):
-            parts.append(f"<p>{text(block.strip())}</p>")
+            parts.append(f"<p>{text(with_short_paths(block.strip()))}</p>")
         elif block.rows:
             parts.append(_table(block))
     return "\n".join(parts)
@@ -39,7 +40,7 @@ def _table(table: Table) -> str:
     def cell(tag: str, css_class: str, words: str) -> str:
         # A row that is part of the one above is indented, and HTML would drop plain spaces.
         indent = len(words) - len(words.lstrip(" "))
-        return f"<{tag}{css_class}>{'&ensp;' * indent}{text(words[indent:])}</{tag}>"
+        return f"<{tag}{css_class}>{'&ensp;' * indent}{text(with_short_paths(words[indent:]))}</{tag}>"
 
     def row(tag: str, cells: Iterable[str]) -> str:
         return "<tr>" + "".join(cell(tag, *each) for each in zip(classes, cells, strict=False))

@@ -7,6 +7,7 @@ from itertools import chain
 
 from vgf_adapter.export.marks import MARK
 from vgf_adapter.ir import Model
+from vgf_adapter.support.escaping import MLIR_HASH, without_log_commands
 
 
 def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator[bytes], list[str]]:
@@ -23,4 +24,4 @@ def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator
         from vgf_adapter.export.mlir.spirv_dialect import spirv_text
 
         pieces, warnings = spirv_text(model)
-    return (piece.encode() for piece in chain([f"// {MARK}\n"], pieces)), warnings
+    return (without_log_commands(piece.encode(), MLIR_HASH) for piece in chain([f"// {MARK}\n"], pieces)), warnings

@@ -13,7 +13,7 @@ from vgf_adapter.builder.overlay import Overlay
 from vgf_adapter.export.marks import MARK
 from vgf_adapter.export.pictures.captions import box_styles, caption
 from vgf_adapter.export.pictures.outline import Box, Outline, outline
-from vgf_adapter.support.escaping import printable, shortened
+from vgf_adapter.support.escaping import XML_HASH, printable, shortened, without_log_commands
 
 _MAX_TITLE = 100
 _TITLE_WIDTH = 36
@@ -74,7 +74,7 @@ class _Writer:
             prefix, root = (f"g{index}/", (each.graph.id,)) if len(outlines) > 1 else ("", ())
             lines += self._layer_lines((), _nesting(each, root), self._box_lines(each, prefix), prefix)
             lines += self._arrow_lines(each, prefix)
-        return "\n".join([*lines, "}\n"]).encode()
+        return without_log_commands("\n".join([*lines, "}\n"]).encode(), XML_HASH)
 
     def _layer_lines(self, path: LayerPath, nesting: _Nesting, box_lines: dict[Box, str], prefix: str) -> Iterator[str]:
         for box in nesting.boxes[path]:

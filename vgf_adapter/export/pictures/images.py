@@ -15,6 +15,7 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.export.marks import MARK
 from vgf_adapter.export.pictures.dot import picture_text
 from vgf_adapter.export.pictures.outline import Outline, deepest_layer, outline
+from vgf_adapter.support.escaping import XML_HASH, without_log_commands
 from vgf_adapter.support.processes import run_program
 
 Depth = int | Literal["all"] | None
@@ -73,7 +74,8 @@ def _run_dot(text: bytes, image_format: str) -> bytes:
     if program is None:
         raise ToolError(f"pictures need Graphviz, and its `dot` is not on PATH; {_INSTALL_HINT}")
     advice = "for a large model, give a smaller --depth or use --format html"
-    return run_program([program, f"-T{image_format}"], advice, stdin=text)
+    drawn = run_program([program, f"-T{image_format}"], advice, stdin=text)
+    return without_log_commands(drawn, XML_HASH) if image_format == "svg" else drawn
 
 
 def _marked(data: bytes, image_format: str) -> bytes:

@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from vgf_adapter.ir import TensorType
-from vgf_adapter.support.escaping import markdown, printable, shortened
+from vgf_adapter.support.escaping import JSON_HASH, log_line, markdown, shortened, without_log_commands
 from vgf_adapter.support.units import plural
 
 SCHEMA_VERSION = 1
@@ -39,8 +39,13 @@ Block = Heading | Table | str
 
 def json_report(content: dict[str, object]) -> bytes:
     """A report's keys, after the version of its schema."""
+    return json_text({"schema_version": SCHEMA_VERSION, **content}) + b"\n"
+
+
+def json_text(content: object) -> bytes:
+    """Indented ASCII, which is safe to print in a log."""
     # Unlike orjson, json writes integers of any size, and file names that are not valid Unicode.
-    return json.dumps({"schema_version": SCHEMA_VERSION, **content}, indent=2).encode() + b"\n"
+    return without_log_commands(json.dumps(content, indent=2).encode(), JSON_HASH)
 
 
 def type_json(tensor_type: TensorType) -> dict[str, object]:
@@ -86,9 +91,9 @@ def _markdown_part(block: Block) -> _MarkdownPart:
     if isinstance(block, str):
         return _MarkdownPart(_markdown_text(block.strip()))
     table = _filled(block)
-    names = [column.lstrip(">") for column in table.columns]
+    names = [_markdown_text(column.lstrip(">")) for column in table.columns]
     rule = ["---:" if column.startswith(">") else "---" for column in table.columns]
-    title = f"**{table.title}**\n\n" if table.title else ""
+    title = f"**{_markdown_text(table.title)}**\n\n" if table.title else ""
     rows = [_markdown_row(map(_markdown_text, row)) for row in table.rows]
     return _MarkdownPart(f"{title}{_markdown_row(names)}\n{_markdown_row(rule)}", rows)
 
@@ -126,11 +131,11 @@ def as_text(blocks: Iterable[Block], colour: bool) -> str:
     lines: list[str] = []
     for block in blocks:
         if isinstance(block, Heading):
-            lines += ["", bold(printable(block.text))]
+            lines += ["", bold(log_line(block.text))]
         elif isinstance(block, str):
-            lines.append(printable(block))
+            lines.append(log_line(block))
         elif block.rows:
-            lines += ["", bold(block.title)] if block.title else []
+            lines += ["", bold(log_line(block.title))] if block.title else []
             lines += _aligned(_filled(block))
     return "\n".join(lines).lstrip("\n") + "\n"
 
@@ -138,8 +143,8 @@ def as_text(blocks: Iterable[Block], colour: bool) -> str:
 def _aligned(table: Table) -> Iterator[str]:
     from rich.cells import cell_len
 
-    names = [column.lstrip(">") for column in table.columns]
-    rows = [[printable(cell) for cell in row] for row in table.rows]
+    names = [log_line(column.lstrip(">")) for column in table.columns]
+    rows = [[log_line(cell) for cell in row] for row in table.rows]
     if any(names):
         rows.insert(0, names)
     widths = [min(60, max(map(cell_len, column))) for column in zip(*rows, strict=True)]

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.export.reports.causes import finding_line, place
 from vgf_adapter.export.reports.check import Checked
-from vgf_adapter.support.escaping import printable, shortened
+from vgf_adapter.support.escaping import XML_HASH, printable, shortened, without_log_commands
 from vgf_adapter.support.units import plural
 
 # libxml2, which most readers use, refuses a text node of 10 MB. Escaping makes a character at most 5 bytes.
@@ -28,7 +28,7 @@ def check_junit(files: list[Checked]) -> bytes:
         _describe(case, file)
     ElementTree.indent(root)
     report: bytes = ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)
-    return report + b"\n"
+    return without_log_commands(report, XML_HASH) + b"\n"
 
 
 def _describe(case: ElementTree.Element, file: Checked) -> None:

@@ -14,6 +14,8 @@ from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.conformance.rules import RULES, SEVERITIES, remedy
 from vgf_adapter.export.reports.causes import is_its_own_source, place
 from vgf_adapter.export.reports.check import Checked
+from vgf_adapter.export.reports.document import json_text
+from vgf_adapter.ir.source_paths import with_short_paths
 from vgf_adapter.support.escaping import printable, shortened
 from vgf_adapter.support.units import plural
 
@@ -51,7 +53,7 @@ def check_sarif(files: list[Checked], version: str) -> bytes:
         "results": [_result(entry, rules.index(entry.finding.rule), _fingerprint(entry, seen)) for entry in kept],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    return json.dumps(log, indent=2).encode() + b"\n"
+    return json_text(log) + b"\n"
 
 
 def _most_important(entries: list[_Entry]) -> list[_Entry]:
@@ -98,19 +100,26 @@ def _result(entry: _Entry, rule_index: int, fingerprint: str) -> _Json:
 
 def _fingerprint(entry: _Entry, seen: Counter[str]) -> str:
     """Tells one alert from another, from run to run. It leaves out node ids and lines, which each export shifts."""
-    finding = entry.finding
-    identity = json.dumps([Path(entry.path).as_posix(), finding.rule, finding.graph, finding.op, finding.module])
+    finding, path = entry.finding, _from_working_folder(entry.path).as_posix()
+    identity = json.dumps([path, finding.rule, finding.graph, finding.op, finding.module])
     seen[identity] += 1
     return f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}:{seen[identity]}"
 
 
 def _location(path: str, line: int | None = None) -> _Json:
     """A binary model has no lines, but GitHub shows no result that lacks one."""
-    uri = Path(path).as_uri() if Path(path).is_absolute() else quote(os.fsencode(Path(path).as_posix()))
+    file = _from_working_folder(path)
+    uri = file.as_uri() if file.is_absolute() else quote(os.fsencode(file.as_posix()))
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line or 1}}}
+
+
+def _from_working_folder(path: str) -> Path:
+    """Code scanning knows a file by its place in the checkout, and needs no folder above that."""
+    file = Path(path)
+    return file.relative_to(Path.cwd()) if file.is_absolute() and file.is_relative_to(Path.cwd()) else file
 
 
 def _plain(text: str) -> str:
     """Even in plain text, SARIF reads `[text](target)` as a link and `{0}` as a placeholder."""
-    text = shortened(printable(text), _MAX_MESSAGE_CHARACTERS)
+    text = shortened(printable(with_short_paths(text)), _MAX_MESSAGE_CHARACTERS)
     return text.replace("](", "]\\(").replace("{", "{{").replace("}", "}}")

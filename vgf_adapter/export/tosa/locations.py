@@ -9,21 +9,21 @@ from vgf_adapter.ir import SourceLocation
 
 def location_record(location: SourceLocation) -> str:
     """ExecuTorch's JSON for what came from PyTorch; otherwise names and a position, joined with `;`."""
-    if location.modules or location.aten_operator or location.code:
+    if location.modules or location.aten_operator or location.stored.code:
         return _executorch_record(location)
-    parts = list(location.names)
-    if location.file is not None:
+    parts = list(location.stored.names)
+    if location.stored.file is not None:
         # We do not keep the column.
-        parts.append(f"{location.file}:{location.line or 0}:0")
+        parts.append(f"{location.stored.file}:{location.line or 0}:0")
     return ";".join(parts)
 
 
 def _executorch_record(location: SourceLocation) -> str:
     trace = []
-    if location.file is not None:
-        trace.append(f'  File "{location.file}", line {location.line or 0}')
-    if location.code is not None:
-        trace.append(f"    {location.code}")
+    if location.stored.file is not None:
+        trace.append(f'  File "{location.stored.file}", line {location.line or 0}')
+    if location.stored.code is not None:
+        trace.append(f"    {location.stored.code}")
     modules = {str(depth): module for depth, module in enumerate(location.modules)}
     return json.dumps(
         {

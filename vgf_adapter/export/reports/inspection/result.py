@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -10,7 +9,7 @@ from typing import Literal
 
 from vgf_adapter.analysis.summary.entries import Summary
 from vgf_adapter.conformance.findings import Requirements
-from vgf_adapter.export.reports.document import SCHEMA_VERSION
+from vgf_adapter.export.reports.document import SCHEMA_VERSION, json_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,7 +52,7 @@ def json_chunks(entries: Sequence[bytes]) -> Iterator[bytes]:
 
 
 def _entry_json(entry: dict[str, object]) -> bytes:
-    return textwrap.indent(json.dumps(entry, indent=2), "    ").encode()
+    return textwrap.indent(json_text(entry).decode(), "    ").encode()
 
 
 def _without_keyword_suffix(fields: list[tuple[str, object]]) -> dict[str, object]:
