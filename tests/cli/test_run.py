@@ -30,7 +30,8 @@ def stand_in(saved):
     """The environment in which a script takes the reference model's place."""
 
     def make(script):
-        path = saved(f"#!/bin/sh\n{script}\n", "bin/tosa_reference_model")
+        answer = 'if [ "$1" = --version ]; then echo Model version 1.1.0d; exit; fi'
+        path = saved(f"#!/bin/sh\n{answer}\n{script}\n", "bin/tosa_reference_model")
         path.chmod(0o755)
         return {REFERENCE_MODEL.variable: str(path)}
 

@@ -16,6 +16,7 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.execution import stages
 from vgf_adapter.execution.reference_model import ReferenceModel
 from vgf_adapter.ir import TensorType
+from vgf_adapter.ir.arrays import numpy_type
 from vgf_adapter.ir.program import TensorDetails
 
 pytestmark = pytest.mark.vendor
@@ -84,6 +85,38 @@ def test_a_size_that_breaks_an_operator_is_named():
 def test_an_invalid_model_gets_our_own_finding():
     with pytest.raises(UsageError, match=r"cannot run: ADD 0__op_0: .*\[broadcast"):
         run(single("ADD", ["fp32[2]", "fp32[3]"], "fp32[3]"))
+
+
+@pytest.mark.parametrize(
+    ("model", "rule"),
+    [
+        (single("REDUCE_SUM", ["fp32[2, 3]"], "fp32[2, 2]", axis=1), "reduction.output-shape"),
+        (single("MUL", ["int8[2]", "int8[2]", ("int8[1]", [3])], "int32[2]"), "mul.shift"),
+    ],
+    ids=["shape", "value"],
+)
+def test_an_invalid_model_that_the_reference_model_takes_never_passes(model, rule):
+    with pytest.raises(UsageError, match=rule):
+        run(model)
+    with pytest.raises(UsageError, match=rule):
+        vgf_adapter.diff(load(model), load(model), inputs=inputs_for(model))
+
+
+def test_only_a_model_of_the_draft_may_add_int64():
+    region = Region()
+    region.returns(region.op("ADD", [region.input("int64[1]")] * 2, "int64[1]"))
+    assert run(tosa_file(region, version=(1, 1, 0)), np.array([2**40])).numpy().tolist() == [2**41]
+    with pytest.raises(UsageError, match=r"operand\.type"):
+        run(tosa_file(region))
+
+
+def inputs_for(model):
+    return [np.ones(port.type.shape, numpy_type(port.type.dtype)) for port in load(model).inputs]
+
+
+def test_a_constant_that_breaks_a_run_time_rule_is_a_finding():
+    (found,) = run(single("INTDIV", ["int32[1]", ("int32[1]", [0])], "int32[1]")).findings
+    assert (found.rule, found.op) == ("run.require", "INTDIV")
 
 
 def test_a_rank_that_the_reference_model_lacks_is_named():
@@ -242,6 +275,26 @@ def test_no_tolerance_excuses_another_shape_or_a_nan(expected):
     assert not run(chain("ABS"), np.ones(4), expect=expected, tolerance=np.inf).passed
 
 
+@pytest.mark.parametrize(("key", "words"), [("logits", "is named 'logits', and no output is"), ("arr_0", "2 arrays")])
+def test_an_expected_array_that_is_left_over_is_refused(tmp_path, key, words):
+    np.savez(tmp_path / "y.npz", x=np.ones(4), output_0=np.ones(4), **{key: np.ones(4)})
+    with pytest.raises(UsageError, match=words):
+        run(chain("ABS"), np.ones(4), expect=tmp_path / "y.npz")
+
+
+def test_one_archive_may_hold_the_inputs_and_the_expected_outputs(tmp_path):
+    np.savez(tmp_path / "both.npz", x=-np.ones(4), output_0=np.ones(4))
+    assert run(chain("ABS"), tmp_path / "both.npz", expect=tmp_path / "both.npz").outputs[0].as_expected
+
+
+def test_a_second_array_that_was_saved_to_the_same_file_is_not_passed_over(tmp_path):
+    with (tmp_path / "y.npy").open("wb") as file:
+        np.save(file, np.ones(4))
+        np.save(file, np.zeros(4))
+    with pytest.raises(vgf_adapter.ReadError, match="several arrays"):
+        run(chain("ABS"), np.ones(4), expect=tmp_path / "y.npy")
+
+
 def test_outputs_that_were_not_compared_are_said():
     first = run("two_results_fft.vgf").numpy(0)
     result = run("two_results_fft.vgf", expect=first)
@@ -282,18 +335,13 @@ def test_results_that_are_no_tensors_are_said():
     assert (result.outputs, "are no tensors" in result.notes[0]) == ((), True)
 
 
-def test_the_blind_spot_is_said_of_integer_convolutions_only():
-    assert "accumulator" in run(EXAMPLE).notes[0]
-    assert run(QUANTISATION / "float.pte").notes == ()
-
-
 def test_memory_and_temporary_files_stay_bounded_when_all_is_kept(tmp_path, monkeypatch):
     tensor_bytes, count, file_counts = 1 << 20, 60, []
     evaluate = ReferenceModel.evaluate
 
-    def counting(self, description, meanwhile):
+    def counting(self, description, *arguments):
         file_counts.append(len(list(description.parent.glob("*.npy"))))
-        return evaluate(self, description, meanwhile)
+        return evaluate(self, description, *arguments)
 
     monkeypatch.setattr(stages, "_STAGE_BYTES", 4 * tensor_bytes)
     monkeypatch.setattr(ReferenceModel, "evaluate", counting)

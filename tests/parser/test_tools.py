@@ -12,7 +12,7 @@ from tests.helpers.graphs import DATA, MOBILENET, MODELS, load
 from vgf_adapter import ToolError
 from vgf_adapter.parser.vendor_decoder import mlir_syntax
 from vgf_adapter.vendor_tools import install, lookup
-from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, REFERENCE_MODEL, VGF_DUMP, Tool, Wheel
+from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, REFERENCE_MODEL, TOOLS, VGF_DUMP, Tool, Wheel
 
 BEYOND_THE_TOOLS = ("bespoke", "const_f8e4m3fn", "experimental_call", "motion_engine", "unranked")
 READABLE = [path for path in MODELS if path.suffix != ".tosa" and path.stem not in BEYOND_THE_TOOLS]
@@ -125,7 +125,9 @@ def test_half_a_graph_is_never_drawn(cli, saved):
         f"import subprocess; subprocess.run([{real!r}, *sys.argv[1:]]); lines = open(sys.argv[-1]).readlines()\n"
         "open(sys.argv[-1], 'w').writelines(lines[:20])"
     )
-    done = cli("inspect", SAMPLE, "--decoder", "tools", env={"VGF_ADAPTER_MLIR_TRANSLATE": str(stand_in(saved, body))})
+    done = cli(
+        "inspect", SAMPLE, "--decoder", "tools", env={"VGF_ADAPTER_MLIR_TRANSLATE": str(stand_in(saved, body, "22"))}
+    )
     assert (done.returncode, done.out) == (2, "")
     assert "file ends" in done.err
 
@@ -148,12 +150,29 @@ def test_lookup_order(saved, tmp_path, monkeypatch):
 
 
 @posix
-def test_the_reference_model_is_never_asked_for_its_version(saved):
-    path = saved(
-        f"#!{sys.executable}\nimport sys\nassert sys.argv[1:] == ['--help']\nprint('Usage:')\nsys.exit(1)", "model"
-    )
+def test_the_reference_model_is_asked_for_its_version_with_no_debugger_in_reach(saved):
+    script = 'echo Model version 1.1.0d; case $(readlink "$(command -v gdb)") in */true) ;; *) echo version 9; esac'
+    path = saved(f"#!/bin/sh\n({script}) | tail -n 1; exit 134", "model")
     path.chmod(0o755)
-    assert lookup.version_of(REFERENCE_MODEL, str(path)) is None
+    assert lookup.version_of(REFERENCE_MODEL, str(path)) == "1.1.0d"
+
+
+@posix
+@pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
+@pytest.mark.parametrize(("version", "words"), [("0.10.0", r"too old \(version 0.10.0"), ("", "states no version")])
+def test_an_old_or_unknown_tool_on_the_path_is_refused(saved, tmp_path, monkeypatch, tool, version, words):
+    monkeypatch.setattr(lookup, "checkout_folder", lambda: None)
+    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path / "user")
+    monkeypatch.delenv(tool.variable, raising=False)
+    monkeypatch.setenv("PATH", str(stand_in(saved, "", version, f"path/{tool.name}").parent))
+    with pytest.raises(ToolError, match=f"from PATH, .*{words}"):
+        lookup.find(tool)
+
+
+@pytest.mark.vendor
+def test_a_run_names_a_reference_model_from_elsewhere(cli):
+    done = cli("run", SAMPLE, env={REFERENCE_MODEL.variable: lookup.find(REFERENCE_MODEL).path})
+    assert f"tosa_reference_model 1.1.0d came from {REFERENCE_MODEL.variable}" in done.out
 
 
 @posix
@@ -203,7 +222,7 @@ class TestInstall:
         def interrupt(*_):
             raise KeyboardInterrupt
 
-        monkeypatch.setattr(install, "version_of", interrupt)
+        monkeypatch.setattr(install, "require_starts", interrupt)
         with pytest.raises(KeyboardInterrupt):
             install.install(wheel, [Tool("vgf_dump", wheel)], tmp_path / "tools")
         assert list((tmp_path / "tools").iterdir()) == []

@@ -23,14 +23,16 @@ from vgf_adapter.execution.keeping import kept_tensors, npy_chunks
 from vgf_adapter.execution.obstacles import require_runnable
 from vgf_adapter.execution.recording import RunPlan, record_run
 from vgf_adapter.execution.result import RunResult
+from vgf_adapter.execution.room import require_room
 from vgf_adapter.execution.runner import Progress, with_shapes_of
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.export.tosa.files import declares_draft, graph_chunks
+from vgf_adapter.export.tosa.files import graph_chunks
 from vgf_adapter.ir import Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
+from vgf_adapter.transforms.tosa_terms.models import declares_draft
 
 PAGE_NAME = "report.html"
 _RECORD_NAME = ".vgf-adapter-run.json"
@@ -132,8 +134,10 @@ def _require_valid(options: RunOptions) -> None:
 def _plan(entry: Entry, options: RunOptions) -> tuple[RunPlan, list[str]]:
     """The plan, and the files that its arrays came from."""
     inputs, outputs = entry.interface("input"), entry.interface("output")
-    given, expected = read_arrays(options.inputs, inputs), read_arrays(options.expect, outputs)
+    given, expected = read_arrays(options.inputs, inputs), read_arrays(options.expect, outputs, others=inputs)
     seed = 0 if options.seed is None and not given else options.seed
+    # Random inputs are made before the run looks at sizes.
+    require_room(entry)
     arrays = input_arrays(given, inputs, seed)
     entry = with_shapes_of(entry, arrays)
     plan = RunPlan(

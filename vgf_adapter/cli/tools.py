@@ -9,7 +9,7 @@ from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.support.files import STANDARD_OUTPUT
 from vgf_adapter.vendor_tools import lookup
-from vgf_adapter.vendor_tools.catalogue import TOOLS, Tool, tools_by_wheel
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOOLS, Tool, tools_by_wheel
 from vgf_adapter.vendor_tools.install import install as install_wheel
 
 
@@ -50,8 +50,20 @@ def status() -> None:
     rows = []
     for tool in TOOLS:
         try:
-            path, origin = lookup.find(tool)
-            rows.append((tool.name, lookup.version_of(tool, path) or "not stated", origin, path))
+            found = lookup.locate(tool)
         except VgfAdapterError as error:
             rows.append((tool.name, "missing", "", str(error)))
+            continue
+        try:
+            rows.append((tool.name, _version(tool, lookup.find(tool)), found.origin, found.path))
+        except VgfAdapterError as error:
+            rows.append((tool.name, "unusable", found.origin, str(error)))
     write_document([Table("", ("Tool", "Version", "Found by", "Place"), rows)], STANDARD_OUTPUT, markdown=False)
+
+
+def _version(tool: Tool, found: lookup.Found) -> str:
+    if tool == REFERENCE_MODEL and found.is_pinned:
+        # Its wheel says more than it does, and asking makes it abort.
+        lookup.require_starts(tool, found.path)
+        return tool.wheel.release
+    return lookup.version_of(tool, found.path) or "not stated"

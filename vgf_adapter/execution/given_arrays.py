@@ -37,8 +37,13 @@ class GivenArray(NamedTuple):
     file: str | None = None
 
 
-def read_arrays(given: Arrays | None, tensors: Sequence[InterfaceTensor]) -> list[GivenArray]:
-    """Every array that was given. `tensors` tells a name from a path that has `=` in it."""
+def read_arrays(
+    given: Arrays | None, tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None = None
+) -> list[GivenArray]:
+    """Every array that was given. `tensors` tells a name from a path that has `=` in it.
+
+    An archive may hold more than the arrays for `tensors`: with `others`, only arrays for those; else any.
+    """
     if given is None:
         return []
     names = {name for tensor in tensors for name in tensor.names}
@@ -47,20 +52,20 @@ def read_arrays(given: Arrays | None, tensors: Sequence[InterfaceTensor]) -> lis
     else:
         sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
         named = [_split_name(source, names) for source in sources]
-    return [array for name, source in named for array in _arrays_of(source, name, tensors)]
+    return [array for name, source in named for array in _arrays_of(source, name, tensors, others)]
 
 
 def assign(arrays: Sequence[GivenArray], tensors: Sequence[InterfaceTensor], role: str) -> dict[int, GivenArray]:
     """The array for each position that has one. Those without a name fill the free positions in order."""
-    if len(arrays) > len(tensors):
-        given = f"{plural(len(arrays), 'array')} {'was' if len(arrays) == 1 else 'were'} given"
-        raise UsageError(f"the model has {plural(len(tensors), role)}, but {given}; {interface_text(tensors)}")
     assigned: dict[int, GivenArray] = {}
     for array in arrays:
         if array.name is not None:
             tensor = _named(array, tensors, role)
             if assigned.setdefault(tensor.position, array) is not array:
                 raise UsageError(f"{tensor} is given twice")
+    if len(arrays) > len(tensors):
+        given = f"{plural(len(arrays), 'array')} {'was' if len(arrays) == 1 else 'were'} given"
+        raise UsageError(f"the model has {plural(len(tensors), role)}, but {given}; {interface_text(tensors)}")
     free = [tensor.position for tensor in tensors if tensor.position not in assigned]
     return assigned | dict(zip(free, [array for array in arrays if array.name is None], strict=False))
 
@@ -90,7 +95,9 @@ def _split_name(source: ArraySource, names: set[str]) -> tuple[str | None, Array
     return name, os.path.expanduser(source[len(name) + 1 :])  # noqa: PTH111
 
 
-def _arrays_of(source: ArraySource, name: str | None, tensors: Sequence[InterfaceTensor]) -> Iterator[GivenArray]:
+def _arrays_of(
+    source: ArraySource, name: str | None, tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None
+) -> Iterator[GivenArray]:
     if not isinstance(source, str | os.PathLike):
         yield GivenArray(np.asarray(source), "the array", name)
         return
@@ -102,13 +109,22 @@ def _arrays_of(source: ArraySource, name: str | None, tensors: Sequence[Interfac
     if name is not None:
         yield GivenArray(members[name] if name in members else next(iter(members.values())), path, name, path)
         return
-    # One archive may hold the inputs and the expected outputs.
-    is_complete = bool(tensors) and all(tensor.names & members.keys() for tensor in tensors)
+    spare = _spare_keys(set(members), tensors, others) - names
     for key, array in members.items():
-        if key in names or not is_complete:
+        if key not in spare:
             is_unnamed = key not in names and (len(members) == 1 or _UNNAMED_KEY.fullmatch(key))
             origin = f"{shortened(key, 100)} of {path}" if key else path
             yield GivenArray(array, origin, None if is_unnamed else key, path)
+
+
+def _spare_keys(
+    keys: set[str], tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None
+) -> set[str]:
+    """One archive may hold the inputs and the expected outputs."""
+    if others is None:
+        return keys if tensors and all(tensor.names & keys for tensor in tensors) else set()
+    of_others = {name for tensor in others for name in tensor.names}
+    return of_others if keys - of_others else set()
 
 
 def _load(path: str) -> dict[str, Array]:
@@ -116,8 +132,8 @@ def _load(path: str) -> dict[str, Array]:
     piped = piped_input(path) if path == STANDARD_INPUT else None
     try:
         # NumPy seeks, which a pipe cannot.
-        data = piped.read() if piped else Path(path).read_bytes()
-        loaded = np.load(io.BytesIO(data), allow_pickle=False)
+        data = io.BytesIO(piped.read() if piped else Path(path).read_bytes())
+        loaded = np.load(data, allow_pickle=False)
         members = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except OSError as error:
         raise ReadError(f"cannot be read: {error.strerror or error}", path=path) from error
@@ -128,6 +144,8 @@ def _load(path: str) -> dict[str, Array]:
         is_pickle = "pickle" in str(error)
         problem = "is no .npy or .npz file of numbers (we never unpickle)" if is_pickle else "is cut short or damaged"
         raise ReadError(f"{problem}; write it with numpy.save", path=path) from error
+    if isinstance(loaded, np.ndarray) and data.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+        raise ReadError("holds several arrays, one after another; write them with numpy.savez", path=path)
     if not members or not all(isinstance(member, np.ndarray) for member in members.values()):
         raise ReadError("is an archive, but not of NumPy arrays; write it with numpy.save or numpy.savez", path=path)
     return members

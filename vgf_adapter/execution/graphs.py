@@ -4,21 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from vgf_adapter.errors import ToolError
+from vgf_adapter.errors import ToolError, UsageError
+from vgf_adapter.execution.accumulators import can_overflow, overflow
+from vgf_adapter.execution.long_loops import with_whole_loops
 from vgf_adapter.execution.reference_model import Failure, ReferenceModel, describe
-from vgf_adapter.execution.stages import can_be_cut, stage_graph, stage_ranges
+from vgf_adapter.execution.regions import follow, operators_within
+from vgf_adapter.execution.stages import computes_shape, is_followed, stage_graph, stage_ranges
 from vgf_adapter.execution.tensors import Tensor, Workspace, element_bytes
+from vgf_adapter.execution.variables import VARIABLE_ACCESSES, Variables
 from vgf_adapter.ir import Graph, Operator, Value
 from vgf_adapter.ir.arrays import Array
+from vgf_adapter.support.units import listed
 
 GraphWriter = Callable[[Graph], Iterator[bytes]]
 """Gives the TOSA file for a graph that is in TOSA's terms."""
 
-_MAX_TRACED_ITERATIONS = 200
+_MAX_TRACED_TURNS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +33,7 @@ class Session:
 
     workspace: Workspace
     reference_model: ReferenceModel
+    variables: Variables
     write_graph: GraphWriter
     watch: Callable[[Tensor], None]
     """Is given each input and result once, in program order."""
@@ -35,7 +42,7 @@ class Session:
 
 
 class OperatorFailedError(Exception):
-    """The reference model failed on this operator, though it ran all before it."""
+    """This operator failed, though all before it ran."""
 
     def __init__(self, failure: Failure, graph: Graph, operator: Operator) -> None:
         super().__init__(failure.reason)
@@ -50,7 +57,7 @@ class _Call(NamedTuple):
 
 
 def run_graph(session: Session, graph: Graph, inputs: Sequence[Tensor]) -> list[Tensor]:
-    """The outputs of a graph that is in TOSA's terms and has static shapes. Raises `OperatorFailedError`."""
+    """The outputs of a valid graph that is in TOSA's terms and has static shapes. Raises `OperatorFailedError`."""
     return _GraphRun(session, graph, inputs).run()
 
 
@@ -59,7 +66,6 @@ class _GraphRun:
         self._session = session
         self._graph = graph
         self._operators = graph.operators
-        self._can_be_cut = can_be_cut(graph)
         self._tensors = {port.resource.id: tensor for port, tensor in zip(graph.inputs, inputs, strict=True)}
         self._calls: dict[range, _Call] = {}
         self._unwatched: list[Tensor] = []
@@ -71,7 +77,11 @@ class _GraphRun:
         last_reads = self._last_reads()
         try:
             for stage, following in zip_longest(stages, stages[1:]):
-                self._run_stage(stage, following)
+                first = self._operators[stage.start]
+                if is_followed(first):
+                    self._follow(first)
+                else:
+                    self._run_stage(stage, following)
                 self._finished_with += [tensor for place in stage for tensor in last_reads.get(place, ())]
         except OperatorFailedError:
             self._catch_up()
@@ -97,22 +107,52 @@ class _GraphRun:
             for value in operator.inputs + operator.outputs:
                 if value.producer and value.id in self._tensors:
                     places[value.id] = place
-        for port in self._graph.outputs:
-            places.pop(port.resource.origin.id, None)
+        measured = [value for operator in self._operators if computes_shape(operator) for value in operator.inputs]
+        for value in measured + [port.resource.origin for port in self._graph.outputs]:
+            places.pop(value.id, None)
         by_place: dict[int, list[Tensor]] = {}
         for tensor_id, place in places.items():
             by_place.setdefault(place, []).append(self._tensors[tensor_id])
         return by_place
 
+    def _follow(self, operator: Operator) -> None:
+        self._catch_up()
+        if operator.name not in VARIABLE_ACCESSES:
+            self._follow_regions(operator)
+        elif broken := self._session.variables.access(operator, *self._operands_and_results(operator)):
+            raise OperatorFailedError(Failure(broken, is_broken_rule=True), self._graph, operator)
+        self._unwatched += map(self._tensor, operator.outputs)
+
+    def _follow_regions(self, operator: Operator, most_turns: int | None = None) -> None:
+        if not all(has_static_shapes(region) for _, region in operator.subgraphs):
+            raise UsageError(f"cannot run: the sizes within {operator.name} {operator.id} are not all known")
+        run_region = partial(run_graph, replace(self._session, watch=lambda _: None, keeps_files=False))
+        follow(operator, *self._operands_and_results(operator), self._session.workspace, run_region, most_turns)
+
+    def _operands_and_results(self, operator: Operator) -> tuple[list[Tensor], list[Tensor]]:
+        return list(map(self._tensor, operator.inputs)), list(map(self._tensor, operator.outputs))
+
+    def _overflow(self, operator: Operator) -> Failure | None:
+        if not can_overflow(operator):
+            return None
+        arrays = [self._tensor(value).array() for value in operator.inputs if value.type.dtype != "shape"]
+        broken = overflow(operator, arrays)
+        return Failure(broken, is_broken_rule=True) if broken else None
+
     def _run_stage(self, stage: range, following: range | None = None) -> None:
         def meanwhile() -> None:
-            if following is not None:
+            if following is not None and not is_followed(self._operators[following.start]):
                 self._calls[following] = self._write_call(following)
             self._catch_up()
 
+        operators = self._operators[stage.start : stage.stop]
+        if all(map(computes_shape, operators)):
+            return
         call = self._calls.pop(stage, None) or self._write_call(stage)
-        failure = self._session.reference_model.evaluate(call.description, meanwhile)
+        failure = self._session.reference_model.evaluate(call.description, meanwhile, _loop_advice(operators))
         call.description.with_suffix(".tosa").unlink()
+        call.description.unlink()
+        failure = failure or self._overflow(operators[0])
         if failure is None:
             _require_written(call.results)
             self._unwatched += call.results
@@ -120,15 +160,16 @@ class _GraphRun:
             self._run_stage(stage[: len(stage) // 2])
             self._run_stage(stage[len(stage) // 2 :])
         else:
-            operator = self._operators[stage.start]
-            if failure.is_broken_rule and self._can_be_cut:
-                self._trace_regions(operator)
+            (operator,) = operators
+            if failure.is_broken_rule and operator.subgraphs:
+                # This raises the failure at the operator within, if it comes early enough.
+                self._follow_regions(operator, _MAX_TRACED_TURNS)
             raise OperatorFailedError(failure, self._graph, operator)
 
     def _write_call(self, stage: range) -> _Call:
-        wanted = _tensor_results(self._operators[stage.start : stage.stop])
-        operators = self._operators[stage.start if self._can_be_cut else 0 : stage.stop]
-        part = stage_graph(self._graph, operators, wanted)
+        operators = self._operators[stage.start : stage.stop]
+        wanted = _tensor_results(operators)
+        part = with_whole_loops(stage_graph(self._graph, operators, wanted))
         inputs = {port.name: self._tensors[port.name].path for port in part.inputs}
         outputs = {value.id: self._tensors[value.id].path for value in wanted}
         graph_file = self._session.workspace.new_path(".tosa")
@@ -149,21 +190,6 @@ class _GraphRun:
             self._tensors[value.id] = self._session.workspace.store(array, value.type.dtype, self._graph, value.id)
         return self._tensors[value.id]
 
-    def _trace_regions(self, operator: Operator) -> None:
-        """Follows COND_IF or WHILE_LOOP by running its regions one at a time, so that the failure is raised there."""
-        regions = dict(operator.subgraphs)
-        if len(regions) != 2 or not all(map(has_static_shapes, regions.values())):
-            return
-        session = replace(self._session, watch=lambda _: None)
-        operands = [self._tensor(value) for value in operator.inputs]
-        if operator.name == "COND_IF":
-            run_graph(session, regions["then_graph" if operands[0].array().any() else "else_graph"], operands[1:])
-            return
-        for _ in range(_MAX_TRACED_ITERATIONS):
-            if not run_graph(session, regions["cond_graph"], operands)[0].array().any():
-                return
-            operands = run_graph(session, regions["body_graph"], operands)
-
 
 def has_static_shapes(graph: Graph) -> bool:
     """Whether the size of every input and result is known."""
@@ -174,6 +200,12 @@ def has_static_shapes(graph: Graph) -> bool:
 
 def _tensor_results(operators: list[Operator]) -> list[Value]:
     return [value for operator in operators for value in operator.outputs if value.type.dtype != "shape"]
+
+
+def _loop_advice(operators: list[Operator]) -> str | None:
+    """The likeliest reason why a stage takes too long."""
+    loops = [each for outer in operators for each in [outer, *operators_within(outer)] if each.name == "WHILE_LOOP"]
+    return f"a WHILE_LOOP ({listed([loop.id for loop in loops], 3)}) may never end" if loops else None
 
 
 def _require_written(results: list[Tensor]) -> None:

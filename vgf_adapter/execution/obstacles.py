@@ -7,7 +7,7 @@ import shlex
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.entry import Entry
 from vgf_adapter.execution.methods import is_runnable, made_calls
-from vgf_adapter.execution.stages import with_regions
+from vgf_adapter.execution.regions import operators_within
 from vgf_adapter.ir import Graph, Operator
 from vgf_adapter.ir.program import Method
 from vgf_adapter.support.units import listed, plural
@@ -58,8 +58,7 @@ def _obstacles(graph: Graph) -> list[Operator]:
 
 def _obstacle_within(operator: Operator) -> Operator | None:
     """The operator, or one in the regions that it calls, that the reference model cannot compute."""
-    regions = [graph for _, called in operator.subgraphs for graph in with_regions(called)]
-    for each in [operator, *(inner for graph in regions for inner in graph.operators)]:
+    for each in [operator, *operators_within(operator)]:
         if each.kind not in ("tosa", "tosa-draft") or each.name == "CUSTOM":
             return each
     return None

@@ -14,14 +14,13 @@ from vgf_adapter.execution.given_arrays import GivenArray
 from vgf_adapter.execution.graphs import GraphWriter, OperatorFailedError
 from vgf_adapter.execution.result import OutputResult, RunResult
 from vgf_adapter.execution.runner import Progress, execute, temporary_workspace
-from vgf_adapter.execution.stages import with_regions
 from vgf_adapter.execution.survey import Survey
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.ir import Operator
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.support.units import listed
-
-_CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
+from vgf_adapter.transforms.regions import innermost_first
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
+from vgf_adapter.vendor_tools.lookup import other_copy_note
 
 
 class TensorStore(Protocol):
@@ -76,6 +75,8 @@ class _Recorder:
             else:
                 outputs = [self._output(*pair) for pair in zip(entry.interface("output"), tensors, strict=True)]
                 notes = list(self._notes())
+        if other_copy := other_copy_note(REFERENCE_MODEL):
+            notes.append(other_copy)
         return RunResult(
             status="fail" if self._findings else "pass",
             findings=tuple(self._findings),
@@ -129,14 +130,8 @@ class _Recorder:
             yield f"Not compared, as no array was given for it: {listed(uncompared, 8)}."
         if entry.method and not all(port.is_tensor for port in entry.method.outputs):
             yield "The method's results that are no tensors are left out, and the outputs are numbered without them."
-        graphs = [graph for outer in entry.graphs for graph in with_regions(outer)]
-        if any(_is_integer_convolution(operator) for graph in graphs for operator in graph.operators):
-            yield "The reference model cannot see a convolution's accumulator wrap; `check --advice` says if one can."
+        graphs = innermost_first(entry.graphs)
         if set(graphs) != set(entry.graphs):
             yield "The tensors inside COND_IF and WHILE_LOOP are not measured, only their results."
         if any(declaration.name == "VARIABLE" for graph in graphs for declaration in graph.declarations):
             yield "The model ran once, with each variable at its initial value."
-
-
-def _is_integer_convolution(operator: Operator) -> bool:
-    return operator.name in _CONVOLUTIONS and any(value.type.dtype.startswith("int") for value in operator.outputs)

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import json
-import os
 import re
-import shutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +12,7 @@ from vgf_adapter.execution.tensors import Workspace
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.processes import Finished, try_program
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import INSTALL, find
+from vgf_adapter.vendor_tools.lookup import INSTALL, environment_without_debugger, find
 
 _BROKEN_RULE = re.compile(r"^REQUIRE\(\) fails AT .*\n(.*)", re.MULTILINE)
 _REFUSAL = re.compile(r"^(?:\w*ERROR_IF\(\) fails|LEVEL_CHECK\(\) fails|FATAL ERROR) AT .*\n(.*)", re.MULTILINE)
@@ -44,13 +42,16 @@ class ReferenceModel:
 
     def __init__(self, workspace: Workspace) -> None:
         self._path = find(REFERENCE_MODEL).path
-        self._environment = _SPEED_SETTINGS | _environment_without_debugger(workspace.new_path(".bin"))
+        self._environment = _SPEED_SETTINGS | environment_without_debugger(workspace.new_path(".bin"))
 
-    def evaluate(self, description: Path, meanwhile: Callable[[], None]) -> Failure | None:
-        """Runs what `describe` wrote. Raises `ToolError` if the program cannot start or takes too long."""
+    def evaluate(self, description: Path, meanwhile: Callable[[], None], advice: str | None) -> Failure | None:
+        """Runs what `describe` wrote. Raises `ToolError` if the program cannot start or takes too long.
+
+        `advice` then ends the message.
+        """
         # Without --terminate_early, it goes on to divide by zero or to read out of bounds.
         command = [self._path, "--test_desc", description.name, "--tosa_level", "NONE", "--terminate_early"]
-        advice = f"if it is not Arm's own build, {INSTALL}"
+        advice = advice or f"if it is not Arm's own build, {INSTALL}"
         finished = try_program(
             command, advice, folder=description.parent, environment=self._environment, meanwhile=meanwhile
         )
@@ -86,13 +87,3 @@ def _failure(finished: Finished) -> Failure:
 
 def _reason(line: str) -> str:
     return shortened(_FUNCTION_PREFIX.sub("", line.strip()).removesuffix("."), _MAX_MESSAGE)
-
-
-def _environment_without_debugger(folder: Path) -> dict[str, str]:
-    """On a fatal error, the program starts `gdb` on itself. Here it finds `true` under that name."""
-    do_nothing = shutil.which("true")
-    if os.name != "posix" or do_nothing is None:
-        return dict(os.environ)
-    folder.mkdir()
-    (folder / "gdb").symlink_to(Path(do_nothing).absolute())
-    return os.environ | {"PATH": os.pathsep.join([str(folder), *os.get_exec_path()])}

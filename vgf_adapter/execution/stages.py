@@ -6,8 +6,9 @@ memory, show progress, and can be halved until the operator at fault is alone.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
+from vgf_adapter.execution.accumulators import can_overflow
+from vgf_adapter.execution.regions import operators_within
+from vgf_adapter.execution.variables import VARIABLE_ACCESSES
 from vgf_adapter.ir import Graph, Operator, Port, Resource, Segment, Value
 
 _STAGE_BYTES = 12 << 20
@@ -16,45 +17,37 @@ _STAGE_OPERATORS = 400
 
 
 def stage_ranges(graph: Graph) -> list[range]:
-    """The places, in program order, of each stage's operators."""
+    """The places, in program order, of each stage's operators. One that needs our attention is a stage by itself."""
     operators = graph.operators
     if not operators:
         return []
-    if not can_be_cut(graph):
-        return [range(len(operators))]
+    alone = {place for place, operator in enumerate(operators) if is_followed(operator) or can_overflow(operator)}
     ranges, start, size = [], 0, 0
     for place, operator in enumerate(operators):
         weights = [value for value in operator.inputs if value.constant]
         added = sum(value.type.byte_size or 0 for value in operator.outputs + weights)
-        if place > start and (size + added > _STAGE_BYTES or place - start == _STAGE_OPERATORS):
+        is_full = size + added > _STAGE_BYTES or place - start == _STAGE_OPERATORS
+        if place > start and (is_full or place in alone or start in alone):
             ranges.append(range(start, place))
             start, size = place, 0
         size += added
     return [*ranges, range(start, len(operators))]
 
 
-def can_be_cut(graph: Graph) -> bool:
-    """Variables and computed shapes cannot pass from one call to the next."""
-    if any(value.type.dtype == "shape" for operator in graph.operators for value in operator.outputs):
-        return False
-    return not any(each.declarations for each in with_regions(graph))
+def is_followed(operator: Operator) -> bool:
+    """Whether we carry it out ourselves: it uses a variable, or its regions use one or have a sum that can overflow."""
+    within = operators_within(operator)
+    return any(each.name in VARIABLE_ACCESSES for each in [operator, *within]) or any(map(can_overflow, within))
 
 
-def with_regions(graph: Graph) -> Iterator[Graph]:
-    """A graph, and each that it calls however deeply, once."""
-    seen, waiting = {graph}, [graph]
-    while waiting:
-        current = waiting.pop()
-        yield current
-        for operator in current.operators:
-            for _, called in operator.subgraphs:
-                if called not in seen:
-                    seen.add(called)
-                    waiting.append(called)
+def computes_shape(operator: Operator) -> bool:
+    """A shape cannot pass from one call to the next, so each stage that needs it computes it again."""
+    return any(value.type.dtype == "shape" for value in operator.outputs)
 
 
 def stage_graph(graph: Graph, operators: list[Operator], results: list[Value]) -> Graph:
     """Some operators of a graph in TOSA's terms. Each tensor that enters or is wanted is a port, named by its id."""
+    operators = _with_shape_operators(graph, operators)
     inside = set(operators)
     entering = {
         value.id: value
@@ -68,5 +61,14 @@ def stage_graph(graph: Graph, operators: list[Operator], results: list[Value]) -
         inputs=[Port(name, Resource(name, "input", value.type)) for name, value in entering.items()],
         outputs=[Port(value.id, Resource(value.id, "output", value.type, value)) for value in results],
         segments=[Segment(0, graph.id, "graph", operators)],
-        declarations=graph.declarations,
     )
+
+
+def _with_shape_operators(graph: Graph, operators: list[Operator]) -> list[Operator]:
+    needed, waiting = set(operators), list(operators)
+    while waiting:
+        for value in waiting.pop().inputs:
+            if value.type.dtype == "shape" and value.producer and value.producer not in needed:
+                needed.add(value.producer)
+                waiting.append(value.producer)
+    return operators if len(needed) == len(operators) else [each for each in graph.operators if each in needed]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
@@ -97,10 +99,27 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._numbers = itertools.count()
+        self._paths: list[Path] = []
 
     def new_path(self, suffix: str) -> Path:
         """A name that is not in use. No text of the model goes into it."""
-        return self.folder / f"{next(self._numbers)}{suffix}"
+        self._paths.append(self.folder / f"{next(self._numbers)}{suffix}")
+        return self._paths[-1]
+
+    @contextmanager
+    def scratch(self) -> Iterator[None]:
+        """The files that are named within the block go when it ends."""
+        first = len(self._paths)
+        yield
+        while len(self._paths) > first:
+            self._paths.pop().unlink(missing_ok=True)
+
+    def assign(self, targets: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
+        """Gives each target the values of its source. A source may be among the targets."""
+        with self.scratch():
+            copies = [shutil.copyfile(source.path, self.new_path(".npy")) for source in sources]
+            for target, copy in zip(targets, copies, strict=True):
+                copy.replace(target.path)
 
     def store(
         self,

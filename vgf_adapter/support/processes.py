@@ -65,7 +65,7 @@ def try_program(
 
     `meanwhile` is called once while it runs. However this call ends, the program and its children have ended.
     """
-    seconds = seconds or _time_limit()
+    seconds = seconds or time_limit()
     child = _Child(command, stdin, folder, seconds, environment)
     try:
         child.start()
@@ -163,7 +163,8 @@ class _Child(threading.Thread):
         return Finished(Path(self._command[0]).name, process.returncode, output, errors)
 
 
-def _time_limit() -> float:
+def time_limit() -> float:
+    """The seconds that one call of a tool may take."""
     text = os.environ.get(TIMEOUT_VARIABLE)
     try:
         seconds = float(text) if text else _DEFAULT_SECONDS

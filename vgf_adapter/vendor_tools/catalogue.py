@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 WHEEL_PYTHON = "3.11"
@@ -34,8 +35,8 @@ class Tool(NamedTuple):
     wheel: Wheel
     purpose: str = ""
     """What a user cannot do without it."""
-    states_version: bool = True
-    """Whether it may be run with `--version`."""
+    oldest: str = "0"
+    """The least version, as the tool states it, that a copy from elsewhere may have."""
 
     @property
     def variable(self) -> str:
@@ -80,14 +81,19 @@ _TOSA_TOOLS = Wheel(
     ),
 )
 
-VGF_DUMP = Tool("vgf_dump", _VGF_LIBRARY, "--decoder tools for VGF")
-MLIR_TRANSLATE = Tool("mlir-translate", _ARM_ADAPTER, "--decoder tools and --format mlir for VGF and SPIR-V")
-TOSA_TRANSLATE = Tool("tosa-translate", _TOSA_TOOLS, "--decoder tools for MLIR")
-TOSA_OPT = Tool("tosa-opt", _TOSA_TOOLS, "MLIR bytecode")
-# Given `--version`, it goes on to look for a model, aborts, and attaches gdb to itself.
-REFERENCE_MODEL = Tool("tosa_reference_model", _TOSA_TOOLS, "run and diff --input", states_version=False)
+VGF_DUMP = Tool("vgf_dump", _VGF_LIBRARY, "--decoder tools for VGF", "0.11")
+MLIR_TRANSLATE = Tool("mlir-translate", _ARM_ADAPTER, "--decoder tools and --format mlir for VGF and SPIR-V", "LLVM 22")
+# The dialect of earlier releases is that of TOSA 0.80.
+TOSA_TRANSLATE = Tool("tosa-translate", _TOSA_TOOLS, "--decoder tools for MLIR", "LLVM 21")
+TOSA_OPT = Tool("tosa-opt", _TOSA_TOOLS, "MLIR bytecode", "LLVM 21")
+REFERENCE_MODEL = Tool("tosa_reference_model", _TOSA_TOOLS, "run and diff --input", "1.1")
 
 TOOLS = (VGF_DUMP, MLIR_TRANSLATE, TOSA_TRANSLATE, TOSA_OPT, REFERENCE_MODEL)
+
+
+def version_numbers(version: str) -> list[int]:
+    """The numbers in a version, which order it: `[22, 0, 0]` for `LLVM 22.0.0git`."""
+    return [int(number) for number in re.findall(r"[0-9]{1,9}", version)]
 
 
 def tools_by_wheel() -> dict[Wheel, list[Tool]]:

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from vgf_adapter.errors import ToolError, WriteError
 from vgf_adapter.support.processes import run_program
 from vgf_adapter.vendor_tools.catalogue import WHEEL_PYTHON, Tool, Wheel
-from vgf_adapter.vendor_tools.lookup import bundled_binary, version_of
+from vgf_adapter.vendor_tools.lookup import bundled_binary, require_starts
 from vgf_adapter.vendor_tools.systems import this_system, why_unsupported
 
 _DOWNLOAD_SECONDS = 1800
@@ -56,7 +56,7 @@ def _binary(tool: Tool, folder: Path) -> Path:
 
 def _try(tool: Tool, folder: Path) -> None:
     """Raises `ToolError` unless the tool is in the folder and runs."""
-    version_of(tool, str(_binary(tool, folder)))
+    require_starts(tool, str(_binary(tool, folder)))
 
 
 def _works(tool: Tool, folder: Path) -> bool:

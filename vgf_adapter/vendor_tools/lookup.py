@@ -1,13 +1,13 @@
-"""Finds a tool: by its environment variable, in the bundled folders, then on PATH."""
+"""Finds a tool: by its environment variable, in the bundled folders, then on PATH. Knows its version."""
 
 from __future__ import annotations
 
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -15,14 +15,12 @@ from typing import NamedTuple
 from platformdirs import user_data_path
 
 from vgf_adapter.errors import ToolError
-from vgf_adapter.support.escaping import shortened
-from vgf_adapter.support.processes import run_program
-from vgf_adapter.vendor_tools.catalogue import Tool
+from vgf_adapter.support.processes import run_program, try_program
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, Tool, version_numbers
 
 INSTALL = "run `vgf-adapter tools install`"
 USE_NATIVE = "use --decoder native, which needs no tools and reads more"
 _REINSTALL = f"{INSTALL} for one that works"
-_HELP_SECONDS = 120
 
 
 class Found(NamedTuple):
@@ -30,6 +28,11 @@ class Found(NamedTuple):
 
     path: str
     origin: str
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether `tools install` put it there, from a wheel whose hash we know."""
+        return self.origin in ("checkout", "user folder")
 
 
 def user_folder() -> Path:
@@ -50,7 +53,27 @@ def bundled_binary(tool: Tool, release_folder: Path) -> Path | None:
 
 
 def find(tool: Tool) -> Found:
-    """The copy of the tool to run. Raises `ToolError`, which says what to do, if there is none."""
+    """The copy of the tool to run. Raises `ToolError`, which says what to do, if there is none or it is too old."""
+    found = locate(tool)
+    if not found.is_pinned:
+        version = version_of(tool, found.path)
+        if version is None or version_numbers(version) < version_numbers(tool.oldest):
+            problem = f"is too old (version {version}" if version else "may be too old (it states no version"
+            raise ToolError(f"{found.path}, from {found.origin}, {problem}, and we need {tool.oldest}); {INSTALL}")
+    return found
+
+
+def other_copy_note(tool: Tool) -> str | None:
+    """A sentence for a report, if the tool is not the pinned one. Many builds state the same version."""
+    found = find(tool)
+    if found.is_pinned:
+        return None
+    version = version_of(tool, found.path)
+    return f"{tool.name} {version} came from {found.origin}, and may not be the tested one of {tool.wheel.release}."
+
+
+def locate(tool: Tool) -> Found:
+    """As `find`, but whatever the copy's version."""
     if chosen := os.environ.get(tool.variable):
         if path := shutil.which(chosen):
             return Found(str(Path(path).absolute()), tool.variable)
@@ -63,25 +86,43 @@ def find(tool: Tool) -> Found:
     raise ToolError(f"{tool.name} is not installed; {INSTALL}, or set {tool.variable} to its path")
 
 
+@cache
 def version_of(tool: Tool, path: str) -> str | None:
     """The version that the program at `path` gives, if it gives one. Raises `ToolError` if it does not run."""
-    if not tool.states_version:
-        _expect_usage(path)
-        return None
-    text = run_program([path, "--version"], _REINSTALL).decode("utf-8", "replace")
-    match = re.search(r'(LLVM )?version"?:? "?v?(\d[\w.]*)', text)
+    output = _reference_model_version(path) if tool == REFERENCE_MODEL else run_program([path, "--version"], _REINSTALL)
+    match = re.search(r'(LLVM )?version"?:? "?v?(\d[\w.]*)', output.decode("utf-8", "replace"))
     return None if match is None else (match[1] or "") + match[2]
 
 
-def _expect_usage(path: str) -> None:
-    """The reference model exits with 1 after its help, so only the text shows that it ran."""
-    try:
-        done = subprocess.run([path, "--help"], input=b"", capture_output=True, timeout=_HELP_SECONDS, check=False)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ToolError(f"{path} cannot be run ({error}); {_REINSTALL}") from error
-    if b"Usage:" not in done.stdout:
-        message = shortened(done.stderr.decode("utf-8", "replace").strip(), 300) or "it gave no message"
-        raise ToolError(f"{Path(path).name} failed: {message}; {_REINSTALL}")
+def require_starts(tool: Tool, path: str) -> None:
+    """Raises `ToolError` if the program does not run."""
+    if tool != REFERENCE_MODEL:
+        run_program([path, "--version"], _REINSTALL)
+        return
+    # It exits with 1 after its help, so only the text shows that it ran.
+    finished = try_program([path, "--help"], _REINSTALL)
+    if b"Usage:" not in finished.output:
+        raise ToolError(f"{finished.failure}; {_REINSTALL}")
+
+
+def _reference_model_version(path: str) -> bytes:
+    """After its version, it looks for a model in the current folder, and aborts when it finds none."""
+    with workspace("empty", b"") as folder:
+        environment = environment_without_debugger(folder / "bin")
+        finished = try_program([path, "--version"], _REINSTALL, folder=folder, environment=environment)
+    if finished.status and not finished.output:
+        raise ToolError(f"{finished.failure}; {_REINSTALL}")
+    return finished.output
+
+
+def environment_without_debugger(folder: Path) -> dict[str, str]:
+    """On a fatal error, the reference model starts `gdb` on itself. In this new folder, that is `true`."""
+    do_nothing = shutil.which("true", path=os.defpath) or shutil.which("true")
+    if os.name != "posix" or do_nothing is None:
+        return dict(os.environ)
+    folder.mkdir()
+    (folder / "gdb").symlink_to(Path(do_nothing).absolute())
+    return os.environ | {"PATH": os.pathsep.join([str(folder), *os.get_exec_path()])}
 
 
 @contextmanager

@@ -16,7 +16,7 @@ _DEBUG_OPCODES = {OPCODES[name] for name in ("OpString", "OpLine", "OpNoLine", "
 def deserialise(module: SpirvModule, advice: str, *options: str) -> str:
     """The module in MLIR's SPIR-V dialect. `advice` ends the message if the tool fails."""
     tool = find(MLIR_TRANSLATE)
-    if tool.origin not in ("checkout", "user folder"):
+    if not tool.is_pinned:
         advice += f" (this one is from {tool.origin}; only Arm's build, from `vgf-adapter tools install`, knows TOSA)"
     with workspace("module.spv", _without_debug_info(module)) as folder:
         command = [tool.path, "--deserialize-spirv", *options, "module.spv"]

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import platform
-import re
 from typing import NamedTuple
 
-from vgf_adapter.vendor_tools.catalogue import Wheel
+from vgf_adapter.vendor_tools.catalogue import Wheel, version_numbers
 
 _PROCESSORS = {"Linux": ("x86_64", "aarch64"), "macOS": ("arm64",), "Windows": ("AMD64",)}
 
@@ -36,13 +35,9 @@ def why_unsupported(wheel: Wheel, system: System) -> str | None:
     if system.processor not in _PROCESSORS[system.name]:
         built_for = " and ".join(_PROCESSORS[system.name])
         return f"is built for {system.name} on {built_for} only, and this Python runs on {system.processor}"
-    if system.name == "macOS" and _numbers(system.version) < _numbers(wheel.oldest_macos):
+    if system.name == "macOS" and version_numbers(system.version) < version_numbers(wheel.oldest_macos):
         return f"needs macOS {wheel.oldest_macos} or later, and this is macOS {system.version}"
-    if system.name == "Linux" and _numbers(system.version) < _numbers(wheel.oldest_glibc):
+    if system.name == "Linux" and version_numbers(system.version) < version_numbers(wheel.oldest_glibc):
         found = f"glibc {system.version}" if system.version else "another C library, such as Alpine's musl"
         return f"needs glibc {wheel.oldest_glibc} or later, and this system has {found}"
     return None
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"[0-9]+", version)]

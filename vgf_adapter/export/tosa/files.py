@@ -11,7 +11,7 @@ from vgf_adapter.export.tosa.names import FileNames
 from vgf_adapter.export.tosa.tables import TableBuilder
 from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.tosa import schema
-from vgf_adapter.transforms.tosa_terms.models import entry_graphs_in_tosa_terms, losses
+from vgf_adapter.transforms.tosa_terms.models import declares_draft, entry_graphs_in_tosa_terms, losses
 from vgf_adapter.transforms.variables import VariableUses, variable_declarations
 
 _GRAPH = schema.field_ids("TosaGraph")
@@ -54,11 +54,6 @@ def tosa_files(model: Model) -> list[TosaFile]:
 def graph_chunks(graph: Graph, draft: bool) -> Iterator[bytes]:
     """The file for a graph that is in TOSA's terms already. `draft` marks it as TOSA 1.1 whatever it holds."""
     return _write(graph, draft, variable_declarations(_region_names(graph)))[0]
-
-
-def declares_draft(model: Model) -> bool:
-    """Whether the model says that it is newer than TOSA 1.0, and so may use types in ways that 1.0 does not."""
-    return model.format in ("tosa", "mlir") and model.version.startswith("1.") and not model.version.startswith("1.0")
 
 
 def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tuple[Iterator[bytes], list[str]]:

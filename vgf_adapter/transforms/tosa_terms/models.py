@@ -27,6 +27,11 @@ def initial_value(variable: Operator) -> Constant | None:
     return constant
 
 
+def declares_draft(model: Model) -> bool:
+    """Whether the model says that it is newer than TOSA 1.0, and so may use types in ways that 1.0 does not."""
+    return model.format in ("tosa", "mlir") and model.version.startswith("1.") and not model.version.startswith("1.0")
+
+
 def losses(model: Model) -> list[str]:
     """A sentence for each thing that the model states and TOSA has no place for."""
     return _lost_strides(model) + _lost_types(model) + _lost_calls(model)
