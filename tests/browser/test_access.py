@@ -1,7 +1,10 @@
 """Who gets into `view`, in Chromium."""
 
+import contextlib
 import http.client
 import http.server
+import socket
+import socketserver
 import threading
 from urllib.parse import quote, urlsplit
 
@@ -42,6 +45,29 @@ def neighbour():
         server.shutdown()
 
 
+@pytest.fixture
+def forwarded(address):
+    """The address of `view` on another port, as `ssh -L` gives it."""
+
+    def copy(source, target):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((address.hostname, address.port)) as upstream:
+                threading.Thread(target=copy, args=(self.request, upstream), daemon=True).start()
+                copy(upstream, self.request)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
+        server.daemon_threads = True
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield address._replace(netloc=f"127.0.0.1:{server.server_address[1]}")
+        server.shutdown()
+
+
 def assert_shows_the_model(page):
     """The worker has laid the graph out, and the server has sent its heat maps."""
     expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
@@ -77,17 +103,17 @@ def test_what_another_local_server_receives_admits_nobody(page, address, neighbo
     expect(page.get_by_text(REFUSAL)).to_be_visible()
 
 
-def test_the_holder_reloads_and_uploads_with_no_token_in_the_address(page, address):
-    page.goto(f"http://{address.netloc}/")
+def test_the_holder_reloads_and_uploads_through_a_forwarded_port(page, forwarded):
+    page.goto(f"http://{forwarded.netloc}/")
     expect(page.get_by_text(REFUSAL)).to_be_visible()
-    page.goto(address.geturl())
+    page.goto(forwarded.geturl())
     assert_shows_the_model(page)
     page.reload()
     assert_shows_the_model(page)
     assert "token" not in page.url
 
     # A model that is not there leaves the web app on its list of files.
-    page.goto(f"http://{address.netloc}/?data=" + quote('{"models": [{"url": "absent.vgf"}]}'))
+    page.goto(f"http://{forwarded.netloc}/?data=" + quote('{"models": [{"url": "absent.vgf"}]}'))
     page.locator(".btn-delete-model-item").click()
     page.locator("model-source-input input[type=file]").set_input_files(EXAMPLE)
     page.locator(".btn-view-models").click()
