@@ -3,6 +3,7 @@ import pytest
 import vgf_adapter
 from tests.helpers import vgf
 from tests.helpers.graphs import codes, load, shown
+from vgf_adapter.export.tosa.files import tosa_files
 from vgf_adapter.spirv.grammar import OPCODES
 
 MAXIMUM = 25
@@ -25,6 +26,7 @@ def test_an_extent_is_read_at_its_default_and_said_to_be_one():
     assert (warning.code, warning.node_id) == ("specialization", model.operators[0].id)
     assert warning.message.endswith("at its default, 3")
     assert vgf_adapter.check(model).passed
+    assert tosa_files(model)[0].notes == ["TOSA has no specialization constants, so each is fixed at its default"]
 
 
 @pytest.mark.parametrize(

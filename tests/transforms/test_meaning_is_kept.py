@@ -6,6 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
+import vgf_adapter
 from tests.helpers.graphs import load
 from tests.helpers.mlir import parsed
 from tests.helpers.oracles import oracle
@@ -118,3 +119,13 @@ def test_arms_tools_read_the_same_program_from_an_export(seed, saved):
         text = subprocess.run(command, capture_output=True, check=True).stdout
         assert text.count(b"tosa.variable ") == len(VARIABLES)
         np.testing.assert_equal(Interpreter(load(text)).call(program.inputs), Evaluation(program).call())
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize("seed", range(4))
+def test_an_export_and_a_slice_run(seed):
+    program = Program(seed)
+    whole = parsed(program.text()), program.inputs, Evaluation(program).call()
+    for export, (model, inputs, outputs) in zip([as_tosa, as_mlir], [whole, random_slice(program, seed)], strict=True):
+        result = vgf_adapter.run(load(export(model)), inputs)
+        np.testing.assert_equal([result.numpy(position) for position in range(len(outputs))], outputs)

@@ -34,7 +34,7 @@ def declares_draft(model: Model) -> bool:
 
 def losses(model: Model) -> list[str]:
     """A sentence for each thing that the model states and TOSA has no place for."""
-    return _lost_strides(model) + _lost_types(model) + _lost_calls(model)
+    return _lost_strides(model) + _lost_types(model) + _lost_choices(model) + _lost_calls(model)
 
 
 def graph_values(graph: Graph) -> list[Value]:
@@ -69,6 +69,11 @@ def _has_unflagged_unsigned_type(graph: Graph) -> bool:
     rescales = [operator for operator in graph.operators if operator.name == "RESCALE"]
     flagged = {value.id for operator in rescales for value in operator.inputs + operator.outputs}
     return any(value.type.dtype.startswith("uint") and value.id not in flagged for value in graph_values(graph))
+
+
+def _lost_choices(model: Model) -> list[str]:
+    has_any = any(warning.code == "specialization" for warning in model.warnings)
+    return ["TOSA has no specialization constants, so each is fixed at its default"] if has_any else []
 
 
 def _lost_calls(model: Model) -> list[str]:
