@@ -150,7 +150,7 @@ def test_a_json_report_tells_of_an_error_too(cli, model):
     [
         ("kill -9 $$", "at ABS 0__op_0, tosa_reference_model crashed with signal 9"),
         ("exec sleep 60", "tosa_reference_model was stopped after 1 s"),
-        ("exit 0", "ended without writing all of 0__op_0"),
+        ("exit 0", "ended without writing all of 0__op_0; it reported no failure"),
     ],
 )
 def test_a_crash_or_a_hang_is_one_line(cli, model, stand_in, tmp_path, script, message):

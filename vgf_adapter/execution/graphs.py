@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -211,4 +212,6 @@ def _loop_advice(operators: list[Operator]) -> str | None:
 def _require_written(results: list[Tensor]) -> None:
     for tensor in results:
         if not tensor.path.is_file() or tensor.path.stat().st_size <= tensor.data_bytes:
-            raise ToolError(f"the reference model ended without writing all of {tensor.id}; is the disk full?")
+            is_full = shutil.disk_usage(tensor.path.parent).free < tensor.data_bytes
+            cause = "the disk is full (TMPDIR names another folder)" if is_full else "it reported no failure"
+            raise ToolError(f"the reference model ended without writing all of {tensor.id}; {cause}")
