@@ -5,8 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from http.cookiejar import CookieJar
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -87,9 +86,8 @@ def served_extensions(program, folder):
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = next(line.strip() for line in server.stdout if line.startswith("http://127.0.0.1"))
-            browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(CookieJar()))
-            browser.open(address).close()
-            with browser.open(address.partition("?")[0] + "api/v1/get_extensions") as answer:
+            browser = build_opener(ProxyHandler({}))
+            with browser.open(address.replace("/?", "/api/v1/get_extensions?")) as answer:
                 return {name for extension in json.load(answer) for name in extension.get("fileExts", [])}
         finally:
             server.terminate()
