@@ -20,6 +20,9 @@ def run_page(model: Model, result: RunResult) -> bytes:
     for found in result.findings:
         facts.findings[found.graph].setdefault(found.node_id, []).insert(0, found)
     drawing = draw_model(facts, ViewOptions(interactive=True))
+    # A graph with no finding of its own must not look as if the run had passed.
+    for graph in drawing.graphs:
+        graph.remarks = [("run", result.status)]
     return model_page(drawing, run_overlays(result.tensors), report=run_document(model.name, result, list_all=True))
 
 
