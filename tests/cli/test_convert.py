@@ -47,7 +47,7 @@ def test_it_imports_nothing_heavy(cli):
 
 
 def test_a_folder_is_mirrored_and_one_bad_file_stops_nothing(cli, saved, tmp_path):
-    for name in ("in/a.vgf", "in/deep/B.VGF", "in/deep/model.bin", "in/.hidden/c.vgf"):
+    for name in ("in/a.vgf", "in/deep/B.VGF", "in/deep/model.bin", "in/.git/c.vgf"):
         saved(MODEL, name)
     saved(MODEL[:300], "in/cut.vgf")
     saved("not a model", "in/README.md")

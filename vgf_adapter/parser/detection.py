@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
+from itertools import chain
 from typing import Literal
 
 from vgf_adapter.errors import ReadError
@@ -42,6 +44,10 @@ _MLIR = re.compile(
     rb"\b(?:func|util)\.func\b|\bspirv\.module\b|\btosa\.[a-z]|^[ \t]*\"?(?:builtin\.)?module\b|^[#!][\w$.-]+ = ",
     re.MULTILINE,
 )
+# An operation in any of its forms, but no attribute (`tosa.description = `, `#tosa.level<`) or file (`net.tosa.mlir`).
+_TOSA_OPERATION = re.compile(rb'tosa(?<![#.\w]tosa)\.[\w.]+(?:"\s*\(|[%({<]|\s+[^\s=])')
+_TOSA_IN_BYTECODE = re.compile(rb"tosa")
+_CHUNK_OVERLAP = 256
 
 
 def is_vgf(data: bytes | memoryview) -> bool:
@@ -90,6 +96,22 @@ def detect_format(head: bytes) -> Format:
     if b"\0" not in text and _MLIR.search(text):
         return "mlir"
     raise ReadError(f"not a model: it starts with the bytes {head[:8].hex(' ')}; {_SUPPORTED}")
+
+
+def is_mlir_without_tosa(chunks: Iterator[bytes]) -> bool:
+    """Whether a whole file is MLIR of other dialects alone. Raises `ReadError` if it is in no format of ours."""
+    first = next(chunks, b"")
+    if detect_format(first[:HEAD_BYTES]) != "mlir":
+        return False
+    # Bytecode spells a dialect's name once, in its table of strings.
+    sign = _TOSA_IN_BYTECODE if binary_format(first) else _TOSA_OPERATION
+    text = b""
+    for chunk in chain([first], chunks):
+        # Without its zero bytes, the ASCII of UTF-16 reads as that of UTF-8.
+        text = text[-_CHUNK_OVERLAP:] + chunk.replace(b"\0", b"")
+        if sign.search(text):
+            return False
+    return True
 
 
 def as_utf8(text: bytes) -> bytes:

@@ -1,29 +1,32 @@
 """Turns the paths, folders and patterns of a command line into model files."""
 
+# Paths stay text here, because pathlib would change how the user spelled them.
+# ruff: noqa: PTH100, PTH112, PTH118, PTH208
 from __future__ import annotations
 
-import glob
+import fnmatch
 import os
 import re
-from collections import Counter
+import stat
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from vgf_adapter.errors import ReadError
-from vgf_adapter.parser.detection import MODEL_EXTENSIONS, binary_format
-from vgf_adapter.parser.source import STANDARD_INPUT
+from vgf_adapter.errors import ReadError, VgfAdapterError
+from vgf_adapter.ir.stored import byte_chunks
+from vgf_adapter.parser.detection import MODEL_EXTENSIONS, binary_format, is_mlir_without_tosa, is_zstd
+from vgf_adapter.parser.source import STANDARD_INPUT, open_source
 
-# MLIR is left out: it lies beside models as their source or as our output, and often holds other dialects.
-_SEARCHED_EXTENSIONS = "|".join(name for name in MODEL_EXTENSIONS if not name.startswith("mlir"))
-_MODEL_NAME = re.compile(rf".*\.({_SEARCHED_EXTENSIONS})(\.zst)?|[^.]*\.zst", re.IGNORECASE | re.DOTALL)
-_NO_MODELS = "this folder holds no model files; MLIR is taken only by name or by a pattern such as '*.mlir'"
+_MODEL_NAME = re.compile(rf".*\.({'|'.join(MODEL_EXTENSIONS)})(\.zst)?|[^.]*\.zst", re.IGNORECASE | re.DOTALL)
+_MLIR_NAME = re.compile(r".*\.mlir(bc)?(\.zst)?", re.IGNORECASE | re.DOTALL)
 _WILDCARD = re.compile(r"[*?\[]")
+_SEPARATOR = re.compile(f"[/{re.escape(os.sep)}]")
+_VERSION_CONTROL = (".git", ".hg", ".svn", ".jj", ".dvc")
 
 
 class Input(NamedTuple):
-    """A file to work on, or an argument that gave none."""
+    """A file to work on, or an argument or a part of a folder that gave none."""
 
     path: str
     """As given, or starting with the folder as given."""
@@ -36,7 +39,7 @@ class Input(NamedTuple):
 
 
 def find_inputs(arguments: Iterable[str]) -> list[Input]:
-    """In a fixed order, each path once. What yields no file is listed with an error."""
+    """In a fixed order, each path once. What yields no file, or could not be searched, is listed with an error."""
     found: dict[str, Input] = {}
     for argument in arguments:
         for entry in _expand(argument):
@@ -45,22 +48,140 @@ def find_inputs(arguments: Iterable[str]) -> list[Input]:
 
 
 def pattern_matches(argument: str) -> list[str] | None:
-    """None unless the argument is a pattern. The name of a file that exists never is one."""
-    if os.path.lexists(argument) or not _WILDCARD.search(argument):
-        return None
-    # Windows shells leave patterns to the program.
-    return sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
+    """None unless the argument is a pattern."""
+    return _Search().matches(argument) if _is_pattern(argument) else None
+
+
+def _is_pattern(argument: str) -> bool:
+    """The name of a file that exists never is one. Windows shells leave patterns to the program."""
+    return not os.path.lexists(argument) and _WILDCARD.search(argument) is not None
 
 
 def _expand(argument: str) -> list[Input]:
     if argument == STANDARD_INPUT:
         return [Input(argument, "stdin")]
-    if (matches := pattern_matches(argument)) is not None:
-        entries = [entry._replace(pattern=argument) for match in matches for entry in _expand(match)]
-        return entries or [_failed(argument, "no file has this name or matches this pattern")]
-    if os.path.isdir(argument):  # noqa: PTH112
-        return list(_walk(argument)) or [_failed(argument, _NO_MODELS)]
-    return [Input(argument, Path(argument).name)]
+    search = _Search()
+    if _is_pattern(argument):
+        found = [entry._replace(pattern=argument) for path in search.matches(argument) for entry in search.models(path)]
+        why_none = "no file has this name or matches this pattern"
+    else:
+        found, why_none = list(search.models(argument)), "this folder holds no model files"
+    return found + search.failures or [_failed(argument, why_none)]
+
+
+class _Search:
+    """Looks through folders, and keeps each part that it could not look into. `glob` and `os.walk` hide those."""
+
+    def __init__(self) -> None:
+        self.failures: list[Input] = []
+
+    def models(self, root: str) -> Iterator[Input]:
+        """The models in a folder at any depth, or the file itself."""
+        if not os.path.isdir(root):
+            yield Input(root, Path(root).name)
+            return
+        for path in self._tree(root):
+            try:
+                if _is_model(path):
+                    yield Input(path, os.path.relpath(path, root), is_from_folder=True)
+            except OSError as error:
+                self._fail(path, error)
+
+    def matches(self, pattern: str) -> list[str]:
+        """The files and folders that a pattern names. As in a shell, `*` matches no leading dot."""
+        start = _fixed_folder(pattern)
+        parts = _SEPARATOR.split(pattern[len(start) :])
+        if parts[-1] == "**":
+            parts.append("*")
+        paths = [start] if os.path.isdir(start or os.curdir) else []
+        for part in parts:
+            folders = [path for path in paths if self._is_folder(path)]
+            if part == "**":
+                paths = [path for folder in folders for path in (folder, *self._tree(folder))]
+            else:
+                paths = [os.path.join(folder, name) for folder in folders for name in self._names_like(folder, part)]
+        return sorted(paths)
+
+    def _names_like(self, folder: str, part: str) -> list[str]:
+        if part in ("", os.curdir, os.pardir):
+            return [part]
+        names = fnmatch.filter(self._names(folder), part)
+        return [name for name in names if part.startswith(".") or not name.startswith(".")]
+
+    def _tree(self, root: str) -> Iterator[str]:
+        """Each file and folder below the root, a folder's files before its folders.
+
+        A folder is entered once, however many links lead to it. Links wait until last, so that it keeps its own name.
+        """
+        entered: set[str] = set()
+        waiting = deque([root])
+        while waiting:
+            folder = waiting.popleft()
+            if (real := os.path.realpath(folder)) in entered:
+                continue
+            entered.add(real)
+            if folder != root:
+                yield folder
+            inner = []
+            for name in self._names(folder):
+                path = os.path.join(folder, name)
+                if _is_bookkeeping(Path(path)):
+                    continue
+                if not os.path.isdir(path):
+                    yield path
+                elif Path(path).is_symlink():
+                    waiting.append(path)
+                else:
+                    inner.append(path)
+            waiting.extendleft(reversed(inner))
+
+    def _names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(folder or os.curdir))
+        except OSError as error:
+            self._fail(folder or os.curdir, error)
+            return []
+
+    def _is_folder(self, path: str) -> bool:
+        try:
+            return stat.S_ISDIR(Path(path).stat().st_mode)
+        except OSError as error:
+            self._fail(path, error)
+            return False
+
+    def _fail(self, path: str, error: OSError) -> None:
+        is_broken_link = os.path.islink(path) and not isinstance(error, PermissionError)  # noqa: PTH114
+        reason = "this link leads nowhere" if is_broken_link else error.strerror
+        self.failures.append(_failed(path, f"{reason}, so the search may have missed a model here"))
+
+
+def _is_bookkeeping(path: Path) -> bool:
+    """Version control's copies of old models, a hidden Python environment, or the `._NAME` that macOS adds to NAME."""
+    if not path.name.startswith("."):
+        return False
+    return path.name in _VERSION_CONTROL or path.name.startswith("._") or os.path.lexists(path / "pyvenv.cfg")
+
+
+def _is_model(path: str) -> bool:
+    """By name, so that a damaged model is reported; else by content. Raises `OSError` if that cannot be told."""
+    status, name = Path(path).stat(), Path(path).name
+    # Opening a named pipe would wait for ever.
+    if not stat.S_ISREG(status.st_mode):
+        return False
+    is_named = _MODEL_NAME.fullmatch(name) is not None
+    if not _MLIR_NAME.fullmatch(name):
+        if is_named or not status.st_size:
+            return is_named
+        with Path(path).open("rb") as file:
+            head = file.read(8)
+        if not is_zstd(head) and binary_format(head) != "mlir":
+            return binary_format(head) is not None
+    try:
+        content = open_source(path).stored
+        may_be_ours = is_named or binary_format(bytes(content[:8])) is not None
+        return may_be_ours and not is_mlir_without_tosa(byte_chunks(content))
+    except VgfAdapterError:
+        return is_named
 
 
 def _with_distinct_names(inputs: list[Input]) -> list[Input]:
@@ -71,40 +192,18 @@ def _with_distinct_names(inputs: list[Input]) -> list[Input]:
         return inputs
     try:
         # A `..` after a wildcard leads out of the pattern's own folder, so the files' folders count too.
-        folders = [*map(_fixed_folder, clashing.values()), *(Path(entry.path).parent for entry in clashing)]
-        root = os.path.commonpath([os.path.abspath(folder) for folder in folders])  # noqa: PTH100
+        folders = [*map(_fixed_folder, clashing.values()), *(str(Path(entry.path).parent) for entry in clashing)]
+        root = os.path.commonpath([os.path.abspath(folder) for folder in folders])
     except ValueError:
         # They are on different drives, and the clash is reported when the outputs are planned.
         return inputs
     return [entry._replace(name=os.path.relpath(entry.path, root)) if entry in clashing else entry for entry in inputs]
 
 
-def _fixed_folder(pattern: str) -> Path:
-    return Path(*takewhile(lambda part: not _WILDCARD.search(part), Path(pattern).parts))
-
-
-def _walk(root: str) -> Iterator[Input]:
-    unreadable: list[OSError] = []
-    for folder, subfolders, names in os.walk(root, onerror=unreadable.append):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for name in sorted(names):
-            path = os.path.join(folder, name)  # noqa: PTH118
-            if not name.startswith(".") and _is_model(Path(path)):
-                yield Input(path, os.path.relpath(path, root), is_from_folder=True)
-    yield from (_failed(error.filename, error.strerror or "this folder cannot be read") for error in unreadable)
-
-
-def _is_model(path: Path) -> bool:
-    """By name, so that a damaged model is reported; else by content."""
-    named = _MODEL_NAME.fullmatch(path.name) is not None
-    try:
-        # Opening a named pipe would wait for ever. A link to nothing is reported.
-        if not path.is_file():
-            return named and not path.exists()
-        with path.open("rb") as file:
-            return named or binary_format(file.read(8)) not in (None, "mlir", "mlirbc")
-    except OSError:
-        return named
+def _fixed_folder(pattern: str) -> str:
+    """The pattern up to the last separator before its first wildcard."""
+    fixed = _WILDCARD.split(pattern)[0]
+    return fixed.removesuffix(_SEPARATOR.split(fixed)[-1])
 
 
 def _failed(path: str, reason: str) -> Input:
