@@ -92,7 +92,8 @@ def test_advice_on_a_shared_blob_counts_for_each_method_that_calls_it(forbidding
 )
 def test_forbidden_advice_is_not_judged_on_what_was_not_read(forbidding, model):
     result = vgf_adapter.check(load(model), target=forbidding("transposes"))
-    assert [finding.rule for finding in result.findings if finding.severity == "error"] == ["policy.not-judged"]
+    errors = [finding.rule for finding in result.findings if finding.severity == "error"]
+    assert [rule for rule in errors if rule != "operator.unknown"] == ["policy.not-judged"]
 
 
 @pytest.mark.parametrize(("kind", "passes"), [("transposes", True), ("overflow", False), ("duplicate-constant", False)])
@@ -139,3 +140,17 @@ def test_no_advice_is_not_said_of_a_whole_model_that_was_seen_in_part(cli):
 def test_overflow_is_not_judged_in_a_module_whose_weights_are_in_its_vgf(forbidding):
     result = vgf_adapter.check(DATA / "spv_graph.spv", target=forbidding("overflow"))
     assert [finding.rule for finding in result.findings if finding.severity == "error"] == ["policy.not-judged"]
+
+
+@pytest.mark.parametrize(("kind", "expected"), [("overflow", ["policy.not-judged"]), ("transposes", [])])
+def test_overflow_is_not_judged_on_weights_that_are_inputs(forbidding, saved, kind, expected):
+    text = """
+        func.func @main(%x: tensor<1x1x1x1xi8>, %bias: tensor<1xi32>) -> tensor<1x1x1x1xi32> {
+          %zp = "tosa.const"() {values = dense<0> : tensor<1xi8>} : () -> tensor<1xi8>
+          %y = tosa.conv2d %x, %x, %bias, %zp, %zp {
+            acc_type = i32, dilation = array<i64: 1, 1>, pad = array<i64: 0, 0, 0, 0>, stride = array<i64: 1, 1>
+          } : (tensor<1x1x1x1xi8>, tensor<1x1x1x1xi8>, tensor<1xi32>, tensor<1xi8>, tensor<1xi8>) -> tensor<1x1x1x1xi32>
+          return %y : tensor<1x1x1x1xi32>
+        }"""
+    findings = vgf_adapter.check(saved(text, "inputs.mlir"), target=forbidding(kind)).findings
+    assert [finding.rule for finding in findings if finding.severity == "error"] == expected

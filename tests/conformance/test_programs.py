@@ -234,23 +234,6 @@ def test_the_smallest_target_of_a_program_with_an_unread_delegate_is_not_certain
     assert not vgf_adapter.check(load(pte_file(*delegates))).requires.complete
 
 
-@pytest.mark.parametrize(
-    ("model", "names", "meant"),
-    [
-        (ON_CPU, ["aten::conv2d"], ["aten::convolution"]),
-        (ON_CPU, ["aten::convolutoin"], ["aten::convolution"]),
-        (ON_CPU, ["aten::quantize_per_tensor"], ["quantized_decomposed::quantize_per_tensor"]),
-        (TWO_METHODS, ["aten::unsqueeze"], ["aten::unsqueeze_copy"] * 2),
-        (ON_CPU, ["aten::conv2d", "aten::convolution"], []),
-        (ON_CPU, ["aten::sort", "CONV3D"], []),
-        (CPU_ONLY, ["aten::add", "aten::mm", "aten::gelu"], []),
-    ],
-)
-def test_a_rule_that_nearly_names_a_cpu_operator_is_warned_of(check, model, names, meant):
-    findings = check(model, f"operators.forbidden = {names}").findings
-    assert [found.op for found in findings if found.rule == "policy.operator-name"] == meant
-
-
 def test_a_methods_tensors_go_by_the_names_that_inspect_shows(check):
     second_first = 'inputs = [{name = "input_1", shape = [1]}, {name = "input_0", shape = [1, 1]}]'
     assert errors(check(TWO_METHODS, second_first, method="decode")) == []

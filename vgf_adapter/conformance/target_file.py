@@ -10,8 +10,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from vgf_adapter.conformance.cpu_operator_names import cpu_operator_name, require_callable
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
 from vgf_adapter.conformance.target import parse_level, parse_target, suggestion
 from vgf_adapter.errors import UsageError
@@ -26,8 +36,6 @@ else:
 FORMAT_VERSION = 2
 _CPU_OPERATOR = re.compile(r"\w+::\w+")
 _TOSA_PREFIX = re.compile(r"^\s*tosa(?:\.|::)", re.IGNORECASE)
-# As PyTorch and ExecuTorch print them: `aten::sort.values`, `torch.ops.aten.sort.default`.
-_CPU_OPERATOR_WITH_EXTRAS = re.compile(r"(?:torch\.ops\.)?(\w+)(?:::|\.)(\w+)(?:\.\w+)?")
 _QUANTITY = re.compile(r"\s*([0-9][0-9_]{0,20}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
@@ -57,26 +65,12 @@ def _key(text: str, known: list[str]) -> str:
 def _operator_name(text: str) -> str:
     """An operator of a graph, which may be spelled as in MLIR, or one on the CPU."""
     name, known = _TOSA_PREFIX.sub("", text), _operator_names()
-    if _CPU_OPERATOR_WITH_EXTRAS.fullmatch(name.strip()):
-        return _cpu_operator_name(name)
+    if "::" in name or "." in name:
+        return cpu_operator_name(name)
     hint = suggestion(name, known)
     if text.islower() and name == text:
         hint = f"; an operator on the CPU is written as 'aten::{name}'{hint}"
     return _one_of(name, known, "operator", hint)
-
-
-def _cpu_operator_name(text: str) -> str:
-    """In lower case. Anyone can add kernels to ExecuTorch, so there is no list to hold the name to."""
-    given = text.strip().lower()
-    match = _CPU_OPERATOR_WITH_EXTRAS.fullmatch(given)
-    if match is None:
-        raise ValueError(f"'{text}' is no name of a CPU operator; write one such as 'aten::sort'")
-    # What Python calls `torch.sort` is in the library `aten`.
-    library = "aten" if match[1] == "torch" else match[1]
-    name = f"{library}::{match[2]}"
-    if name != given:
-        raise ValueError(f"'{text}' is no name of a CPU operator; write '{name}'")
-    return name
 
 
 def _advice_rule(text: str) -> str:
@@ -163,7 +157,13 @@ class OperatorRules(_Section):
 
     forbidden: list[Annotated[str, AfterValidator(_operator_name)]] = []
     max: Annotated[dict[str, _Count], BeforeValidator(lambda table: _respelled(table, _operator_name))] = {}
-    allowed_on_cpu: list[Annotated[str, AfterValidator(_cpu_operator_name)]] | None = None
+    allowed_on_cpu: list[Annotated[str, AfterValidator(cpu_operator_name)]] | None = None
+
+    @field_validator("forbidden", "max")
+    @classmethod
+    def _limit_something(cls, names: Collection[str]) -> Collection[str]:
+        require_callable(names)
+        return names
 
 
 class Budgets(_Section):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from vgf_adapter.analysis.advice.convolution import CONVOLUTIONS
 from vgf_adapter.analysis.cost.macs import NOT_UNDERSTOOD, does_macs, is_counted_kernel
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.policy.subjects import Subject
 from vgf_adapter.ir import Method, Model
+from vgf_adapter.ir.types import is_float
 
 _KEY = "advice.forbidden"
 _ADVICE_ON_WEIGHTS = {"advice.overflow", "advice.duplicate-constant"}
@@ -27,6 +29,8 @@ def advice_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
     yield from subject.not_judged(_KEY, (*NOT_UNDERSTOOD, "tosa-draft"), by_backends=True)
     if subject.method and "advice.cpu-fallback" in forbidden:
         yield from _unknown_kernel(facts, subject.method)
+    if "advice.overflow" in forbidden:
+        yield from _convolution_of_inputs(subject)
     if _ADVICE_ON_WEIGHTS.intersection(forbidden) and _lacks_weights(subject):
         yield subject.finding(
             "policy.not-judged", f"{_KEY} cannot be judged, as the values of some weights are missing"
@@ -38,6 +42,16 @@ def _lacks_weights(subject: Subject) -> bool:
     in_tables = [constant for graph in subject.graphs for constant in graph.constants]
     operands = [value.constant for _, operator in subject.operators for value in operator.inputs if value.constant]
     return any(constant.stored is None for constant in in_tables + operands)
+
+
+def _convolution_of_inputs(subject: Subject) -> Iterator[Finding]:
+    """One finding if an integer convolution gets its weights, bias or zero points only as the model runs."""
+    for graph, operator in subject.operators:
+        is_integer = operator.name in CONVOLUTIONS and not any(is_float(each.type.dtype) for each in operator.outputs)
+        if is_integer and not all(value.constant for value in operator.inputs[1:]):
+            message = f"{_KEY} cannot be judged, as this convolution's weights, bias or zero points are not constants"
+            yield finding("policy.not-judged", message, graph, operator)
+            return
 
 
 def _unknown_kernel(facts: ModelFacts, method: Method) -> Iterator[Finding]:

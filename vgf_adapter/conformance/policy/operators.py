@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import difflib
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 from vgf_adapter.analysis.cost.macs import NOT_UNDERSTOOD
+from vgf_adapter.conformance.cpu_operator_names import is_alike, is_known
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.policy.subjects import Subject
 from vgf_adapter.ir import Graph, Operator
 from vgf_adapter.transforms.tosa_terms.custom import SHADER_DOMAIN
-
-# What export adds to the names of PyTorch's functions: `_softmax`, `native_layer_norm`, `permute_copy`, `copy_`.
-_ADDED_BY_EXPORT = re.compile(r"^_?(?:native_)?|(?:_copy|_legit_no_training|_with_indices|_)$")
-_CONVOLUTION = re.compile(r"conv(?:_transpose)?[123]d")
-_LEAST_LIKENESS = 0.9
 
 
 def operator_findings(subject: Subject) -> Iterator[Finding]:
@@ -48,23 +42,19 @@ def _name_findings(subject: Subject) -> Iterator[Finding]:
 
 
 def _near_misses(subject: Subject) -> Iterator[Finding]:
-    """A misspelt name limits nothing. Nor does `aten::conv2d`, which export turns into `aten::convolution`."""
+    """There is no list of a team's own kernels, so a slip in such a name shows only beside the program's calls."""
     rules = subject.policy.operators
-    named = dict.fromkeys([*rules.forbidden, *rules.max])
+    limited = dict.fromkeys([*rules.forbidden, *rules.max])
     on_cpu = {op.name.lower(): (graph, op) for graph, op in subject.operators if op.kind == "executorch"}
-    unnamed = {_function_name(name): name for name in on_cpu if name not in named}
-    for name in named:
-        if "::" not in name or name in on_cpu:
-            continue
-        for close in difflib.get_close_matches(_function_name(name), unnamed, n=1, cutoff=_LEAST_LIKENESS):
-            message = f"the rule on {name} does not cover this operator; did you mean '{unnamed[close]}'?"
-            yield finding("policy.operator-name", message, *on_cpu[unnamed[close]])
-
-
-def _function_name(kernel: str) -> str:
-    """Without the kernel's library, and without what export changes."""
-    name = _ADDED_BY_EXPORT.sub("", kernel.rpartition("::")[2])
-    return "convolution" if _CONVOLUTION.fullmatch(name) else name
+    unnamed = [name for name in on_cpu if "::" in name and name not in (*limited, *(rules.allowed_on_cpu or ()))]
+    for name in limited:
+        if "::" in name and name not in on_cpu and not is_known(name):
+            for called in (other for other in unnamed if is_alike(name, other)):
+                message = (
+                    f"the rule on {name} does not cover this operator; did you mean '{called}'?"
+                    " If not, name this one too, in operators.max or operators.allowed_on_cpu"
+                )
+                yield finding("policy.operator-name", message, *on_cpu[called])
 
 
 def _shader_findings(subject: Subject) -> Iterator[Finding]:
