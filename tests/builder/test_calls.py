@@ -3,6 +3,7 @@
 from tests.helpers import vgf
 from tests.helpers.drawings import graphs_of, with_error
 from tests.helpers.graphs import attributes
+from tests.helpers.program import Program
 from vgf_adapter.builder import palette
 
 METHOD = "forward overview"
@@ -112,9 +113,10 @@ def test_a_delegate_shows_the_worst_finding_inside_it():
 
 
 def test_a_delegate_that_cannot_be_read_is_an_error_that_is_listed_once():
-    sound, broken = ("VgfBackend", vgf.vgf_file(), "TOSA-1.0+FP"), ("VgfBackend", b"VGF1", "TOSA-1.0+FP")
-    graph = graphs_of(vgf.pte_file(sound, broken, order=[0, 1]))[METHOD]
-    assert [node["style"]["borderColor"] for node in graph["nodes"].values()] == [
+    plan = Program().method()
+    sound = plan.delegate(vgf.vgf_file(), [plan.input("fp32[4]")], "fp32[4]")
+    graph = graphs_of(plan.returns(plan.delegate(b"VGF1", [sound], "fp32[4]")))[METHOD]
+    assert [graph["nodes"][call]["style"]["borderColor"] for call in ("call_0", "call_1")] == [
         palette.DELEGATE.border,
         palette.ERROR.border,
     ]

@@ -112,12 +112,15 @@ def segment(inputs=(0,), outputs=(1,), module_index=0, bound=None, constants=(),
 def vgf_file(
     modules=None, resources=None, segments=None, constants=(), inputs=(0,), outputs=(1,), names=("x", "y"), minor=5
 ):
-    """By default, one ABS. A constant is (resource index, bytes), and perhaps its sparsity dimension."""
+    """By default, one ABS. A constant is (resource index, bytes), and perhaps its sparsity dimension.
+
+    The last of the names is the output's.
+    """
     records, payload = bytearray(), bytearray()
     for index, data, *sparsity in constants:
         records += struct.pack("<IiQQ", index, *(sparsity or [-1]), len(data), len(payload))
         payload += data + bytes(-len(data) % 8)
-    sequence = {0: segments or [segment()], 1: slots(inputs), 2: slots(outputs), 3: [names[0]], 4: [names[1]]}
+    sequence = {0: segments or [segment()], 1: slots(inputs), 2: slots(outputs), 3: [*names[:-1]], 4: [names[-1]]}
     sections = [
         flatbuffer({0: modules or [module(abs_module())]}),
         flatbuffer(sequence),

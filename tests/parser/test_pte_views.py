@@ -213,8 +213,8 @@ def test_a_channels_last_weight_runs_in_pytorchs_shape():
 def test_a_delegate_that_takes_another_shape_gets_the_elements_in_order():
     blob = bytes(vgf_adapter.load(PROGRAMS / "view_input.pte").delegates[0].payload)
     plan = Program().method()
-    source = plan.returns(plan.delegate(blob, [plan.input("fp32[2, 3, 4]")], "fp32[2, 4]"))
-    result = vgf_adapter.run(load(source), inputs=[np.load(PROGRAMS / "view_input_in0.npy")])
+    source = plan.returns(plan.delegate(blob, [plan.input("fp32[2, 1, 12]")], "fp32[2, 4]"))
+    result = vgf_adapter.run(load(source), inputs=[np.load(PROGRAMS / "view_input_in0.npy").reshape(2, 1, 12)])
     np.testing.assert_allclose(result.numpy(), np.load(PROGRAMS / "view_input_out0.npy"), atol=1e-4)
 
 

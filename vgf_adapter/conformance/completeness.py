@@ -13,6 +13,7 @@ from vgf_adapter.support.units import plural
 # For each rule whose findings mean that something was not checked, the words for that something.
 _UNCHECKED = {
     "program.no-vgf": "the whole program",
+    "operator.unknown": "{count} that TOSA does not have",
     "not-checked.operator": "{operators}",
     "not-checked.cpu": "{count} on the CPU",
     "not-checked.backend": "the work of another backend",

@@ -14,8 +14,10 @@ from vgf_adapter.conformance.operator_check import MAX_OPERAND_VALUES, Demand, O
 from vgf_adapter.conformance.operators import check_operator
 from vgf_adapter.conformance.operators.shapes import check_ranks, check_symbols
 from vgf_adapter.conformance.rules import RULES
+from vgf_adapter.conformance.target import suggestion
 from vgf_adapter.ir import Operator, Value
 from vgf_adapter.ir.types import UNKNOWN_TYPE
+from vgf_adapter.support.tables import load_table
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.specification import OperatorInfo
 
@@ -61,6 +63,8 @@ class Judge:
 
     def judge(self, operator: Operator, is_spirv: bool) -> Judgement:
         """The same object for all operators that no rule could tell apart."""
+        if operator.kind == "unknown" and _claims_to_be_tosa(operator, is_spirv):
+            return _judge_unknown(str(operator.attributes.get("instruction", operator.name)))
         if operator.kind != "tosa":
             return _judge_outside_tosa(operator.name, operator.kind)
         inputs, attributes = operator.inputs, operator.attributes
@@ -100,6 +104,20 @@ def _content(value: Value) -> object:
     count = constant.type.element_count or 0
     is_read = count == 1 or (constant.type.dtype == "shape" and count <= MAX_OPERAND_VALUES)
     return bytes(constant.stored) if is_read else True
+
+
+def _claims_to_be_tosa(unknown: Operator, is_spirv: bool) -> bool:
+    """SPIR-V also has core instructions and other vendors' sets. Elsewhere, only TOSA's operators can be unknown."""
+    return not is_spirv or str(unknown.attributes.get("instruction_set")).upper().startswith("TOSA")
+
+
+@lru_cache(maxsize=256)
+def _judge_unknown(instruction: str) -> Judgement:
+    message = f"'{instruction}' is in no version of TOSA that we know"
+    if instruction.startswith("tosa."):
+        names = load_table("tosa_flatbuffer_schema")["enums"]["Op"].values()
+        message += suggestion(instruction.removeprefix("tosa."), [name.lower() for name in names if name != "UNKNOWN"])
+    return Judgement((Fault("operator.unknown", message),))
 
 
 @lru_cache(maxsize=256)

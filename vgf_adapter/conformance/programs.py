@@ -15,6 +15,10 @@ def program_findings(model: Model) -> Iterator[Finding]:
     if model.format == "pte" and all(delegate.backend != VGF_BACKEND for delegate in model.delegates):
         yield finding("program.no-vgf", "there is no VGF delegate, so nothing can be checked against TOSA")
     for method in model.methods:
+        # Most models are no programs, and need not import this.
+        from vgf_adapter.conformance.delegate_calls import delegate_call_findings
+
+        yield from delegate_call_findings(method)
         for operator in cpu_operators(method):
             yield finding("not-checked.cpu", "what runs on the CPU is not checked", method.graph, operator)
         for operator in other_backend_calls(method):

@@ -38,6 +38,8 @@ _RULES: dict[WarningCode, str] = {
     "region-not-isolated": "control-flow.isolation",
     "unsigned-operand": "mlir.unsigned-type",
 }
+# An operator's own error says the same as these.
+_ALSO_JUDGED = ("unknown-operator", "unknown-value", "dimension-invalid")
 
 
 def warning_findings(
@@ -56,7 +58,7 @@ def warning_findings(
         owner = owners.get(warning.node_id or "")
         if owner in miscounted or (warning.code == "value-undefined" and output_lost):
             continue
-        if warning.code not in ("unknown-value", "dimension-invalid") or warning.node_id not in faulty:
+        if warning.code not in _ALSO_JUDGED or warning.node_id not in faulty:
             made = finding(_RULES[warning.code], warning.message, graph, owner or warning.node_id)
             yield replace(made, line=warning.line) if warning.line else made
 

@@ -16,6 +16,7 @@ class Rule(NamedTuple):
 
 
 _ERRORS = {
+    "operator.unknown": "An operator claims to be TOSA, and is in no version of TOSA that we know.",
     "operand.count": "An operator has the wrong number of inputs or outputs.",
     "operand.attribute": "An attribute is missing, has the wrong type or length, or is no value of its enum.",
     "operand.type": "The element types match no row of the operator's supported data types.",
@@ -86,8 +87,10 @@ _ERRORS = {
     "container.unwritten": "A resource is read, but is no input of the model and nothing has written it.",
     "container.sparsity": "A constant claims 2:4 sparsity that its values break.",
     "program.no-vgf": "An ExecuTorch program has no VGF delegate, so nothing in it can be checked.",
+    "program.delegate-call": "A call's tensors differ from those of its VGF in number, element type or shape.",
     "policy.forbidden-operator": "The target file forbids this operator.",
     "policy.operator-count": "There are more of an operator than the target file allows.",
+    "policy.operator-name": "A target file nearly names a CPU operator of the program, and so does not limit it.",
     "policy.budget": "A cost is over its budget in the target file.",
     "policy.not-judged": "The target file sets a budget or a rule, but what it limits cannot be known.",
     "policy.interface": "The inputs or outputs are not those that the target file expects.",
@@ -104,7 +107,6 @@ _WARNINGS = {
     "table.slope": "Two neighbours in an int16 TABLE differ by more than int16 holds, so inputs there have no result.",
     "spirv.constant-operand": "EXT-DYNAMIC lets this operand vary, but SPIR-V's TOSA.001000.1 wants a constant.",
     "mlir.quantised-type": "A tensor has a `!quant.uniform` type. It is judged as its storage type.",
-    "policy.operator-name": "A target file nearly names a CPU operator of the program, and so does not limit it.",
     "mlir.unsigned-type": "An operator computes with an unsigned type but sets no flag, so TOSA takes it as signed.",
     "policy.version": "A version 1 target file does not see a program's work outside its VGF delegates.",
     "file.newer-version": "The file's format is newer than any that we know.",
@@ -137,6 +139,7 @@ ADVICE_PREFIX = "advice."
 
 # By the part of a rule's id before the dot.
 _REMEDIES = {
+    "operator": "Correct the operator's name. If it is from a newer TOSA, upgrade vgf-adapter.",
     "target": "Export the model for the target, or give a target that has what the model needs.",
     "input": "Give the input one of the sizes that the finding names, and pad or crop the data to it.",
     "level": "Make the tensor or the parameter smaller, or check against level none if the device allows it.",

@@ -184,6 +184,8 @@ class Graph:
     warnings: list[ModelWarning] = field(default_factory=list, repr=False)
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""
+    dropped_inputs: frozenset[int] = field(default=frozenset(), repr=False)
+    """The positions of the inputs that a VGF names but has no slot for, as nothing reads them. Callers pass them."""
     _uses: dict[str, list[Use]] | None = field(default=None, init=False, repr=False)
 
     @property

@@ -115,7 +115,8 @@ class _Lifter:
             self._signatures[set_id, number] = find_signature(set_name, number)
         signature = self._signatures[set_id, number]
         if signature is None:
-            self._unknown(instruction, f"instruction {number} of {set_name}", operand_ids)
+            operator = self._unknown(instruction, f"instruction {number} of {set_name}", operand_ids)
+            operator.attributes["instruction_set"] = set_name
         elif set_name == grammar.EXPERIMENTAL_SET and operand_ids:
             # The first operand of CALL is a literal, not an id.
             operator = self._operator(instruction, signature, operand_ids[1:])
@@ -163,12 +164,13 @@ class _Lifter:
             self._undefined.append(value_id)
         return value or Value(f"%{value_id}", UNKNOWN_TYPE)
 
-    def _unknown(self, instruction: Instruction, what: str, words: list[int]) -> None:
+    def _unknown(self, instruction: Instruction, what: str, words: list[int]) -> Operator:
         """Some of the words may be literals, so only those that name a value count as inputs."""
         operator = self._operator(instruction, _UNKNOWN, [word for word in words if self._value(word)])
         operator.attributes = {"instruction": what}
         message = f"{what} is not an operator that we know; its inputs are a guess"
         self._warn("unknown-operator", message, operator.id)
+        return operator
 
     def _core_instruction(self, instruction: Instruction, interface: Interface) -> None:
         opcode, offset, operands = instruction

@@ -15,7 +15,7 @@ from vgf_adapter.ir import Module
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.vendor_decoder.dump_schema import ConstantEntry, Dump, ResourceEntry, SegmentEntry
 from vgf_adapter.parser.vgf import records
-from vgf_adapter.parser.vgf.container import read_header, read_modules
+from vgf_adapter.parser.vgf.container import dropped_inputs, read_header, read_modules
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
 from vgf_adapter.vendor_tools.lookup import INSTALL, USE_NATIVE, find, run_to_file, version_of, workspace
 
@@ -31,7 +31,8 @@ _LANGUAGES: dict[str | None, tuple[Literal["SPIR-V", "GLSL", "HLSL"], str]] = {
 def dump_container(file: Buffer) -> records.Container:
     """The same records that our own reader gives. Raises `ToolError` if the tool is missing, old or fails."""
     # The tool does not say where modules lie. Our own look also names a cut file better than it would.
-    offsets = [record.offset for record in read_modules(read_header(file)[1][0])]
+    module_section, sequence_section, *_ = read_header(file)[1]
+    offsets = [record.offset for record in read_modules(module_section)]
     program = _require_recent(find(VGF_DUMP).path)
     with workspace(_INPUT, file.data) as folder:
 
@@ -65,6 +66,8 @@ def dump_container(file: Buffer) -> records.Container:
         segments=[_segment(entry, has_bindings=version >= (0, 5)) for entry in sequence.segments],
         inputs=[(slot.name, slot.mrt_index) for slot in sequence.inputs],
         outputs=[(slot.name, slot.mrt_index) for slot in sequence.outputs],
+        # The tool prints no name that lacks a slot.
+        dropped_inputs=dropped_inputs(sequence_section.root()),
     )
 
 

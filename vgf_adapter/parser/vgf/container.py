@@ -64,7 +64,16 @@ def read_container(file: Buffer) -> Container:
         segments=[_segment(table) for table in sequence.tables(fields.Sequence.SEGMENTS)],
         inputs=_named(_slots(sequence, fields.Sequence.INPUTS), sequence.strings(fields.Sequence.INPUT_NAMES)),
         outputs=_named(_slots(sequence, fields.Sequence.OUTPUTS), sequence.strings(fields.Sequence.OUTPUT_NAMES)),
+        dropped_inputs=dropped_inputs(sequence),
     )
+
+
+def dropped_inputs(sequence: Table) -> frozenset[int]:
+    """A converter may leave out the slot of an input that nothing reads. The other slots keep their numbers."""
+    numbers = [slot.scalar(fields.BindingSlot.BINDING, "I") for slot in sequence.tables(fields.Sequence.INPUTS)]
+    named = range(len(sequence.strings(fields.Sequence.INPUT_NAMES)))
+    dropped = frozenset(named).difference(numbers)
+    return dropped if len(numbers) + len(dropped) == len(named) else frozenset()
 
 
 def read_modules(section: Buffer) -> list[ModuleRecord]:

@@ -24,6 +24,7 @@ def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> 
     read_constant_table(container, graph)
     flow, ports = ResourceFlow(container, graph, budget), _Ports(container, budget)
     graph.inputs = [ports.make(port, index, flow.declare_input(index)) for port, index in container.inputs]
+    graph.dropped_inputs = container.dropped_inputs
     modules = Modules(container, lift, budget, graph.warnings)
     is_old = any(record.constant_bindings is None for record in container.segments)
     implied = implied_bindings(modules.graph_constant_ids(), container, graph) if is_old else {}

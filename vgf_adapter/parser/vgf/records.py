@@ -81,3 +81,5 @@ class Container(NamedTuple):
     inputs: list[tuple[str, int]]
     """(name, resource index), as are the outputs."""
     outputs: list[tuple[str, int]]
+    dropped_inputs: frozenset[int]
+    """The positions of the inputs that have a name but no slot."""
