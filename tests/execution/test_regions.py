@@ -5,6 +5,7 @@ import pytest
 
 import vgf_adapter
 from vgf_adapter.errors import ToolError
+from vgf_adapter.execution import graphs
 
 pytestmark = pytest.mark.vendor
 INT, BYTE, BOOL = "tensor<i32>", "tensor<i8>", "tensor<i1>"
@@ -91,16 +92,32 @@ def test_a_loop_in_a_branch_runs_to_its_end(run):
     assert run(branch(loop("%a", "%v"), "%a#0"), "%r", 12_345).numpy() == 12_345
 
 
-@pytest.mark.parametrize("body", ["", COUNT], ids=["plain", "with a variable"])
-def test_a_loop_that_never_ends_is_an_error(run, monkeypatch, body):
+@pytest.mark.parametrize("in_condition", ["", COUNT], ids=["plain", "followed"])
+def test_a_loop_that_never_ends_is_an_error(run, monkeypatch, in_condition):
     monkeypatch.setenv("VGF_ADAPTER_TOOL_TIMEOUT", "1")
     with pytest.raises(ToolError, match=r"WHILE_LOOP.*(may never end|had not ended)"):
-        run(loop("%a", "%x", body, step=0), "%a#0", 1, VARIABLE)
+        run(loop("%a", "%x", step=0, in_condition=in_condition), "%a#0", 1, VARIABLE)
 
 
 def test_a_variable_counts_the_turns_and_the_tests_of_a_loop(run):
     assert run(loop("%a", "%x", COUNT) + read("%y"), "%y", 5, VARIABLE).numpy() == 105
     assert run(loop("%a", "%x", in_condition=COUNT) + read("%y"), "%y", 5, VARIABLE).numpy() == 106
+
+
+def test_a_loop_takes_a_variable_and_gives_it_back_without_being_followed(run, monkeypatch):
+    monkeypatch.delattr(graphs, "follow")
+    body = constant("%five", 5) + write("%five") + loop("%a", "%x", COUNT) + read("%y")
+    assert run(body, "%y", 300, VARIABLE).numpy() == (5 + 300) % 256
+
+
+def test_reads_and_writes_in_a_loop_keep_their_order(run):
+    late = "".join(add(f"%s{n + 1}", f"%s{n}", "%a_i") for n in range(5))
+    turn = read("%s0") + late + write("%s5") + read("%seen") + constant("%one", 1) + write("%one") + read("%last")
+    body = loop("%a", "%x", turn + add("%step", "%seen", "%last"), step="%step")
+    count, variable = 0, 100
+    while count < 102:
+        count, variable = count + int(np.int32(variable + 5 * count).astype(np.int8)) + 1, 1
+    assert run(body, "%a#0", 102, VARIABLE).numpy() == count
 
 
 def test_a_read_gives_the_value_from_before_a_later_write(run):

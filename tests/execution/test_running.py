@@ -181,6 +181,16 @@ def test_a_variable_keeps_its_value_across_many_operators(monkeypatch):
     assert "initial value" in whole.notes[-1]
 
 
+def test_a_computed_shape_reaches_a_later_stage(monkeypatch):
+    region = Region()
+    matrix = region.op("ABS", [region.input("fp32[2, 3]")], "fp32[2, 3]")
+    shape = region.op("CONCAT_SHAPE", [region.op("DIM", [matrix], "shape[1]", axis=n) for n in (1, 0)], "shape[2]")
+    rounded = region.op("FLOOR", [region.op("CEIL", [matrix], "fp32[2, 3]")], "fp32[2, 3]")
+    model = tosa_file(region.returns(region.op("RESHAPE", [rounded, shape], "fp32[3, 2]")), version=(1, 1, 0))
+    monkeypatch.setattr(stages, "_STAGE_OPERATORS", 1)
+    assert run(model, MATRIX).numpy().tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
 def test_a_newer_file_runs_with_the_readers_warning():
     region = Region()
     model = tosa_file(region.returns(region.op("ABS", [region.input("fp32[1]")], "fp32[1]")), version=(1, 2, 0))

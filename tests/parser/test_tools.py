@@ -9,6 +9,7 @@ import pytest
 
 import vgf_adapter
 from tests.helpers.graphs import DATA, MOBILENET, MODELS, load
+from tests.helpers.tosa import chain
 from vgf_adapter import ToolError
 from vgf_adapter.parser.vendor_decoder import mlir_syntax
 from vgf_adapter.vendor_tools import install, lookup
@@ -170,9 +171,12 @@ def test_an_old_or_unknown_tool_on_the_path_is_refused(saved, tmp_path, monkeypa
 
 
 @pytest.mark.vendor
-def test_a_run_names_a_reference_model_from_elsewhere(cli):
-    done = cli("run", SAMPLE, env={REFERENCE_MODEL.variable: lookup.find(REFERENCE_MODEL).path})
-    assert f"tosa_reference_model 1.1.0d came from {REFERENCE_MODEL.variable}" in done.out
+def test_a_run_names_a_reference_model_from_elsewhere(monkeypatch):
+    monkeypatch.setenv(REFERENCE_MODEL.variable, lookup.find(REFERENCE_MODEL).path)
+    model = load(chain("ABS"))
+    result = vgf_adapter.run(model)
+    assert f"tosa_reference_model 1.1.0d came from {REFERENCE_MODEL.variable}" in result.notes[-1]
+    assert result.notes[-1] in vgf_adapter.diff(model, model, inputs=result.numpy()).numerics.notes
 
 
 @posix

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from vgf_adapter.analysis.numerics import Numerics
@@ -21,6 +22,8 @@ from vgf_adapter.ir import Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.text import location_text
 from vgf_adapter.ir.types import is_float
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
+from vgf_adapter.vendor_tools.lookup import other_copy_note
 
 if TYPE_CHECKING:
     from vgf_adapter.analysis.diff.result import NodePair
@@ -43,7 +46,9 @@ def run_both(
         old_run = _run(old_entry, old_arrays, workspace, _half_of(progress, start=0))
         new_run = _run(new_entry, new_arrays, workspace, _half_of(progress, start=0.5))
         old_nodes = {(pair.new_graph, pair.new_node_id): (pair.old_graph, pair.old_node_id) for pair in pairs}
-        return compare_runs(old_run, new_run, old_nodes)
+        numerics = compare_runs(old_run, new_run, old_nodes)
+    other_copy = other_copy_note(REFERENCE_MODEL)
+    return replace(numerics, notes=(*numerics.notes, other_copy)) if other_copy else numerics
 
 
 @contextmanager

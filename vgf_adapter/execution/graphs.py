@@ -15,7 +15,7 @@ from vgf_adapter.execution.accumulators import can_overflow, overflow
 from vgf_adapter.execution.long_loops import with_whole_loops
 from vgf_adapter.execution.reference_model import Failure, ReferenceModel, describe
 from vgf_adapter.execution.regions import follow, operators_within
-from vgf_adapter.execution.stages import computes_shape, is_followed, stage_graph, stage_ranges
+from vgf_adapter.execution.stages import computes_shape, needs_attention, stage_graph, stage_ranges
 from vgf_adapter.execution.tensors import Tensor, Workspace, element_bytes
 from vgf_adapter.execution.variables import VARIABLE_ACCESSES, Variables
 from vgf_adapter.ir import Graph, Operator, Value
@@ -79,7 +79,7 @@ class _GraphRun:
         try:
             for stage, following in zip_longest(stages, stages[1:]):
                 first = self._operators[stage.start]
-                if is_followed(first):
+                if needs_attention(first) and not self._can_hand_over(first):
                     self._follow(first)
                 else:
                     self._run_stage(stage, following)
@@ -116,6 +116,9 @@ class _GraphRun:
             by_place.setdefault(place, []).append(self._tensors[tensor_id])
         return by_place
 
+    def _can_hand_over(self, operator: Operator) -> bool:
+        return self._session.variables.can_lend(operator) and not any(map(can_overflow, operators_within(operator)))
+
     def _follow(self, operator: Operator) -> None:
         self._catch_up()
         if operator.name not in VARIABLE_ACCESSES:
@@ -142,7 +145,7 @@ class _GraphRun:
 
     def _run_stage(self, stage: range, following: range | None = None) -> None:
         def meanwhile() -> None:
-            if following is not None and not is_followed(self._operators[following.start]):
+            if following is not None and not needs_attention(self._operators[following.start]):
                 self._calls[following] = self._write_call(following)
             self._catch_up()
 
@@ -170,11 +173,13 @@ class _GraphRun:
     def _write_call(self, stage: range) -> _Call:
         operators = self._operators[stage.start : stage.stop]
         wanted = _tensor_results(operators)
-        part = with_whole_loops(stage_graph(self._graph, operators, wanted))
-        inputs = {port.name: self._tensors[port.name].path for port in part.inputs}
-        outputs = {value.id: self._tensors[value.id].path for value in wanted}
+        part, files = self._session.variables.lend(stage_graph(self._graph, operators, wanted))
+        inputs, outputs = (
+            {port.name: files.get(port.name) or self._tensors[port.name].path for port in ports}
+            for ports in (part.inputs, part.outputs)
+        )
         graph_file = self._session.workspace.new_path(".tosa")
-        description = describe(graph_file, self._session.write_graph(part), inputs, outputs)
+        description = describe(graph_file, self._session.write_graph(with_whole_loops(part)), inputs, outputs)
         return _Call(description, [self._tensors[value.id] for value in wanted])
 
     def _catch_up(self) -> None:

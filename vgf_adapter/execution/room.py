@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 
@@ -79,5 +80,11 @@ def _disk_bytes(graph: Graph, keeps_files: bool) -> int:
 
 
 def _memory() -> float:
-    """Windows has no `sysconf`. There, an allocation that is too large fails at once."""
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
+    """The machine's, or less under `ulimit -v`. On Windows, an allocation that is too large fails at once."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return installed if limit == resource.RLIM_INFINITY else min(installed, limit)

@@ -17,11 +17,11 @@ _STAGE_OPERATORS = 400
 
 
 def stage_ranges(graph: Graph) -> list[range]:
-    """The places, in program order, of each stage's operators. One that needs our attention is a stage by itself."""
+    """The places, in program order, of each stage's operators. One that we may have to act on is a stage by itself."""
     operators = graph.operators
     if not operators:
         return []
-    alone = {place for place, operator in enumerate(operators) if is_followed(operator) or can_overflow(operator)}
+    alone = {place for place, operator in enumerate(operators) if needs_attention(operator) or can_overflow(operator)}
     ranges, start, size = [], 0, 0
     for place, operator in enumerate(operators):
         weights = [value for value in operator.inputs if value.constant]
@@ -34,8 +34,8 @@ def stage_ranges(graph: Graph) -> list[range]:
     return [*ranges, range(start, len(operators))]
 
 
-def is_followed(operator: Operator) -> bool:
-    """Whether we carry it out ourselves: it uses a variable, or its regions use one or have a sum that can overflow."""
+def needs_attention(operator: Operator) -> bool:
+    """Whether it uses a variable, or its regions use one or have a sum that can overflow."""
     within = operators_within(operator)
     return any(each.name in VARIABLE_ACCESSES for each in [operator, *within]) or any(map(can_overflow, within))
 
