@@ -22,7 +22,7 @@ from model_explorer.node_data_provider import (
 
 from vgf_adapter.api.sources import ReadOptions, open_model
 from vgf_adapter.builder.drawing import Drawing
-from vgf_adapter.builder.graphs import draw_model, graphs_to_draw
+from vgf_adapter.builder.graphs import draw_model
 from vgf_adapter.builder.heat_maps import HEAT_MAPS
 from vgf_adapter.builder.host_json import HostJson
 from vgf_adapter.builder.host_text import Json, popup_text
@@ -103,7 +103,7 @@ class HeatMaps(NodeDataProvider):  # type: ignore[misc]
         except VgfAdapterError as error:
             return NodeDataProviderResult(error=str(error))
         # The host adds " (2)" to a graph id that another open model has too.
-        known = {graph.id for graph in graphs_to_draw(facts.model)}
+        known = {graph.id for graph in facts.model.all_graphs}
         own_id = graph_id if graph_id in known else graph_id.rpartition(" (")[0]
         if own_id not in known:
             return NodeDataProviderResult(error=f"the model has no graph '{graph_id}'; reload it")

@@ -53,8 +53,8 @@ def test_a_loop_hides_its_macs_and_a_branch_counts_the_costlier_side():
 
     assert with_regions("COND_IF", then_graph="small", else_graph="large").total.macs == 3
     loop = with_regions("WHILE_LOOP", cond_graph="small", body_graph="large")
-    assert loop.macs_by_dtype == {"fp32": None}
-    assert (loop.total.macs, loop.notes) == (None, ["unknown: the number of a loop's iterations is not known"])
+    assert loop.main.macs_by_dtype == {"fp32": None}
+    assert (loop.total.macs, loop.main.notes) == (None, ["unknown: the number of a loop's iterations is not known"])
 
 
 def test_a_module_without_code_makes_every_figure_unknown():
@@ -68,7 +68,7 @@ def test_known_networks():
         assert cost(CORPUS / "exported" / f"transformer_fp32_debug.{extension}").total.macs == 2_490_368
     nss = cost(CORPUS / "public" / "nss_v0_1_1_int8.vgf")
     assert nss.total.macs is None
-    assert nss.notes[0].startswith("unknown: the model has dynamic shapes; give --input-shape ")
+    assert nss.main.notes[0].startswith("unknown: the model has dynamic shapes; give --input-shape ")
 
 
 @pytest.mark.parametrize(("dilation", "side"), [(1, 8), (2, 6), (3, 4)])
@@ -120,8 +120,8 @@ def branches():
 def test_a_regions_peak_adds_to_its_callers_and_every_branch_is_stored():
     found = branches()
     assert found.total == (3, 2 + 12, 100 + 2 + 12, (1 + 100) + (4 + 12))
-    assert (found.macs_by_dtype, found.float_macs) == ({"int8": 2, "fp32": 3}, 3)
-    assert found.notes == ["a COND_IF counts as its costlier branch"]
+    assert (found.main.macs_by_dtype, found.main.float_macs) == ({"int8": 2, "fp32": 3}, 3)
+    assert found.main.notes == ["a COND_IF counts as its costlier branch"]
     peak = found.peak([graph for graph in found.graphs if graph.id == "main"])
     assert (peak.graph.id, peak.operator.name) == ("large", "MATMUL")
     alive = [(graph.id, value.type.byte_size) for graph, value in peak.alive]
@@ -130,23 +130,23 @@ def test_a_regions_peak_adds_to_its_callers_and_every_branch_is_stored():
 
 def test_macs_by_dtype():
     found = cost("programs/float_island.pte")
-    assert (found.macs_by_dtype, found.float_macs) == ({"int8": 68_256 - 8_192, "fp32": 8_192}, 8_192)
+    assert (found.main.macs_by_dtype, found.main.float_macs) == ({"int8": 68_256 - 8_192, "fp32": 8_192}, 8_192)
 
 
 def test_an_operator_that_we_do_not_know_makes_the_macs_unknown():
     found = cost(single(250, ["fp32[4]"], "fp32[4]"))
-    assert (found.total.macs, found.macs_by_dtype, found.float_macs) == (None, {"unknown": None}, None)
-    assert found.notes == ["unknown: the model has operators that we do not know"]
+    assert (found.total.macs, found.main.macs_by_dtype, found.main.float_macs) == (None, {"unknown": None}, None)
+    assert found.main.notes == ["unknown: the model has operators that we do not know"]
 
 
 def test_an_operator_without_its_weights_cannot_be_counted():
     found = cost(single("CONV2D", ["fp32[1,4,4,1]"], "fp32[1,4,4,1]"))
-    assert (found.total.macs, found.notes) == (None, ["unknown: the MACs of this CONV2D cannot be counted"])
+    assert (found.total.macs, found.main.notes) == (None, ["unknown: the MACs of this CONV2D cannot be counted"])
 
 
 def test_shaders_count_as_no_macs_and_that_is_said():
     found = cost("shader_only.vgf")
-    assert (found.total.macs, found.notes) == (0, ["MACs leave out shaders and custom operators"])
+    assert (found.total.macs, found.main.notes) == (0, ["MACs leave out shaders and custom operators"])
 
 
 def test_constants_that_no_operator_reads_count_if_they_are_outputs_and_shapes_never():
@@ -157,7 +157,7 @@ def test_constants_that_no_operator_reads_count_if_they_are_outputs_and_shapes_n
 
 
 def test_an_unknown_cost_shows_the_option_to_give():
-    assert cost(single("ABS", ["fp32[?,4]"], "fp32[?,4]")).notes == [
+    assert cost(single("ABS", ["fp32[?,4]"], "fp32[?,4]")).main.notes == [
         "unknown: the model has dynamic shapes; give --input-shape ?x4, with a size for each ?"
     ]
 
@@ -172,30 +172,30 @@ def test_an_illegal_size_is_not_answered_with_the_option_again():
 @pytest.mark.parametrize("name", ["tosa_cond_if_v0_11.tosa", "tosa_while_loop_v0_11.tosa"])
 def test_control_flow_without_macs_has_none_and_needs_no_note(name):
     found = cost(name)
-    assert (found.total.macs, found.macs_by_dtype, found.notes) == (0, {}, [])
+    assert (found.total.macs, found.main.macs_by_dtype, found.main.notes) == (0, {}, [])
 
 
 def test_a_branch_whose_macs_are_unknown_gives_one_reason():
     main, branch = Region(), Region("branch")
     main.op("COND_IF", [], [], then_graph="branch", else_graph="branch")
     branch.op(250, [], [])
-    assert cost(tosa_file(main, branch)).notes == ["unknown: the model has operators that we do not know"]
+    assert cost(tosa_file(main, branch)).main.notes == ["unknown: the model has operators that we do not know"]
 
 
 def test_an_operator_with_two_results_and_no_constants():
     found = cost(single("CUSTOM", ["int8[1]"], ["int8[20]", "int8[300]"]))
     assert list(found.operators.values()) == [(0, 0, 320, 321)]
-    assert (found.notes, len(found.uncounted)) == (["MACs leave out shaders and custom operators"], 1)
+    assert (found.main.notes, len(found.main.uncounted)) == (["MACs leave out shaders and custom operators"], 1)
 
 
 def test_one_mac_is_not_dropped():
-    assert cost(single("MATMUL", ["int8[1,1,1]", "int8[1,1,1]"], "int32[1,1,1]")).macs_by_dtype == {"int8": 1}
+    assert cost(single("MATMUL", ["int8[1,1,1]", "int8[1,1,1]"], "int32[1,1,1]")).main.macs_by_dtype == {"int8": 1}
 
 
 def test_a_dynamic_input_that_no_operator_reads_hides_the_peak():
     region = Region()
     found = cost(tosa_file(region.returns(region.input("int8[*]"))))
-    assert found.notes == [
+    assert found.main.notes == [
         "unknown: an input or output has a dynamic shape or an unknown type; give --input-shape SHAPE"
     ]
 
@@ -204,4 +204,4 @@ def test_only_a_dynamic_shape_is_answered_with_the_option():
     region = Region()
     region.op("ABS", [region.input("fp32[?]")], "fp32[?]")
     region.op(250, [], [])
-    assert cost(tosa_file(region)).unknown_reasons[1] == "the model has operators that we do not know"
+    assert cost(tosa_file(region)).main.unknown_reasons[1] == "the model has operators that we do not know"

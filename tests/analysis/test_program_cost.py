@@ -1,5 +1,6 @@
 import pytest
 
+import vgf_adapter
 from tests.helpers.graphs import load
 from tests.helpers.program import Program
 from tests.helpers.vgf import weighted_vgf
@@ -7,7 +8,11 @@ from vgf_adapter.analysis.cost import ModelCost
 
 
 def cost(source):
-    return next(iter(ModelCost(load(source)).methods.values()))
+    return next(iter(ModelCost(load(source)).entries.values()))
+
+
+def calls_of(source):
+    return vgf_adapter.inspect(load(source)).calls
 
 
 def product(plan, x, columns, dtype="fp32"):
@@ -119,10 +124,9 @@ def test_an_instruction_that_we_do_not_know_may_do_anything():
 def test_an_unreadable_delegate_hides_the_cost():
     plan = Program().method()
     model = ModelCost(load(plan.returns(plan.delegate(b"no VGF", [plan.input("fp32[2]")], "fp32[2]"))))
-    (found,) = model.methods.values()
+    (found,) = model.entries.values()
     assert (found.vgf_macs, found.notes) == (None, ["unknown: a delegate cannot be read"])
-    assert (model.total.macs, model.macs_by_dtype) == (None, {"unknown": None})
-    assert model.notes == ["unknown: a delegate cannot be read", "only the VGF delegates are counted"]
+    assert (model.total.macs, model.main.macs_by_dtype) == (None, {"unknown": None})
 
 
 @pytest.mark.parametrize("columns", [(2, 5), (5, 2)])
@@ -157,7 +161,7 @@ def test_a_delegate_in_a_loop_crosses_the_boundary_an_unknown_number_of_times():
 
 def test_a_shared_blob_does_its_work_at_each_call_and_is_stored_once():
     model = ModelCost(load("programs/shared_layer_4.pte"))
-    (found,) = model.methods.values()
+    (found,) = model.entries.values()
     weights = 4 * (64 * 64 + 64 + 1)
     assert (found.macs, found.constant_bytes, model.total.constant_bytes) == (4 * 64 * 64, weights, weights)
     assert found.notes == ["4 delegates share their VGF with another, and shared weights count once"]
@@ -166,8 +170,9 @@ def test_a_shared_blob_does_its_work_at_each_call_and_is_stored_once():
 def test_a_weight_that_two_calls_share_counts_once():
     plan = Program().method()
     calls = [plan.kernel("aten::abs", [plan.constant("fp32[4]", bytes(16))], "fp32[4]") for _ in range(2)]
-    found = cost(plan.returns(*calls))
-    assert (found.cpu_constant_bytes, [call.constant_bytes for call in found.calls.values()]) == (16, [16, 16])
+    program = plan.returns(*calls)
+    found = cost(program)
+    assert (found.cpu_constant_bytes, [call.constant_bytes for call in calls_of(program)]) == (16, [16, 16])
 
 
 def test_a_delegate_that_is_never_called_is_stored_but_does_no_work():
@@ -204,7 +209,7 @@ def test_each_dynamic_method_shows_its_own_option():
     for name, shape in (("a", "1,9"), ("b c", "9,1")):
         plan = program.method(name)
         data = plan.returns(plan.kernel("aten::abs", [plan.input(f"fp32[{shape}]", bounded=True)], "fp32[9]"))
-    notes = [each.notes[0] for each in ModelCost(load(data)).methods.values()]
+    notes = [each.notes[0] for each in ModelCost(load(data)).entries.values()]
     assert "give --method a --input-shape 1x?," in notes[0]
     assert "give --method 'b c' --input-shape ?x1," in notes[1]
 
@@ -213,7 +218,9 @@ def test_control_flow_costs_nothing_itself_and_two_delegates_can_share():
     plan = Program().method()
     x = plan.input("fp32[4]")
     branches = [lambda: plan.delegate(weighted_vgf(), [x], "fp32[4]")] * 2
-    found = cost(plan.returns(plan.cond(plan.input("bool[]"), *branches, "fp32[4]")))
-    assert (list(found.calls.values())[-1], found.boundary_bytes) == ((0, {}, 0, 0, 0), 32)
+    program = plan.returns(plan.cond(plan.input("bool[]"), *branches, "fp32[4]"))
+    found, last = cost(program), calls_of(program)[-1]
+    assert (last.macs, last.constant_bytes, last.input_bytes, last.output_bytes) == (0, 0, 0, 0)
+    assert found.boundary_bytes == 32
     assert found.notes[-1].startswith("2 delegates share their VGF")
     assert cost("programs/cpu_only.pte").boundary_bytes == 0

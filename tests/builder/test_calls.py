@@ -14,9 +14,8 @@ def method_graph(name, **options):
 
 
 def test_every_method_and_every_vgf_is_a_graph():
-    methods = [f"{name} overview" for name in ("decode", "prefill", "get_max_seq_len")]
-    delegates = [f"{name} delegate {index}" for name in ("decode", "prefill") for index in (0, 1)]
-    assert list(graphs_of("programs/kv_two_methods.pte")) == methods + delegates
+    working = [f"{name} {part}" for name in ("decode", "prefill") for part in ("overview", "delegate 0", "delegate 1")]
+    assert list(graphs_of("programs/kv_two_methods.pte")) == [*working, "get_max_seq_len overview"]
     assert list(graphs_of("programs/cpu_only.pte")) == [METHOD]
 
 

@@ -1,5 +1,7 @@
 """Which graph a viewer opens on, and how it must draw text."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.helpers import vgf
@@ -36,7 +38,7 @@ def test_a_method_with_an_error_opens_before_the_others():
 @pytest.mark.parametrize(("other", "opened"), [("float_island", 0), ("xnn_vgf", 1)])
 def test_of_two_methods_one_with_more_than_a_lone_delegate_opens_else_the_larger(other, opened):
     model, second = load("programs/cnn_int8.pte"), load(f"programs/{other}.pte")
-    model.methods += second.methods
+    model = replace(model, entries=model.entries + second.entries)
     assert first_graph(facts_of(model)) is model.methods[opened].graph
 
 

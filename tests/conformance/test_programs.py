@@ -73,16 +73,11 @@ def test_one_budget_passes_the_healthy_export_and_fails_both_faulty_ones(check):
     assert over == [["cpu_macs", "float_macs"], ["float_macs"]]
 
 
-def test_version_1_judges_only_the_delegates_and_warns_of_the_rest(check):
+def test_version_1_judges_the_whole_method_as_version_2_does(check):
     keys = 'budgets.macs = 12_960\ninputs = [{dtype = "int8"}]'
     result = check(ON_CPU, keys, version=1)
-    assert result.verdict == "pass, in part"
-    warning = result.findings[0]
-    assert (warning.rule, warning.severity) == ("policy.version", "warning")
-    assert "do not see 3 CPU operators (" in warning.message
-    assert "do not see 1 other backend call (XnnpackBackend)" in check(XNNPACK, "", version=1).findings[0].message
-    assert [finding.rule for finding in check(HEALTHY, "", version=1).findings] == ["program.quantisation"]
-    assert "policy.version" not in [finding.rule for finding in check(ON_CPU, "").findings]
+    assert [finding.rule for finding in errors(result)] == ["policy.budget", "policy.interface"]
+    assert result == check(ON_CPU, keys)
 
 
 def test_work_outside_vgf_delegates_is_noted_call_by_call():
@@ -224,8 +219,8 @@ def test_a_kernels_name_matches_in_any_letter_case(check):
 def test_a_delegate_in_a_loop_is_called_an_unknown_number_of_times(check):
     program = vgf_adapter.load(ON_CPU)
     method = program.methods[0]
-    call = next(operator.id for operator in method.graph.operators if method.delegate(operator))
-    method.calls[call] = method.calls[call]._replace(runs="unknown")
+    call = next(operator for operator in method.graph.operators if operator.delegate)
+    call.call = call.call._replace(runs="unknown")
     assert [finding.rule for finding in errors(check(program, "budgets.delegates = 100"))] == ["policy.not-judged"]
 
 

@@ -17,7 +17,7 @@ from vgf_adapter.execution import stages
 from vgf_adapter.execution.reference_model import ReferenceModel
 from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.arrays import numpy_type
-from vgf_adapter.ir.program import TensorDetails
+from vgf_adapter.ir.graph import TensorDetails
 
 pytestmark = pytest.mark.vendor
 QUANTISATION = ROOT / "examples" / "quantisation"
@@ -162,16 +162,16 @@ def test_a_channels_last_program_takes_and_gives_pytorchs_order():
 def test_an_order_of_dimensions_counts_even_if_it_keeps_the_shape():
     program = load(QUANTISATION / "float.pte")
     method = program.methods[0]
-    method.tensors[method.graph.outputs[0].resource.origin.id] = TensorDetails(dim_order=(0, 1, 3, 2))
+    method.graph.tensors[method.graph.outputs[0].resource.origin.id] = TensorDetails(dim_order=(0, 1, 3, 2))
     output = vgf_adapter.run(program, QUANTISATION / "input.npy").numpy()
     np.testing.assert_allclose(output, np.load(QUANTISATION / "expected.npy").swapaxes(2, 3), atol=1e-5)
 
 
 def test_a_method_sees_its_delegates_result_in_its_own_shape():
     program = load(QUANTISATION / "float.pte")
-    program.methods[0].graph.outputs[0].resource.origin.type = TensorType("fp32", (4, 256))
+    program.methods[0].graph.outputs[0].resource.origin.type = TensorType("fp32", (4, 16, 16))
     output = vgf_adapter.run(program, QUANTISATION / "input.npy").numpy()
-    np.testing.assert_allclose(output, np.load(QUANTISATION / "expected.npy").reshape(4, 256), atol=1e-5)
+    np.testing.assert_allclose(output, np.load(QUANTISATION / "expected.npy").reshape(4, 16, 16), atol=1e-5)
 
 
 def test_a_variable_keeps_its_value_across_many_operators(monkeypatch):

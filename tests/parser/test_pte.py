@@ -36,7 +36,7 @@ def test_the_overview_links_delegates_through_the_cpu_operator():
     assert [sources(node) for node in calls[1:]] == [[node["id"]] for node in calls[:-1]]
 
 
-def test_one_delegate_needs_no_overview():
-    assert load("small_cnn_int8.pte").overviews == []
+def test_the_interface_is_the_methods_even_with_one_delegate():
+    assert [str(port.type) for port in load("small_cnn_int8.pte").inputs] == ["fp32[1, 3, 32, 32]"]
     (graph,) = [graph for graph in draw("small_cnn_int8.pte") if graph["id"] == "forward delegate 0"]
     assert graph["groupNodeAttributes"][""]["declared target"].startswith("TOSA-1.0+")

@@ -38,7 +38,7 @@ def test_a_kernels_arguments_are_named_and_its_weights_are_constants():
 
 @pytest.mark.parametrize(
     ("literal", "attribute"),
-    [(-7, -7), (True, True), (0.25, 0.25), ("tanh", "tanh"), (None, "None"), ([2, -1], (2, -1)), ([], ())],
+    [(-7, -7), (True, True), (0.25, 0.25), ("tanh", "tanh"), (None, None), ([2, -1], (2, -1)), ([], ())],
 )
 def test_scalar_arguments(literal, attribute):
     plan = Program().method()

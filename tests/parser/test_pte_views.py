@@ -81,7 +81,7 @@ def test_a_write_through_a_view_updates_the_buffer():
     copy_in_place(plan, plan.tensor("fp32[2, 3]", **at(0)), given)
     method = load(plan.returns(given)).methods[0]
     (updated,) = [resource for resource in method.graph.resources if resource.id == "buffer_0_updated"]
-    assert method.base(updated.origin).id == "call_0"
+    assert updated.origin.base.id == "call_0"
 
 
 def test_a_branch_does_not_see_what_the_other_put_in_a_place():

@@ -18,7 +18,7 @@ def test_draft_operators_and_types_show_by_name():
 
 
 def test_unknown_numbers_show_as_unknown():
-    assert "operator 200" in shown(chain(200), "UNKNOWN")["warning"]
+    assert "operator 200" in shown(chain(200), "UNKNOWN")["error"]
     assert shown(single("REDUCE_MAX", ["fp32[1]"], "fp32[1]", nan_mode=9), "REDUCE_MAX")["nan_mode"] == "unknown(9)"
 
 

@@ -30,7 +30,7 @@ class Interpreter:
     """Calls a model that was read back from a file. It stands in for `run`, which is too slow for so many."""
 
     def __init__(self, model):
-        (self._graph,) = model.entry_graphs
+        (self._graph,) = model.outermost_graphs
         declared = [each for graph in model.graphs for each in graph.declarations if each.name == "VARIABLE"]
         self._variables = {each.attributes["name"]: each.outputs[0].constant.numpy() for each in declared}
         assert len(self._variables) == len(declared), "a variable is declared twice"

@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, get_args
 
-from vgf_adapter.analysis.summary.model import summarise
-from vgf_adapter.analysis.summary.options import Measure, SummaryOptions
+from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
+from vgf_adapter.analysis.summary.summarising import summarise
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate

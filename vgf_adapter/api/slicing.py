@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from vgf_adapter.analysis.grouping.modules import operator_modules
-from vgf_adapter.builder.graphs import graphs_to_draw
 from vgf_adapter.builder.overlay_keys import NodeFinder
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model, Operator
@@ -47,7 +46,7 @@ def sliced(model: Model, from_nodes: Sequence[str], to_nodes: Sequence[str]) -> 
 
 def _find(model: Model, finder: NodeFinder, name: str, option: _Option) -> _Parts:
     """A name may start with the id of its graph and a slash."""
-    graphs = graphs_to_draw(model)
+    graphs = model.all_graphs
     found = {graph: _find_in(graph, finder, name.strip(), option) for graph in graphs}
     if not any(found.values()):
         owners = [graph for graph in graphs if name.startswith(f"{graph.id}/")]
@@ -76,14 +75,14 @@ def _find_in(graph: Graph, finder: NodeFinder, name: str, option: _Option) -> _P
 
 def _graphs_meant(model: Model, named: dict[str, _Parts]) -> list[Graph]:
     """The one graph that has every name. Only a module can lie in several, as it does in a program's delegates."""
-    graphs = [graph for graph in graphs_to_draw(model) if all(graph in parts for parts in named.values())]
+    graphs = [graph for graph in model.all_graphs if all(graph in parts for parts in named.values())]
     if not graphs:
         places = [f"{_quoted(name)} is in {_graph_names(list(parts))}" for name, parts in named.items()]
         raise UsageError(f"a slice lies in one graph, but {listed(places, _MAX_LISTED, ' and ')}")
     if all(parts[graph].is_module for parts in named.values() for graph in graphs):
-        entry_graphs = model.entry_graphs
-        graphs = [graph for graph in graphs if graph in entry_graphs] or graphs
-        if len(graphs) == 1 or set(graphs) <= set(entry_graphs):
+        outermost = model.outermost_graphs
+        graphs = [graph for graph in graphs if graph in outermost] or graphs
+        if len(graphs) == 1 or set(graphs) <= set(outermost):
             return graphs
     if len(graphs) > 1:
         name = next(iter(named))
@@ -111,7 +110,7 @@ def _select(graph: Graph, starts: dict[str, _Parts], ends: dict[str, _Parts]) ->
 
 
 def _suggestion(model: Model, name: str) -> str:
-    graphs = graphs_to_draw(model)
+    graphs = model.all_graphs
     paths = {module.path for graph in graphs for stack in operator_modules(graph).values() for module in stack}
     if close := difflib.get_close_matches(name[:_MAX_NAME], sorted(paths), n=1):
         return f"; did you mean {_quoted(close[0])}?"

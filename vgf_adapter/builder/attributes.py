@@ -9,8 +9,8 @@ from vgf_adapter.analysis.quantisation import Quantisation
 from vgf_adapter.builder.host_text import Json, attribute, model_attributes
 from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.builder.statistics import choose_constants, statistics_text
-from vgf_adapter.ir import Constant, Method, Model, Operator, Resource, SourceLocation, Value
-from vgf_adapter.ir.graph import AttributeValue
+from vgf_adapter.ir import Constant, Model, Operator, Resource, SourceLocation
+from vgf_adapter.ir.graph import AttributeValue, TensorDetails
 from vgf_adapter.ir.text import attribute_text, preview_text
 from vgf_adapter.ir.types import UniformQuantisation, shape_text
 from vgf_adapter.support.escaping import shortened
@@ -140,9 +140,8 @@ def resource_attributes(resource: Resource, names: list[str]) -> list[Json]:
     return attributes
 
 
-def tensor_attributes(method: Method, value: Value) -> list[Json]:
+def tensor_attributes(details: TensorDetails) -> list[Json]:
     """What a program says of one of its tensors besides its type."""
-    details = method.details(value)
     attributes = model_attributes("name in PyTorch", details.name) if details.name else []
     if details.max_shape is not None:
         attributes.append(attribute("largest shape", shape_text(details.max_shape)))

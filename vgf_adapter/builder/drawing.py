@@ -15,7 +15,7 @@ from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.builder.palette import Style
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
-from vgf_adapter.ir import Constant, Delegate, Graph, Method, Operator, Resource, TensorType, Value
+from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
 
 NodeKind = Literal["operator", "declaration", "constant", "input", "output", "intermediate"]
 """A declaration is a CONST, CONST_SHAPE or VARIABLE that the file spells out. The last three are resources."""
@@ -76,7 +76,6 @@ class Layer:
     operators: list[Operator]
     """Every operator inside it, at any depth."""
     cost: Cost
-    """Of a program's calls, only the MACs are known."""
     style: Style | None = None
     remarks: Sequence[tuple[str, str]] = ()
     """(heading, plain text) to show first in its panel."""
@@ -94,10 +93,6 @@ class DrawnGraph:
     layers: dict[LayerPath, Layer]
     """Those that hold an operator, at every depth."""
     constants_as_nodes: bool
-    method: Method | None = None
-    """If it is a method of a program."""
-    delegate: Delegate | None = None
-    """If it is a delegate of a program."""
     remarks: Sequence[tuple[str, str]] = ()
     """(heading, plain text) to show first in its panel."""
 

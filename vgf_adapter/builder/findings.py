@@ -10,13 +10,13 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.rules import SEVERITIES
 from vgf_adapter.ir import Graph
-from vgf_adapter.ir.program import VGF_BACKEND, Method
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import plural
 
 _MAX_LISTED = 20
 
 
-def node_findings(graph: Graph, method: Method | None, facts: ModelFacts) -> dict[str, list[Finding]]:
+def node_findings(graph: Graph, facts: ModelFacts) -> dict[str, list[Finding]]:
     """By node id, worst first. A node that calls other graphs has their findings too."""
     by_node = {node_id: found for node_id, found in facts.findings[graph.id].items() if node_id is not None}
     within = cache(partial(_findings_within, facts))
@@ -24,7 +24,7 @@ def node_findings(graph: Graph, method: Method | None, facts: ModelFacts) -> dic
         inside = []
         if operator.subgraphs:
             inside = within(*[callee for _, callee in operator.subgraphs])
-        elif method and (delegate := method.delegate(operator)) and delegate.backend == VGF_BACKEND:
+        elif operator.call and operator.delegate and operator.delegate.is_unread:
             inside = [finding("container.module", "the delegate's VGF cannot be read", graph, operator)]
         if inside:
             own = by_node.get(operator.id)
@@ -34,13 +34,7 @@ def node_findings(graph: Graph, method: Method | None, facts: ModelFacts) -> dic
 
 def _findings_within(facts: ModelFacts, *graphs: Graph) -> list[Finding]:
     """The findings of some graphs, and of every graph that they call."""
-    reached = list(dict.fromkeys(graphs))
-    seen = set(reached)
-    for graph in reached:
-        callees = [callee for operator in graph.operators for _, callee in operator.subgraphs]
-        reached += [callee for callee in dict.fromkeys(callees) if callee not in seen]
-        seen.update(callees)
-    return worst_first(each for graph in reached for found in facts.findings[graph.id].values() for each in found)
+    return worst_first(each for graph in walk(graphs) for found in facts.findings[graph.id].values() for each in found)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:

@@ -11,35 +11,25 @@ from vgf_adapter.builder.nodes import list_nodes
 from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
-from vgf_adapter.ir import Graph, Method, Model
+from vgf_adapter.ir import Graph
 
 
 def draw_model(facts: ModelFacts, options: ViewOptions) -> Drawing:
     """A new drawing, which the caller may recolour, rename and add remarks to before it is written."""
-    model = facts.model
-    methods = {method.graph: method for method in model.methods}
-    delegates = {delegate.graph: delegate for delegate in model.delegates}
-    graphs = [_draw_graph(graph, methods.get(graph), facts, options) for graph in graphs_to_draw(model)]
-    for drawn in graphs:
-        drawn.delegate = delegates.get(drawn.graph)
-    return Drawing(model.name, graphs, facts, options)
+    graphs = [_draw_graph(graph, facts, options) for graph in facts.model.all_graphs]
+    return Drawing(facts.model.name, graphs, facts, options)
 
 
-def graphs_to_draw(model: Model) -> list[Graph]:
-    """Every graph of a model, its methods' too. Those that hold its interface come first."""
-    return list(dict.fromkeys([*model.overviews, *model.graphs, *(method.graph for method in model.methods)]))
-
-
-def _draw_graph(graph: Graph, method: Method | None, facts: ModelFacts, options: ViewOptions) -> DrawnGraph:
-    findings = node_findings(graph, method, facts)
+def _draw_graph(graph: Graph, facts: ModelFacts, options: ViewOptions) -> DrawnGraph:
+    findings = node_findings(graph, facts)
     nodes = list_nodes(graph, findings.keys(), options)
-    if method is not None:
-        describe_calls(method, nodes, facts)
+    if graph.is_method:
+        describe_calls(next(entry for entry in facts.model.entries if entry.graph is graph), nodes, facts.cost)
     for node_id, found in findings.items():
         if node_id in nodes:
             _mark(nodes[node_id], found)
-    layers = nest_in_layers(list(nodes.values()), method, facts, split=options.group != "none")
-    return DrawnGraph(graph.id, graph, nodes, layers, options.constants == "nodes", method)
+    layers = nest_in_layers(list(nodes.values()), facts.cost, split=options.group != "none")
+    return DrawnGraph(graph.id, graph, nodes, layers, options.constants == "nodes")
 
 
 def _mark(node: Node, findings: list[Finding]) -> None:

@@ -4,40 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from vgf_adapter.analysis.cost.figures import Cost, total
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.calls import run_once
 from vgf_adapter.builder.findings import node_findings
-from vgf_adapter.builder.graphs import graphs_to_draw
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.builder.opening import first_graph
 from vgf_adapter.builder.overlay import Overlay, node_data
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.ir import Graph
 
 HeatMap = dict[str, Json]
 """The host's per-node data, by graph id. A graph for which the map would be empty is left out."""
 _NO_STATISTICS = {"hideInAggregatedStatsTable": True, "hideInChildrenStatsTable": True}
-_Measure = Callable[[int | None, int | None, int | None], int | None]
 
 
 def macs_map(facts: ModelFacts) -> HeatMap:
     """The multiply-accumulates of each operator and call."""
-    return _cost_map(facts, "MACs", palette.MACS_SCALE, _macs)
+    return _cost_map(facts, "MACs", palette.MACS_SCALE, lambda cost: cost.macs)
 
 
 def memory_map(facts: ModelFacts) -> HeatMap:
     """The bytes of the constants and the results of each operator and call."""
-    return _cost_map(facts, "Memory (bytes)", palette.MEMORY_SCALE, _memory)
+    return _cost_map(
+        facts, "Memory (bytes)", palette.MEMORY_SCALE, lambda cost: total([cost.constant_bytes, cost.activation_bytes])
+    )
 
 
 def findings_map(facts: ModelFacts) -> HeatMap:
     """The number of each node's findings, in the colour of the worst."""
-    methods = {method.graph: method for method in facts.model.methods}
     heat_map = {}
-    for graph in graphs_to_draw(facts.model):
+    for graph in facts.model.all_graphs:
         results = {
             node_id: {"value": len(findings), "bgColor": palette.SEVERITIES[findings[0].severity]}
-            for node_id, findings in node_findings(graph, methods.get(graph), facts).items()
+            for node_id, findings in node_findings(graph, facts).items()
         }
         if results:
             heat_map[graph.id] = {"name": "Findings (count)", "results": results, **_NO_STATISTICS}
@@ -77,28 +75,11 @@ def preloaded_heat_maps(facts: ModelFacts, overlays: Sequence[Overlay] = ()) -> 
     return loaded
 
 
-def _cost_map(facts: ModelFacts, name: str, colours: tuple[str, str], measure: _Measure) -> HeatMap:
-    cost, heat_map = facts.cost, {}
-
-    def add(graph: Graph, figures: dict[str, int | None], additive: bool) -> None:
+def _cost_map(facts: ModelFacts, name: str, colours: tuple[str, str], measure: Callable[[Cost], int | None]) -> HeatMap:
+    heat_map = {}
+    for graph in facts.model.all_graphs:
+        figures = {operator.id: measure(facts.cost.operators[operator]) for operator in graph.operators}
         costly = {node_id: figure for node_id, figure in figures.items() if figure != 0}
-        heat_map.update(overlay_map(Overlay(name, {graph.id: costly}, additive, colours=colours)))
-
-    for graph in facts.model.graphs:
-        figures = {}
-        for operator in graph.operators:
-            macs, constant_bytes, activation_bytes, _ = cost.operators[operator]
-            figures[operator.id] = measure(macs, constant_bytes, activation_bytes)
-        add(graph, figures, additive=True)
-    for method, method_cost in cost.methods.items():
-        figures = {op.id: measure(c.macs, c.constant_bytes, c.output_bytes) for op, c in method_cost.calls.items()}
-        add(method.graph, figures, additive=run_once(method, method_cost.calls))
+        is_additive = not graph.is_method or all(operator.runs_once for operator in graph.operators)
+        heat_map.update(overlay_map(Overlay(name, {graph.id: costly}, is_additive, colours=colours)))
     return heat_map
-
-
-def _macs(macs: int | None, constant_bytes: int | None, result_bytes: int | None) -> int | None:
-    return macs
-
-
-def _memory(macs: int | None, constant_bytes: int | None, result_bytes: int | None) -> int | None:
-    return None if constant_bytes is None or result_bytes is None else constant_bytes + result_bytes

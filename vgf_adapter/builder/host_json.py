@@ -14,7 +14,7 @@ from vgf_adapter.builder.host_layers import HostLayers
 from vgf_adapter.builder.host_text import Json, attribute, panel_text, style_json
 from vgf_adapter.builder.info_panel import GraphPanels
 from vgf_adapter.builder.nodes import port_names
-from vgf_adapter.ir import Constant, Method, Operator, Resource, TensorType, Value
+from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.escaping import printable
 from vgf_adapter.tosa import specification
@@ -55,7 +55,7 @@ class HostJson:
             "id": graph.id,
             "groupNodeAttributes": {"": info, **layers.attributes()},
             "groupNodeConfigs": layers.colours(),
-            "layoutConfigs": {"rankSep": _CALL_SPACING if graph.method else _OPERATOR_SPACING},
+            "layoutConfigs": {"rankSep": _CALL_SPACING if graph.graph.is_method else _OPERATOR_SPACING},
             # By default the host hides every node that is labelled CONST.
             "nodeLabelsToHide": [],
         }
@@ -76,7 +76,7 @@ class HostJson:
                 "attrs": self._attributes(graph, node, names),
                 "incomingEdges": edges,
             }
-            self._add_tensors(data, node.subject, positions, graph.method)
+            self._add_tensors(data, node.subject, positions, graph.graph)
             if node.style is not None:
                 data["style"] = style_json(node.style)
             yield data
@@ -92,7 +92,7 @@ class HostJson:
         elif node.kind == "declaration":
             attributes = self._describer.declaration(subject)
         else:
-            cost = None if graph.method else self._drawing.facts.cost.operators[subject]
+            cost = None if subject.call else self._drawing.facts.cost.operators[subject]
             attributes = self._describer.operator(subject, cost)
         if node.remarks or node.findings:
             first = [*node.remarks, *finding_texts(node.findings, graph.graph.id, subject.id).items()]
@@ -100,32 +100,32 @@ class HostJson:
         return attributes
 
     def _add_tensors(
-        self, data: Json, subject: Operator | Resource | Constant, connected: list[int], method: Method | None
+        self, data: Json, subject: Operator | Resource | Constant, connected: list[int], graph: Graph
     ) -> None:
         """Adds the names of the connected inputs, the outputs, and the graphs that an operator calls."""
         if isinstance(subject, Operator):
             data["inputsMetadata"] = self._input_metadata(subject.input_names, *connected)
-            data["outputsMetadata"] = self._outputs(subject.name, subject.outputs, method)
+            data["outputsMetadata"] = self._outputs(subject.name, subject.outputs, graph)
             if subject.subgraphs:
                 data["subgraphIds"] = list({self._graph_ids[callee]: None for _, callee in subject.subgraphs})
         elif isinstance(subject, Resource):
             # An alias shares its source's memory, and can see it as another type.
             is_same_type = subject.origin.type == subject.type
             value = subject.origin if is_same_type else Value(subject.id, subject.type)
-            data["outputsMetadata"] = self._outputs("", [value], method)
+            data["outputsMetadata"] = self._outputs("", [value], graph)
             if connected:
                 data["inputsMetadata"] = self._input_metadata(("alias" if subject.is_alias else "value",), 0)
         else:
             data["outputsMetadata"] = self._output_metadata("", subject.type)
 
-    def _outputs(self, operator: str, values: list[Value], method: Method | None) -> list[Json]:
-        if len(values) == 1 and values[0].quantisation is None and method is None:
+    def _outputs(self, operator: str, values: list[Value], graph: Graph) -> list[Json]:
+        if len(values) == 1 and values[0].quantisation is None and not graph.tensors:
             return self._output_metadata("", values[0].type)
         metadata = self._output_metadata(operator, *[value.type for value in values])
         for index, value in enumerate(values):
-            if value.quantisation is not None or method is not None:
+            if value.quantisation is not None or graph.tensors:
                 more = self._describer.quantisation(value.quantisation) if value.quantisation else []
-                more += tensor_attributes(method, value) if method else []
+                more += tensor_attributes(graph.details(value))
                 metadata = metadata.copy()
                 metadata[index] = {"id": str(index), "attrs": metadata[index]["attrs"] + more}
         return metadata

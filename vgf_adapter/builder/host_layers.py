@@ -26,8 +26,8 @@ class HostLayers:
 
     def __init__(self, graph: DrawnGraph, facts: ModelFacts) -> None:
         self._layers = graph.layers
-        self._is_method = graph.method is not None
-        self._graph_macs = (facts.cost.methods[graph.method] if graph.method else facts.cost.graphs[graph.graph]).macs
+        self._is_method = graph.graph.is_method
+        self._graph_macs = facts.cost.graphs[graph.graph].macs
         self._figures = cache(self._figure_texts)
         self.namespace = cache(self._namespace)
 

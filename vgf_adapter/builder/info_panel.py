@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from vgf_adapter.analysis.cost.notes import caveats, why_unknown
+from vgf_adapter.analysis.cost.explanations import caveats, why_unknown
 from vgf_adapter.builder.attributes import cost_texts
 from vgf_adapter.builder.calls import calls_text
 from vgf_adapter.builder.drawing import DrawnGraph
@@ -13,9 +13,8 @@ from vgf_adapter.builder.findings import counts_text, finding_texts, worst_first
 from vgf_adapter.builder.host_text import panel_text
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
-from vgf_adapter.ir import Graph, Method, Port
-from vgf_adapter.ir.program import MethodPort
-from vgf_adapter.ir.text import format_text
+from vgf_adapter.ir import Delegate, Entry, Graph, Parameter
+from vgf_adapter.ir.text import fixed_value_text, format_text
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.units import exact, listed, plural, share_text
 
@@ -28,14 +27,17 @@ class GraphPanels:
     def __init__(self, facts: ModelFacts) -> None:
         self._facts = facts
         self._model = facts.model
-        self._has_several = len(self._model.graphs) + len(self._model.methods) > 1
+        self._has_several = len(self._model.all_graphs) > 1
+        self._entries = {entry.graph: entry for entry in self._model.entries}
+        self._delegates = {delegate.graph: delegate for delegate in self._model.delegates}
 
     def describe(self, drawn: DrawnGraph, has_links: bool) -> dict[str, str]:
         """The panel's texts, by heading. `has_links` says that the graph has a box of links to its findings."""
-        version = f", VGF {drawn.delegate.version}" if drawn.delegate else ""
+        graph, delegate = drawn.graph, self._delegates.get(drawn.graph)
+        version = f", VGF {delegate.version}" if delegate else ""
         texts = {**dict(drawn.remarks), "format": format_text(self._model) + version}
-        texts |= self._method_texts(drawn.method) if drawn.method else self._graph_texts(drawn)
-        is_part = self._has_several and drawn.method is None
+        texts |= self._method_texts(self._entries[graph]) if graph.is_method else self._graph_texts(drawn, delegate)
+        is_part = self._has_several and not graph.is_method
         texts |= self._finding_texts(drawn, [] if is_part else self._of_file)
         if has_links:
             texts["links"] = "select the box beside the inputs"
@@ -44,15 +46,15 @@ class GraphPanels:
             texts |= self._file_findings
         return {heading: panel_text(text) for heading, text in texts.items()}
 
-    def _method_texts(self, method: Method) -> dict[str, str]:
-        cost = self._facts.cost.methods[method]
-        texts = {"method": method.name, "delegation": cost.delegation}
+    def _method_texts(self, method: Entry) -> dict[str, str]:
+        cost = self._facts.cost.entries[method]
+        texts = {"method": method.name, "delegation": cost.delegation or ""}
         if cost.cpu_operators:
-            texts["on the CPU"] = calls_text(cost.cpu_operators, cost)
+            texts["on the CPU"] = calls_text(cost.cpu_operators, self._facts.cost)
         share = share_text(cost.cpu_macs, cost.macs)
         texts |= {
-            "inputs": _method_ports(method.inputs),
-            "outputs": _method_ports(method.outputs),
+            "inputs": _ports(method.inputs),
+            "outputs": _ports(method.outputs),
             "delegates": _lines([f"{each.index}: {each.backend}" for each in method.delegates]),
             "MACs": exact(cost.macs),
             "MACs on the CPU": exact(cost.cpu_macs) + (f" ({share})" if share else ""),
@@ -67,19 +69,20 @@ class GraphPanels:
             texts["cost notes"] = _lines(cost.notes)
         return texts
 
-    def _graph_texts(self, drawn: DrawnGraph) -> dict[str, str]:
+    def _graph_texts(self, drawn: DrawnGraph, delegate: Delegate | None) -> dict[str, str]:
         graph, cost = drawn.graph, self._facts.cost
-        texts = {"inputs": _ports(graph.inputs), "outputs": _ports(graph.outputs)}
+        interface = Entry(graph.id, graph)
+        texts = {"inputs": _ports(interface.inputs), "outputs": _ports(interface.outputs)}
         if self._model.format in ("vgf", "pte"):
             texts["segments"] = _lines(
                 [f"{s.index}: {s.name} ({s.kind}, {plural(len(s.operators), 'operator')})" for s in graph.segments]
             )
-        if drawn.delegate and drawn.delegate.target:
-            texts["declared target"] = drawn.delegate.target
+        if delegate and delegate.target:
+            texts["declared target"] = delegate.target
         texts |= cost_texts(cost.graphs[graph])
         if costliest := _costliest_layer(drawn, cost.graphs[graph].macs):
             texts["costliest layer"] = costliest
-        notes = self._cost_notes(graph) if self._has_several else cost.notes
+        notes = self._cost_notes(graph) if self._has_several else cost.main.notes
         if notes:
             texts["cost notes"] = _lines(notes)
         return texts
@@ -137,30 +140,18 @@ def _costliest_layer(drawn: DrawnGraph, graph_macs: int | None) -> str | None:
     return listed(names, 5) + (f"\n{share} of MACs{each}" if share else "")
 
 
-def _ports(ports: list[Port]) -> str:
-    lines = []
-    for position, port in enumerate(ports):
-        line = f"{port.name or f'#{position}'}: {port.type}"
-        stated = port.resource.origin.quantisation
-        if stated is not None and len(stated.scales) == 1:
-            line += f", scale {stated.scales[0]:.6g}, zero point {stated.zero_points[0]}"
-        if port.descriptors:
-            line += f" ({'; '.join(map(str, port.descriptors))})"
-        lines.append(line)
-    return _lines(lines)
-
-
-def _method_ports(ports: list[MethodPort]) -> str:
+def _ports(ports: list[Parameter]) -> str:
     lines = []
     for position, port in enumerate(ports):
         parts = [str(port.type) if port.is_tensor else port.type.dtype]
-        if port.value is not None:
-            parts.append(f"always {port.value}")
+        if value := fixed_value_text(port):
+            parts.append(f"always {value}")
         if port.max_shape is not None:
             parts.append(f"up to {shape_text(port.max_shape)}")
         if port.scale is not None:
             parts.append(f"scale {port.scale:.6g}, zero point {port.zero_point}")
-        lines.append(f"#{position}: {', '.join(parts)}")
+        places = f" ({'; '.join(map(str, port.descriptors))})" if port.descriptors else ""
+        lines.append(f"{port.name or f'#{position}'}: {', '.join(parts)}{places}")
     return _lines(lines)
 
 

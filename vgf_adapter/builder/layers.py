@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from vgf_adapter.analysis.cost.figures import Cost, total
+from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.analysis.grouping import LayerPath
 from vgf_adapter.analysis.grouping.splitting import split_crowded_layers
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.calls import calls_text, run_once
+from vgf_adapter.builder.calls import calls_text
 from vgf_adapter.builder.drawing import Layer, Node
-from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.ir import Method, Operator
+from vgf_adapter.ir import Operator
 
 # With up to 50 inputs and outputs beside them, a layer has at most 200 children.
 _MAX_CHILDREN, _MAX_PINNED = 150, 50
 
 
-def nest_in_layers(nodes: list[Node], method: Method | None, facts: ModelFacts, split: bool) -> dict[LayerPath, Layer]:
+def nest_in_layers(nodes: list[Node], cost: ModelCost, split: bool) -> dict[LayerPath, Layer]:
     """With `split`, the nodes of a crowded layer move into smaller layers inside it."""
     if split:
         _split_crowded(nodes)
@@ -29,26 +28,12 @@ def nest_in_layers(nodes: list[Node], method: Method | None, facts: ModelFacts, 
     for path, operators in own.items():
         for depth in range(len(path)):
             inside[path[: depth + 1]] += operators
-    if method is None:
-        layers = {path: Layer(path, operators, facts.cost.of(operators)) for path, operators in inside.items()}
-    else:
-        layers = _layers_of_calls(inside, method, facts)
-    _mark_errors(layers, nodes)
-    return layers
-
-
-def _layers_of_calls(
-    inside: dict[LayerPath, list[Operator]], method: Method, facts: ModelFacts
-) -> dict[LayerPath, Layer]:
-    """A layer that hides work on the CPU has that work's border."""
-    cost = facts.cost.methods[method]
-    on_cpu = set(cost.cpu_operators)
-    layers = {}
-    for path, calls in inside.items():
-        macs = total([cost.calls[call].macs for call in calls]) if run_once(method, calls) else None
-        layer = layers[path] = Layer(path, calls, Cost(macs, None, None, None))
-        if fallen_back := [call for call in calls if call in on_cpu]:
+    layers = {path: Layer(path, operators, cost.of(operators)) for path, operators in inside.items()}
+    for layer in layers.values():
+        # A layer that hides work on the CPU has that work's border.
+        if layer.operators[0].call and (fallen_back := [call for call in layer.operators if call.falls_back]):
             layer.style, layer.remarks = palette.CPU_WORK, [("on the CPU", calls_text(fallen_back, cost))]
+    _mark_errors(layers, nodes)
     return layers
 
 

@@ -6,40 +6,35 @@ from vgf_adapter.builder.drawing import Drawing
 from vgf_adapter.builder.findings import node_findings
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.ir import Graph
-from vgf_adapter.ir.program import Method
+from vgf_adapter.ir import Entry, Graph
 
 _FILLER = "hidden filler"
 _MAX_FILLERS = 20_000
 
 
 def first_graph(facts: ModelFacts) -> Graph:
-    """The graph to open on. Of those that nothing calls: one that holds an error, else the largest.
+    """The graph to open on. Of the entries: one that holds an error, else one with work on the CPU, else the largest.
 
-    A program opens on a method, unless all that the program does is to call one delegate between quantise calls.
+    If all that a program does is to call one delegate between quantise calls, it opens on that delegate.
     """
-    model = facts.model
     has_errors = not facts.check.passed
 
-    def rank(graph: Graph, method: Method | None = None) -> tuple[bool, bool, int]:
-        by_node = node_findings(graph, method, facts) if has_errors else {}
+    def rank(entry: Entry) -> tuple[bool, bool, int]:
+        by_node = node_findings(entry.graph, facts) if has_errors else {}
         holds_error = any(findings[0].severity == "error" for findings in by_node.values())
-        falls_back = method is not None and bool(method.calls) and _lone_delegate(method) is None
-        return holds_error, falls_back, len(graph.operators)
+        return holds_error, entry.does_work and _lone_delegate(entry.graph) is None, len(entry.graph.operators)
 
-    if not model.methods:
-        return max(model.entry_graphs, key=rank)
-    method = max(model.methods, key=lambda method: rank(method.graph, method))
-    is_only_work = not any(other.calls for other in model.methods if other is not method)
-    delegate_graph = _lone_delegate(method)
-    return delegate_graph if delegate_graph and is_only_work else method.graph
+    chosen = max(facts.model.entries, key=rank)
+    is_only_work = not any(other.does_work for other in facts.model.entries if other is not chosen)
+    return (_lone_delegate(chosen.graph) if is_only_work else None) or chosen.graph
 
 
-def _lone_delegate(method: Method) -> Graph | None:
+def _lone_delegate(graph: Graph) -> Graph | None:
     """The graph of the delegate that does all of a method's work, if one does."""
-    work = [call for call in method.graph.operators if not (method.converts_interface(call) or method.is_view(call))]
-    delegate = method.delegate(work[0]) if len(work) == 1 else None
-    return delegate.graph if delegate else None
+    work = (
+        [call for call in graph.operators if not (call.converts_interface or call.is_view)] if graph.is_method else []
+    )
+    return work[0].delegate.graph if len(work) == 1 and work[0].delegate else None
 
 
 def make_largest(graphs: list[Json], graph_id: str) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vgf_adapter.analysis.grouping.modules import operator_modules
-from vgf_adapter.builder.graphs import graphs_to_draw
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model
 from vgf_adapter.support.units import listed
@@ -27,7 +26,7 @@ class NodeFinder:
 
     def __init__(self, model: Model) -> None:
         self._targets: dict[str, list[Target]] = defaultdict(list)
-        for graph in graphs_to_draw(model):
+        for graph in model.all_graphs:
             for name, target in _targets(graph).items():
                 self._targets[name].append(target)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from vgf_adapter.builder.graphs import graphs_to_draw
 from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.ir import Constant, Graph, Model
 
@@ -32,7 +31,7 @@ def choose_constants(model: Model, options: ViewOptions) -> tuple[set[Constant],
 def _summarisable(model: Model) -> dict[Constant, int]:
     """The stored bytes of each constant that has several known values, in the order of their first use."""
     sizes = {}
-    for graph in graphs_to_draw(model):
+    for graph in model.all_graphs:
         for constant in _constants(graph):
             has_several = (constant.type.element_count or 0) > 1
             if constant.stored is not None and has_several and constant.type.dtype != "shape":

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import click
 
-from vgf_adapter.analysis.summary.options import Measure, SummaryOptions
+from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
 from vgf_adapter.api.batch.each import FileResult
 from vgf_adapter.api.inspecting import inspect_files
 from vgf_adapter.api.outputs import write_file

@@ -38,6 +38,8 @@ def check_model(
     checker = _GraphChecker(model, max_constant_bytes)
     delegates = {delegate.graph: delegate for delegate in model.delegates}
     findings = list(warning_findings(model.file_warnings, None, [], set()))
+    for method in model.methods:
+        findings += warning_findings(method.graph.warnings, method.graph, [], set())
     for graph in model.graphs:
         if delegate := delegates.get(graph):
             targets = GraphTargets(graph, (method_devices or {}).get(delegate.method, device), delegate.target)

@@ -9,8 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from vgf_adapter.conformance.findings import Finding, finding
-from vgf_adapter.ir import Graph, Operator
-from vgf_adapter.ir.program import Method
+from vgf_adapter.ir import Graph, Method, Operator
 from vgf_adapter.ir.types import TensorType, shape_text, signless
 from vgf_adapter.support.units import plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, shapes_agree
@@ -26,8 +25,8 @@ _PASSED_AS_BYTES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8")
 def delegate_call_findings(method: Method) -> Iterator[Finding]:
     """One for each call with a wrong number of arguments, and else one for each argument that does not fit."""
     for call in method.graph.operators:
-        delegate = method.delegate(call)
-        if delegate and delegate.graph and method.calls[call.id].runs != "never":
+        delegate = call.delegate
+        if delegate and delegate.graph and call.call and call.call.runs != "never":
             for rule, message in _call_faults(method, call, delegate.graph):
                 yield finding(rule, message, method.graph, call)
 
@@ -47,7 +46,7 @@ def _call_faults(method: Method, call: Operator, vgf: Graph) -> Iterator[tuple[s
     pairs = [(f"input {at}", arguments[at], port) for at, port in zip(used, vgf.inputs, strict=True)]
     pairs += [(f"output {at}", arguments[input_count + at], port) for at, port in enumerate(vgf.outputs)]
     for name, value, port in pairs:
-        details, wanted = method.details(value), port.type
+        details, wanted = method.graph.details(value), port.type
         passed = TensorType(value.type.dtype, in_memory_order(value.type.shape, details.dim_order))
         if any(each.dtype.startswith("unknown") or each.dtype in _PASSED_AS_BYTES for each in (passed, wanted)):
             yield "not-checked.value", f"{name} cannot be compared: it is {passed} in the call and {wanted} in the VGF"

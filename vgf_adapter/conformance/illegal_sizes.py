@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgf_adapter.conformance.findings import Finding, finding
+from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.ir import Model, Operator
 
 _RULES_ON_SIZES = (
@@ -38,20 +38,10 @@ def without_cascade(model: Model, findings: list[Finding]) -> list[Finding]:
         unsized.update((graph.id, operator.id) for operator in graph.operators if _has_open_size(operator))
         unsized.update((graph.id, each.id) for each in graph.resources if each.type.element_count is None)
     return [
-        _on_its_call(model, found)
+        found
         for found in findings
         if (found.graph, found.node_id) not in unsized or not found.rule.startswith(_RULES_ON_SIZES)
     ]
-
-
-def _on_its_call(model: Model, found: Finding) -> Finding:
-    """A method's warnings are the file's, so one on a CPU call comes without its graph."""
-    if found.rule == "input.illegal-size" and found.graph is None:
-        for method in model.methods:
-            if any(warning.code == "illegal-size" for warning in method.warnings):
-                calls = {call.id: call for call in method.graph.operators}
-                return finding(found.rule, found.message, method.graph, calls.get(found.node_id or "", found.node_id))
-    return found
 
 
 def _has_open_size(operator: Operator) -> bool:

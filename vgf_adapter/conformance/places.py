@@ -27,7 +27,7 @@ def with_modules(model: Model, findings: list[Finding]) -> list[Finding]:
 
 def with_lines(model: Model, findings: list[Finding]) -> list[Finding]:
     """In a model that is text, a finding with no line gets that of its input or output, or else of its function."""
-    if model.format != "mlir" or not model.entry_graphs:
+    if model.format != "mlir" or not model.entries:
         return findings
     lines: dict[_Place, int | None] = {}
     for graph in model.graphs:
@@ -35,7 +35,7 @@ def with_lines(model: Model, findings: list[Finding]) -> list[Finding]:
         lines |= {(graph.id, resource.id): resource.line for resource in graph.resources}
 
     def line_of(found: Finding) -> int | None:
-        graph_id = found.graph or model.entry_graphs[0].id
+        graph_id = found.graph or model.entries[0].graph.id
         return found.line or lines.get((graph_id, found.node_id)) or lines.get((graph_id, None))
 
     return [replace(found, line=line_of(found)) for found in findings]

@@ -42,7 +42,7 @@ def requirements(model: Model, judged: Judged) -> Requirements:
         extensions=tuple(part for part in parts if part.startswith("EXT-")),
         level="none" if _LEVEL_NONE in forcing else "8k",
         reasons=tuple(_reason(part, forcing[part]) for part in (DRAFT, *parts, _LEVEL_NONE) if part in forcing),
-        complete=level_is_known and all_are_counted and not model.has_unread_delegate,
+        complete=level_is_known and all_are_counted and not any(each.is_unread for each in model.delegates),
     )
 
 

@@ -108,7 +108,6 @@ _WARNINGS = {
     "spirv.constant-operand": "EXT-DYNAMIC lets this operand vary, but SPIR-V's TOSA.001000.1 wants a constant.",
     "mlir.quantised-type": "A tensor has a `!quant.uniform` type. It is judged as its storage type.",
     "mlir.unsigned-type": "An operator computes with an unsigned type but sets no flag, so TOSA takes it as signed.",
-    "policy.version": "A version 1 target file does not see a program's work outside its VGF delegates.",
     "file.newer-version": "The file's format is newer than any that we know.",
     "file.unknown": "The file holds something whose meaning or value we do not know.",
 }

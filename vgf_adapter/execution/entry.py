@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.methods import made_calls
-from vgf_adapter.ir import Graph, Model, TensorType
-from vgf_adapter.ir.program import Method
+from vgf_adapter.ir import Graph, Method, Model, TensorType
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.methods import select_method
@@ -60,7 +59,7 @@ class Entry:
         """The tensors whose role is `input`, or `output`."""
         tensors = []
         for position, port in enumerate(self.graph.inputs if role == "input" else self.graph.outputs):
-            bound = self.method.details(port.resource.origin).max_shape if self.method else None
+            bound = self.method.graph.details(port.resource.origin).max_shape if self.method else None
             tensors.append(InterfaceTensor(role, position, port.name, port.resource.id, port.type, bound))
         return tensors
 
@@ -70,7 +69,7 @@ def find_entry(model: Model) -> Entry:
     if model.format == "pte":
         model = select_method(model, _method_name(model))
         return Entry(model, model.methods[0].graph, model.methods[0])
-    graphs = model.entry_graphs
+    graphs = model.outermost_graphs
     chosen = graphs if len(graphs) == 1 else [graph for graph in graphs if graph.id == "main"]
     if not chosen:
         names = listed([graph.id for graph in graphs], 5)

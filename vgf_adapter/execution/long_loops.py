@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from vgf_adapter.ir import Graph, Operator, Port, Resource, Segment, Value
-from vgf_adapter.transforms.regions import innermost_first
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.transforms.tosa_terms.graphs import in_tosa_terms
 
 _ADDED_LOOPS = 2
@@ -19,7 +19,7 @@ def with_whole_loops(graph: Graph) -> Graph:
         return graph
     copy = in_tosa_terms(graph)
     loops = [
-        operator for each in innermost_first([copy]) for operator in each.operators if operator.name == "WHILE_LOOP"
+        operator for each in reversed(walk([copy])) for operator in each.operators if operator.name == "WHILE_LOOP"
     ]
     for number, loop in enumerate(loops * _ADDED_LOOPS):
         condition = dict(loop.subgraphs)["cond_graph"]

@@ -10,27 +10,26 @@ import numpy as np
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.graphs import Session, run_graph
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.ir import Graph, Operator, TensorType, Value
+from vgf_adapter.ir import Graph, Method, Operator, TensorType, Value
 from vgf_adapter.ir.arrays import Array
-from vgf_adapter.ir.program import Method, is_quantising
 from vgf_adapter.ir.types import is_float
 from vgf_adapter.transforms.tosa_terms.graphs import in_tosa_terms
 
 
-def is_runnable(method: Method, call: Operator) -> bool:
+def is_runnable(call: Operator) -> bool:
     """Whether a call is a VGF delegate or a view, or quantises or dequantises with a fixed scale and zero point."""
-    if method.is_view(call):
+    if call.is_view:
         return True
-    delegate = method.delegate(call)
+    delegate = call.delegate
     if delegate is not None:
         return delegate.graph is not None
     numbers = [call.attributes.get(name) for name in ("scale", "zero_point", "quant_min", "quant_max")]
-    return is_quantising(call) and len(call.outputs) == 1 and all(isinstance(each, int | float) for each in numbers)
+    return call.is_quantising and len(call.outputs) == 1 and all(isinstance(each, int | float) for each in numbers)
 
 
 def made_calls(method: Method) -> list[Operator]:
     """The calls of a method in order, without the delegates that nothing calls."""
-    return [call for call in method.graph.operators if method.calls[call.id].runs != "never"]
+    return [call for call in method.graph.operators if call.call and call.call.runs != "never"]
 
 
 def run_method(session: Session, method: Method, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -54,10 +53,10 @@ class _MethodRun:
         return [self._tensor(port.resource.origin) for port in self._method.graph.outputs]
 
     def _results(self, call: Operator) -> list[Tensor]:
-        delegate = self._method.delegate(call)
+        delegate = call.delegate
         if delegate and delegate.graph:
             return self._delegate(call, delegate.graph)
-        return [self._view(call) if self._method.is_view(call) else self._convert(call)]
+        return [self._view(call) if call.is_view else self._convert(call)]
 
     def _tensor(self, value: Value) -> Tensor:
         if value.id not in self._tensors:
@@ -103,7 +102,7 @@ class _MethodRun:
         return [self._as_method_sees(tensor, result) for tensor, result in zip(outputs, call.outputs, strict=True)]
 
     def _as_delegate_sees(self, operand: Value, wanted: TensorType, graph: Graph, node_id: str) -> Tensor:
-        tensor, order = self._tensor(operand), self._method.details(operand).dim_order
+        tensor, order = self._tensor(operand), self._method.graph.details(operand).dim_order
         _require_same_memory(tensor, wanted)
         if order is None and tensor.type == wanted:
             return tensor
@@ -111,7 +110,7 @@ class _MethodRun:
         return self._session.workspace.store(array, wanted.dtype, graph, node_id, None, (tensor,))
 
     def _as_method_sees(self, tensor: Tensor, result: Value) -> Tensor:
-        if self._method.details(result).dim_order is None and tensor.type == result.type:
+        if self._method.graph.details(result).dim_order is None and tensor.type == result.type:
             return Tensor(tensor.path, tensor.type, self._method.graph, result.id, result.producer, (tensor,))
         if result.type.element_count is not None:
             _require_same_memory(tensor, result.type)
@@ -119,12 +118,12 @@ class _MethodRun:
 
     def _to_memory(self, array: Array, value: Value) -> Array:
         """A tensor in PyTorch's shape, with its axes in the order of memory."""
-        order = self._method.details(value).dim_order
+        order = self._method.graph.details(value).dim_order
         return array.transpose(order) if order else array
 
     def _from_memory(self, array: Array, result: Value) -> Array:
         """Elements that are in the order of memory, in PyTorch's shape."""
-        order, shape = self._method.details(result).dim_order, result.type.shape
+        order, shape = self._method.graph.details(result).dim_order, result.type.shape
         if shape is not None and result.type.element_count is not None:
             array = array.reshape([cast("int", shape[axis]) for axis in order or range(len(shape))])
         return array.transpose(np.argsort(order)) if order else array

@@ -8,8 +8,7 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.entry import Entry
 from vgf_adapter.execution.methods import is_runnable, made_calls
 from vgf_adapter.execution.regions import operators_within
-from vgf_adapter.ir import Graph, Operator
-from vgf_adapter.ir.program import Method
+from vgf_adapter.ir import Graph, Method, Operator
 from vgf_adapter.support.units import listed, plural
 
 _WHAT_IT_IS = {
@@ -39,11 +38,11 @@ def require_runnable(entry: Entry, path: str) -> None:
 
 def _require_runnable_calls(method: Method, convert: str) -> None:
     calls = made_calls(method)
-    obstacles = [call for call in calls if not is_runnable(method, call)]
+    obstacles = [call for call in calls if not is_runnable(call)]
     if not obstacles:
         return
-    first = next((call for call in obstacles if method.calls[call.id].kind in ("kernel", "delegate")), obstacles[0])
-    what = "is not a VGF delegate" if method.delegate(first) else "runs on the CPU"
+    first = next((call for call in obstacles if call.is_cpu_call or call.delegate), obstacles[0])
+    what = "is not a VGF delegate" if first.delegate else "runs on the CPU"
     runnable = [call.id for call in calls for _, graph in call.subgraphs if not _obstacles(graph)]
     advice = "only a VGF delegate of TOSA operators can run, and the method has none"
     if runnable:

@@ -17,8 +17,8 @@ from vgf_adapter.execution.runner import Progress, execute, temporary_workspace
 from vgf_adapter.execution.survey import Survey
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import listed
-from vgf_adapter.transforms.regions import innermost_first
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
 from vgf_adapter.vendor_tools.lookup import other_copy_note
 
@@ -130,7 +130,7 @@ class _Recorder:
             yield f"Not compared, as no array was given for it: {listed(uncompared, 8)}."
         if entry.method and not all(port.is_tensor for port in entry.method.outputs):
             yield "The method's results that are no tensors are left out, and the outputs are numbered without them."
-        graphs = innermost_first(entry.graphs)
+        graphs = walk(entry.graphs)[::-1]
         if set(graphs) != set(entry.graphs):
             yield "The tensors inside COND_IF and WHILE_LOOP are not measured, only their results."
         if any(declaration.name == "VARIABLE" for graph in graphs for declaration in graph.declarations):

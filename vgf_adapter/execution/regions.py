@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from vgf_adapter.errors import ToolError
 from vgf_adapter.execution.tensors import Tensor, Workspace
 from vgf_adapter.ir import Graph, Operator
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.processes import TIMEOUT_VARIABLE, time_limit
-from vgf_adapter.transforms.regions import innermost_first
 
 RegionRunner = Callable[[Graph, Sequence[Tensor]], list[Tensor]]
 """Gives a region's outputs for its inputs."""
@@ -20,7 +20,7 @@ def operators_within(operator: Operator) -> list[Operator]:
     """Those of the regions that it calls, however deeply."""
     if not operator.subgraphs:
         return []
-    return [inner for graph in innermost_first(called for _, called in operator.subgraphs) for inner in graph.operators]
+    return [inner for graph in reversed(walk(called for _, called in operator.subgraphs)) for inner in graph.operators]
 
 
 def follow(

@@ -13,8 +13,8 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.entry import Entry
 from vgf_adapter.ir import Graph, Value
 from vgf_adapter.ir.arrays import numpy_type
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import bytes_text
-from vgf_adapter.transforms.regions import innermost_first
 
 _MAX_TENSOR_BYTES = 2**31 - 1
 """The most that TOSA's level 8K allows, and that a flatbuffer holds."""
@@ -24,7 +24,7 @@ _LEAST_BYTES_IN_MEMORY = 4
 
 def require_room(entry: Entry, keeps_files: bool = False) -> None:
     """Raises `UsageError` if what the run needs at the least is too much. An unknown size counts as none."""
-    graphs = innermost_first(entry.graphs)
+    graphs = walk(entry.graphs)[::-1]
     for graph in graphs:
         for value in _tensors(graph):
             if _file_bytes(value) > _MAX_TENSOR_BYTES:

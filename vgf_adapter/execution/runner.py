@@ -21,7 +21,7 @@ from vgf_adapter.execution.room import require_room
 from vgf_adapter.execution.tensors import Tensor, Workspace
 from vgf_adapter.execution.variables import Variables
 from vgf_adapter.ir.arrays import Array
-from vgf_adapter.transforms.regions import innermost_first
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.transforms.tosa_terms.graphs import UnwritableError, in_tosa_terms
 from vgf_adapter.transforms.tosa_terms.models import declares_draft
 
@@ -129,7 +129,7 @@ def _execute(session: Session, entry: Entry, arrays: Sequence[Array]) -> list[Te
 
 def _errors(entry: Entry) -> list[Finding]:
     """What `check` finds in the graphs that run. The reference model computes something for many an invalid graph."""
-    running = set(innermost_first(entry.graphs))
+    running = set(walk(entry.graphs))
     idle = {graph.id for graph in entry.model.graphs if graph not in running}
     device = Device(parse_target(_DRAFT_TARGET) if declares_draft(entry.model) else None)
     return [

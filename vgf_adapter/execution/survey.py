@@ -7,7 +7,6 @@ from typing import NamedTuple
 from vgf_adapter.execution.result import TensorResult
 from vgf_adapter.execution.statistics import Statistics, measure
 from vgf_adapter.execution.tensors import Tensor, value_limits
-from vgf_adapter.ir.program import is_quantising
 from vgf_adapter.ir.text import location_text
 
 _KINDS = ("nan", "infinity", "constant", "saturated", "coarse")
@@ -99,7 +98,7 @@ def _clips_below(tensor: Tensor) -> bool:
 
     Only an operator that changes the scale can clip. The zero points of any other, such as a pool, may be left at 0.
     """
-    if tensor.operator is None or not (tensor.operator.name == "RESCALE" or is_quantising(tensor.operator)):
+    if tensor.operator is None or not (tensor.operator.name == "RESCALE" or tensor.operator.is_quantising):
         return False
     zero_point: object = tensor.operator.attributes.get("zero_point")
     operand = tensor.operator.input("output_zp")

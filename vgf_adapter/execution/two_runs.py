@@ -19,7 +19,6 @@ from vgf_adapter.execution.similarity import (
     sqnr_as_they_lie,
 )
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.ir.program import is_quantising
 from vgf_adapter.ir.types import is_float
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
@@ -120,7 +119,7 @@ def _have_other_units(one: str, other: str) -> bool:
 
 def _is_view(run: CompleteRun, tensor: Tensor) -> bool:
     method = run.entry.method
-    return bool(method and tensor.graph is method.graph and tensor.operator and method.is_view(tensor.operator))
+    return bool(method and tensor.graph is method.graph and tensor.operator and tensor.operator.is_view)
 
 
 def _input_sqnr(reference: CompleteRun, measured: CompleteRun, notes: list[str]) -> dict[Tensor, float]:
@@ -131,7 +130,7 @@ def _input_sqnr(reference: CompleteRun, measured: CompleteRun, notes: list[str])
         wanted, given = reference.tensors[counterpart], measured.tensors[position]
         views = [each for each in measured.tensors if given in each.sources and _is_view(measured, each)]
         readers = [tensor for tensor in measured.tensors if not {given, *views}.isdisjoint(tensor.sources)]
-        quantised = [reader for reader in readers if reader.operator and is_quantising(reader.operator)]
+        quantised = [reader for reader in readers if reader.operator and reader.operator.is_quantising]
         for tensor in [given, *quantised]:
             sqnr = best_sqnr(wanted, tensor) if wanted.size == tensor.size else None
             if sqnr is not None and sqnr > LOWEST_DB:

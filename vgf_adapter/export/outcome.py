@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from vgf_adapter.analysis.cost import Cost
+from vgf_adapter.analysis.cost import Cost, EntryCost
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding, Requirements
+from vgf_adapter.ir import Entry
 
 
 class MethodFigures(NamedTuple):
@@ -28,7 +29,6 @@ class Summary(NamedTuple):
 
     operators: int
     cost: Cost
-    """For a program, this and `operators` cover only the VGF delegates."""
     methods: tuple[MethodFigures, ...]
     requires: Requirements
     errors: int
@@ -55,7 +55,7 @@ def summarise(facts: ModelFacts, warnings: Sequence[str], notes: Sequence[str]) 
     return Summary(
         operators=len(facts.model.operators),
         cost=facts.cost.total,
-        methods=_method_figures(facts),
+        methods=tuple(_method_figures(method, facts.cost.entries[method]) for method in facts.model.methods),
         requires=facts.check.requires,
         errors=len(errors),
         first_error=errors[0] if errors else None,
@@ -65,18 +65,13 @@ def summarise(facts: ModelFacts, warnings: Sequence[str], notes: Sequence[str]) 
     )
 
 
-def _method_figures(facts: ModelFacts) -> tuple[MethodFigures, ...]:
-    if not facts.model.methods:
-        return ()
-    return tuple(
-        MethodFigures(
-            method.name,
-            cost.delegation,
-            cost.cpu_macs,
-            cost.vgf_macs,
-            cost.macs,
-            cost.constant_bytes,
-            cost.peak_activation_bytes,
-        )
-        for method, cost in facts.cost.methods.items()
+def _method_figures(method: Entry, cost: EntryCost) -> MethodFigures:
+    return MethodFigures(
+        method.name,
+        cost.delegation or "",
+        cost.cpu_macs,
+        cost.vgf_macs,
+        cost.macs,
+        cost.constant_bytes,
+        cost.peak_activation_bytes,
     )

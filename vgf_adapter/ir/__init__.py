@@ -5,7 +5,10 @@ Treat it as read-only: equal types, attribute dictionaries and constants are sha
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.graph import (
+    ArgumentList,
     AttributeValue,
+    Call,
+    Delegate,
     Graph,
     Module,
     Operator,
@@ -18,17 +21,19 @@ from vgf_adapter.ir.graph import (
     Value,
 )
 from vgf_adapter.ir.location import SourceLocation
-from vgf_adapter.ir.model import Model
-from vgf_adapter.ir.program import Delegate, Method
+from vgf_adapter.ir.model import Entry, Method, Model, Parameter
 from vgf_adapter.ir.shader import Descriptor, Shader, ShaderBinding
 from vgf_adapter.ir.types import TensorType, UniformQuantisation
 from vgf_adapter.ir.warning import ModelWarning, WarningCode
 
 __all__ = [
+    "ArgumentList",
     "AttributeValue",
+    "Call",
     "Constant",
     "Delegate",
     "Descriptor",
+    "Entry",
     "Graph",
     "Method",
     "Model",
@@ -36,6 +41,7 @@ __all__ = [
     "Module",
     "Operator",
     "OperatorKind",
+    "Parameter",
     "Port",
     "Resource",
     "Segment",

@@ -12,7 +12,6 @@ from dataclasses import replace
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.graph import Graph, Operator, Port, Resource, Value
 from vgf_adapter.ir.model import Model
-from vgf_adapter.ir.program import Delegate, Method
 from vgf_adapter.ir.types import TensorType
 
 Retype = Callable[[str, TensorType], TensorType]
@@ -33,41 +32,20 @@ def copy_graph(graph: Graph, retype: Retype | None = None, substitutes: Mapping[
 
 
 def copy_model(model: Model, copy: Callable[[Graph], Graph] = copy_graph) -> Model:
-    """A copy whose calls, delegates and methods lead to the new graphs. `copy` must end in a call of `copy_graph`.
+    """A copy whose entries and calls lead to the new graphs. `copy` must end in a call of `copy_graph`.
 
     Delegates that shared a blob get operators of their own, since each may be changed in another way.
     """
-    graphs = {graph: copy(graph) for graph in model.graphs + [method.graph for method in model.methods]}
+    graphs = {graph: copy(graph) for graph in model.all_graphs}
+    delegates = {each: replace(each, graph=graphs[each.graph] if each.graph else None) for each in model.delegates}
     for graph in graphs.values():
         for operator in graph.operators:
             if operator.subgraphs:
                 operator.subgraphs = tuple((name, graphs[called]) for name, called in operator.subgraphs)
-    delegates = {each: replace(each, graph=graphs[each.graph] if each.graph else None) for each in model.delegates}
-    return replace(
-        model,
-        graphs=[graphs[graph] for graph in model.graphs],
-        overviews=[graphs[graph] for graph in model.overviews],
-        delegates=list(delegates.values()),
-        methods=[_copy_method(method, graphs[method.graph], delegates) for method in model.methods],
-        file_warnings=list(model.file_warnings),
-        named_data=dict(model.named_data),
-    )
-
-
-def _copy_method(method: Method, graph: Graph, delegates: Mapping[Delegate, Delegate]) -> Method:
-    constants = {constant.id: constant for constant in graph.constants}
-    return replace(
-        method,
-        graph=graph,
-        calls=dict(method.calls),
-        delegates=[delegates[each] for each in method.delegates],
-        tensors=dict(method.tensors),
-        buffers=[
-            each._replace(initial=constants[each.initial.id]) if each.initial else each for each in method.buffers
-        ],
-        fixed_values=dict(method.fixed_values),
-        warnings=list(method.warnings),
-    )
+            if operator.call and operator.call.delegate:
+                operator.call = operator.call._replace(delegate=delegates[operator.call.delegate])
+    entries = [replace(entry, graph=graphs[entry.graph]) for entry in model.entries]
+    return replace(model, entries=entries, file_warnings=list(model.file_warnings))
 
 
 class _GraphCopier:

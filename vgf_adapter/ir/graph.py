@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from types import EllipsisType
 from typing import Literal, NamedTuple
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.location import SourceLocation
 from vgf_adapter.ir.shader import Descriptor, Shader
+from vgf_adapter.ir.stored import StoredBytes, fetched
 from vgf_adapter.ir.types import TensorType, UniformQuantisation
 from vgf_adapter.ir.warning import ModelWarning
+
+VGF_BACKEND = "VgfBackend"
+CPU = "cpu"
+_QUANTISING_KERNELS = ("::quantize_per_tensor", "::dequantize_per_tensor")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,8 +29,18 @@ class Unknown:
         return f"unknown({self.found})"
 
 
-AttributeValue = bool | int | float | str | bytes | tuple[int, ...] | Unknown
-"""An enum is the name that the specification gives it."""
+@dataclass(frozen=True, slots=True)
+class ArgumentList:
+    """A list that a CPU kernel is given, unless it holds only fixed integers. An item that is an input is `...`."""
+
+    items: tuple[bool | int | float | str | EllipsisType | None, ...]
+
+
+AttributeValue = bool | int | float | str | bytes | tuple[int, ...] | ArgumentList | Unknown | None
+"""An enum is the name that the specification gives it. Only a CPU kernel's argument can be None."""
+
+CallKind = Literal["kernel", "delegate", "view", "cond", "jump", "move", "unknown"]
+"""`unknown` is an instruction of a newer format, or one whose callee the method does not have."""
 
 OperatorKind = Literal["tosa", "tosa-draft", "extended", "unknown", "shader", "placeholder", "executorch", "foreign"]
 """`tosa` is TOSA 1.0. `extended` is Arm's other SPIR-V sets. A placeholder stands for an unread module.
@@ -53,6 +69,12 @@ class Value:
     def origin(self) -> Value:
         """The same tensor where it first appears, before it passes through resources and aliases."""
         return self if self.resource is None else self.resource.origin
+
+    @property
+    def base(self) -> Value:
+        """The tensor that it is a view of, or else its `origin`."""
+        producer = self.origin.producer
+        return producer.inputs[0].origin if producer is not None and producer.is_view else self.origin
 
     @property
     def id(self) -> str:
@@ -90,10 +112,152 @@ class Operator:
     """In a model that is text, counted from 1. `location` is where the framework's code made it."""
     shader: Shader | None = field(default=None, repr=False)
     """For the kind `shader`: its code and bindings."""
+    call: Call | None = field(default=None, repr=False)
+    """For the kind `executorch`: what it calls, and when it runs."""
 
     def input(self, name: str) -> Value | None:
         """The input that the specification calls `name`, if the operator has it."""
         return self.inputs[self.input_names.index(name)] if name in self.input_names else None
+
+    @property
+    def delegate(self) -> Delegate | None:
+        """The delegate that it calls, if it calls one. That delegate's graph is its one subgraph."""
+        return self.call.delegate if self.call else None
+
+    @property
+    def runs_on(self) -> str:
+        """Of a step of a method: `cpu`, or the backend's name."""
+        return self.delegate.backend if self.delegate else CPU
+
+    @property
+    def is_cpu_call(self) -> bool:
+        """Whether it calls a kernel on the CPU, or may do so."""
+        return self.call is not None and self.call.kind in ("kernel", "unknown")
+
+    @property
+    def converts_interface(self) -> bool:
+        """Whether it is a CPU call that only quantises an input of its method, or dequantises an output."""
+        return self.call is not None and self.call.converts_interface
+
+    @property
+    def falls_back(self) -> bool:
+        """Whether it is work of the network that no delegate took."""
+        return self.is_cpu_call and not self.converts_interface
+
+    @property
+    def runs_once(self) -> bool:
+        """False for a step of a method that lies in a branch or a loop, or that nothing calls."""
+        return self.call is None or (self.call.runs == "once" and self.call.branch is None)
+
+    @property
+    def is_view(self) -> bool:
+        """Whether it only stands for a view, which ExecuTorch makes without a call."""
+        return self.call is not None and self.call.kind == "view"
+
+    @property
+    def is_quantising(self) -> bool:
+        """Whether it is a CPU call that quantises or dequantises a tensor with one scale."""
+        return self.name.endswith(_QUANTISING_KERNELS) and bool(self.inputs)
+
+
+class Call(NamedTuple):
+    """What a step of an ExecuTorch method is, and when it runs. The nodes of a method's graph are:
+
+    - `call_N`: a CPU kernel such as `aten::sort`, or a delegate under its backend's name. A kernel's tensor arguments
+      are its inputs, and its other arguments and its `overload` are its attributes. Weights are constants.
+    - `view_N`: a tensor in another shape, in the same memory. It has no instruction, so it is no work for the CPU.
+    - `cond_N`: the end of a `torch.cond`. It reads the condition and both branches' results, and gives one set.
+    - `jump_N` and `move_N`: the instructions of any other control flow, such as a loop.
+    - `input_N` and `output_N`: the tensors of the interface, which are the graph's ports.
+    - `scalar_input_N` and `scalar_output_N`: the rest of the interface. They are resources, but not ports.
+    - `buffer_N`: a mutable buffer as the method finds it, and `buffer_N_updated` as the method leaves it.
+    - `scratch_N`: memory that a call is given to work in.
+    - `unknown_N`: a tensor that is read, though nothing is known to put it there. The method then has a warning.
+    """
+
+    kind: CallKind
+    delegate: Delegate | None = None
+    branch: Branch | None = None
+    """The innermost branch that it lies in. That branch's own `cond` node tells the next one out."""
+    runs: Literal["once", "unknown", "never"] = "once"
+    """How often it runs if its branch does: `unknown` in a loop, and `never` for a delegate that nothing calls."""
+    argument_names: tuple[str, ...] = ()
+    """Of a kernel, in order. Each names an input, an attribute, or a list whose inputs are `name[0]` and so on."""
+    converts_interface: bool = False
+    """Whether it only quantises an input of the method, or dequantises an output."""
+
+
+class Branch(NamedTuple):
+    """One side of a `torch.cond`."""
+
+    cond_id: str
+    """The id of the node where the two sides meet."""
+    when: bool
+
+
+@dataclass(slots=True, eq=False)
+class Delegate:
+    """A part of an ExecuTorch program that a backend runs."""
+
+    backend: str
+    method: str
+    index: int
+    """Its place in the method's delegate table."""
+    target: str | None = None
+    """The TOSA target that it declares, such as `TOSA-1.0+INT`."""
+    stored: StoredBytes | None = field(default=None, repr=False)
+    """Its data, whatever the backend. It may still be on disk."""
+    version: str | None = None
+    """That VGF's version."""
+    graph: Graph | None = None
+    """None for other backends, and for a VGF that cannot be read.
+
+    Delegates that share a blob each have a graph with its own id, but those graphs hold the same operators.
+    """
+    compile_specs: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
+    """The options that the backend was given. Some, such as `debug_artifact_path`, do not change what it computes."""
+    blob: tuple[int, int] | None = field(default=None, repr=False)
+    """The offset and size of its data in the file. Delegates that share a blob have the same."""
+
+    @property
+    def holds_tosa(self) -> bool:
+        """Whether its backend is one whose data we read. It then has a `graph`, unless that data is damaged."""
+        return self.backend == VGF_BACKEND
+
+    @property
+    def is_unread(self) -> bool:
+        """Whether it should have a graph, but is too damaged to read."""
+        return self.holds_tosa and self.graph is None
+
+    @property
+    def payload(self) -> memoryview | None:
+        """The VGF of a `VgfBackend` delegate, read into memory."""
+        if self.stored is None or self.backend != VGF_BACKEND:
+            return None
+        return memoryview(fetched(self.stored))
+
+
+class TensorDetails(NamedTuple):
+    """What a program says of a tensor besides its type."""
+
+    max_shape: tuple[int, ...] | None = None
+    """The upper bound of a dynamic shape. The type then has None for every dimension, as the file says no more."""
+    dim_order: tuple[int, ...] | None = None
+    """The dimensions from outermost to innermost in memory, unless they are in order. A delegate sees this order."""
+    max_bytes: int | None = None
+    """Its size, at the upper bound if it is dynamic."""
+    name: str | None = None
+    """PyTorch's name for a weight or a buffer, if the file keeps it."""
+    storage: str | None = None
+    """Names the place where its stored data lies. Tensors that share their data, in any method, have the same."""
+
+
+class MutableBuffer(NamedTuple):
+    """A tensor that keeps its value from one run of a method to the next."""
+
+    node_id: str
+    initial: Constant | None
+    """Its starting value, or None if the program stores none."""
 
 
 class Use(NamedTuple):
@@ -120,6 +284,10 @@ class Resource:
     """Vulkan's view of it: format, descriptor type, strides, sampler, alias group."""
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""
+    buffer: MutableBuffer | None = field(default=None, repr=False)
+    """The buffer that it holds: as the method finds it, or, if it has a `source`, as the method leaves it."""
+    fixed_value: AttributeValue = field(default=None, repr=False)
+    """Of a method's input or output that is no tensor: the value that it always has."""
     origin: Value = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -163,9 +331,12 @@ class Segment:
     module: Module | None = None
 
 
+_NO_DETAILS = TensorDetails()
+
+
 @dataclass(slots=True, eq=False)
 class Graph:
-    """A whole VGF, one entry point of a SPIR-V module, or one TOSA region. It has no cycles."""
+    """A whole VGF, one entry point of a SPIR-V module, one TOSA region, or the steps of a method. It has no cycles."""
 
     id: str
     """Unique in its model."""
@@ -186,12 +357,23 @@ class Graph:
     """In a model that is text, counted from 1."""
     dropped_inputs: frozenset[int] = field(default=frozenset(), repr=False)
     """The positions of the inputs that a VGF names but has no slot for, as nothing reads them. Callers pass them."""
+    tensors: dict[str, TensorDetails] = field(default_factory=dict, repr=False)
+    """Of a method: what the program says of each tensor besides its type, by `Value.id`."""
     _uses: dict[str, list[Use]] | None = field(default=None, init=False, repr=False)
 
     @property
     def operators(self) -> list[Operator]:
         """A new list of every segment's operators, in program order: producers come before their users."""
         return [operator for segment in self.segments for operator in segment.operators]
+
+    @property
+    def is_method(self) -> bool:
+        """Whether its operators are the steps of an ExecuTorch method."""
+        return self.encoding == "executorch"
+
+    def details(self, value: Value) -> TensorDetails:
+        """What is known of one of its tensors besides its type."""
+        return self.tensors.get(value.id, _NO_DETAILS)
 
     def users(self, value: Value | Constant) -> Sequence[Use]:
         """Every read of a tensor by an operator, in program order, through resources and aliases too.

@@ -7,8 +7,8 @@ import struct
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
-from vgf_adapter.ir.graph import AttributeValue, Operator
-from vgf_adapter.ir.model import Model
+from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator
+from vgf_adapter.ir.model import Model, Parameter
 from vgf_adapter.ir.source_paths import with_short_paths
 
 _FP32 = struct.Struct("<f")
@@ -32,11 +32,21 @@ def attribute_text(value: AttributeValue) -> str:
     """An attribute's value, such as `[1, 1]`. In a text, such as a shader's source, absolute paths are shortened."""
     if isinstance(value, tuple):
         return str(list(value))
+    if isinstance(value, ArgumentList):
+        return f"[{', '.join('?' if item is ... else repr(item) for item in value.items)}]"
     if isinstance(value, bytes):
         return with_short_paths(value.decode("utf-8", "backslashreplace"))
     if isinstance(value, bool | int | float):
         return element_text(value)
     return with_short_paths(str(value))
+
+
+def fixed_value_text(parameter: Parameter) -> str | None:
+    """The value that an input or an output always has, as Python spells it. None if it has no such value."""
+    value = parameter.value
+    if value is None:
+        return "None" if parameter.type.dtype == "none" else None
+    return attribute_text(value) if isinstance(value, tuple | ArgumentList) else repr(value)
 
 
 def preview_text(constant: Constant, max_values: int) -> str:

@@ -8,6 +8,7 @@ from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.ir import (
     Constant,
     Descriptor,
+    Entry,
     Graph,
     Model,
     ModelWarning,
@@ -47,7 +48,7 @@ def read_spirv(name: str, file: Buffer, lift: GraphLifter) -> Model:
         operators = reader.operators(graph, entry_point, f"{index}__")
         segment = Segment(index, entry_point.name, "graph" if entry_point.is_graph else "compute", operators, stored)
         graph.segments.append(segment)
-        model.graphs.append(graph)
+        model.entries.append(Entry(graph.id, graph))
     if len(reader.errors) == len(entry_points):
         raise reader.errors[0]
     return model

@@ -12,7 +12,7 @@ InputShapes = Sequence[str | Sequence[int]] | Mapping[str, str | Sequence[int]]
 
 def has_open_sizes(model: Model) -> bool:
     """Whether any tensor's rank, or any of its sizes, is not known."""
-    return any(map(_has_open_sizes, model.graphs + [method.graph for method in model.methods]))
+    return any(map(_has_open_sizes, model.all_graphs))
 
 
 def _has_open_sizes(graph: Graph) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from vgf_adapter.ir import Graph, Operator
-from vgf_adapter.transforms.regions import innermost_first
+from vgf_adapter.ir.walk import walk
 
 
 class VariableUse(NamedTuple):
@@ -27,7 +27,7 @@ class VariableUses:
 
     def __init__(self, graph: Graph) -> None:
         self.of_graph: dict[Graph, VariableUse] = {}
-        for each in innermost_first([graph]):
+        for each in reversed(walk([graph])):
             self.of_graph[each] = _in_sequence(map(self.of_operator, each.operators))
 
     def of_operator(self, operator: Operator) -> VariableUse:

@@ -3,7 +3,7 @@ import pytest
 from tests.helpers.advice import advice
 from tests.helpers.graphs import load
 from tests.helpers.program import Program
-from vgf_adapter.ir.program import Call, Delegate
+from vgf_adapter.ir.graph import Call, Delegate
 
 KIND = "cpu-fallback"
 
@@ -50,8 +50,7 @@ def with_delegates_at(names):
     for position, name in names.items():
         call = method.graph.operators[position]
         call.name = name
-        method.calls[call.id] = Call("delegate", len(method.delegates))
-        method.delegates.append(Delegate(name, method.name, len(method.delegates)))
+        call.call = Call("delegate", Delegate(name, method.name, position))
     return model
 
 

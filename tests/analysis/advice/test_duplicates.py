@@ -78,7 +78,7 @@ def test_between_the_cpu_and_a_delegate_but_not_where_they_share_a_place():
     for constant in (first, second, inside):
         constant.type, constant.stored = inside.type, WEIGHTS
     assert [piece.size for piece in advice(model, KIND)] == [2048]
-    method.tensors[second.id] = method.tensors[first.id]
+    method.graph.tensors[second.id] = method.graph.tensors[first.id]
     assert [piece.size for piece in advice(model, KIND)] == [1024]
 
 

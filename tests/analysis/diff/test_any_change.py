@@ -14,16 +14,16 @@ import pytest
 import vgf_adapter
 from tests.helpers.graphs import DATA, ROOT, load
 from vgf_adapter.ir import Constant, Graph, Method, Operator, Resource, Segment, TensorType, Value
-from vgf_adapter.ir.program import VGF_BACKEND, Delegate
+from vgf_adapter.ir.graph import VGF_BACKEND, Delegate
 
 LEFT_OUT = {
     "Ids": "Operator.id Operator.spirv_id Operator.offset Value.name Constant.id Resource.id Graph.id Segment.name"
-    " Segment.index Model.name Delegate.index Call.delegate_index MutableBuffer.node_id Branch.cond_id",
+    " Segment.index Model.name Delegate.index Entry.name MutableBuffer.node_id Branch.cond_id",
     "debug info": "Operator.location Operator.line Resource.line Graph.line TensorDetails.name Module.code",
     "How a constant is stored": "Constant.packed Constant.splat Constant.sparsity_dimension TensorDetails.storage",
-    "nothing reads": "Graph.constants Graph.modules Graph.resources",
+    "nothing reads": "Graph.tensors Graph.constants Graph.modules Graph.resources",
     "version": "Model.version Delegate.version",
-    "Warnings": "Model.file_warnings Graph.warnings Method.warnings",
+    "Warnings": "Model.file_warnings Graph.warnings",
     "memory plan": "Method.planned_bytes TensorDetails.max_bytes Delegate.blob",
 }
 """Fields of the IR, by the words with which docs/diff.md lists them. `Shader.code` holds a module's code again."""
@@ -103,8 +103,8 @@ class Contents:
     def without_parts_left_out(self, item):
         """For the fields of which only a part is left out."""
         if isinstance(item, Operator):
-            # Region names and delegate numbers are ids, and a SPIR-V shader's source is debug info.
-            left_out = {"delegate", "source" if item.shader else None, *dict(item.subgraphs)}
+            # Region names are ids, and a SPIR-V shader's source is debug info.
+            left_out = {"source" if item.shader else None, *dict(item.subgraphs)}
             return {"attributes": {key: value for key, value in item.attributes.items() if key not in left_out}}
         if isinstance(item, Value) and item.resource and item.resource.role == "intermediate":
             return {"resource": (list(special_layouts(item.resource)), item.origin if item.resource.source else None)}
@@ -123,7 +123,7 @@ class Contents:
             return {"properties": {k: v for k, v in item.properties.items() if k not in PLACES}}
         if isinstance(item, Method):
             values = [value for call in item.graph.operators for value in call.inputs + call.outputs]
-            return {"calls": list(item.calls.values()), "tensors": list(map(item.details, values))}
+            return {"tensors": list(map(item.graph.details, values))}
         if isinstance(item, Delegate) and item.backend == VGF_BACKEND:
             return {"stored": None, "compile_specs": None}
         return {}

@@ -92,7 +92,7 @@ def test_a_program_against_its_delegate():
     )
     result = diff("small_cnn_int8.vgf", "programs/conv_on_cpu.pte")
     assert "aten::convolution" in [entry.op for entry in result.added]
-    assert result.cost_leaves_out == ("work outside VGF delegates",)
+    assert (result.cost["macs"]["new"], result.cost_leaves_out) == (68_256, ())
 
 
 def test_a_dynamic_model_against_a_static_one(saved):

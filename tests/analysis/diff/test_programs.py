@@ -82,7 +82,7 @@ def test_work_that_moves_to_the_cpu_is_no_saving():
     result = diff("programs/cnn_int8.pte", "programs/conv_on_cpu.pte")
     (method,) = result.methods
     assert (method.cost["macs"], method.cost["cpu_macs"]) == ({"old": 68_256, "new": 68_256}, {"old": 0, "new": 55_296})
-    assert result.cost["macs"] == {"old": 68_256, "new": 12_960}
+    assert result.cost["macs"] == {"old": 68_256, "new": 68_256}
     assert astuple(result.modules[-1])[:5] == ("stem", 0, 3, 0, {"old": 55_296, "new": 0})
     assert result.delegate_interface == result.interface != ()
     lines = report(result)

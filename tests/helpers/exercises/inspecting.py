@@ -2,7 +2,7 @@
 
 import vgf_adapter
 from tests.helpers.exercises.invariants import assert_readable, strict_json
-from vgf_adapter.analysis.summary.options import SummaryOptions
+from vgf_adapter.analysis.summary.fields import SummaryOptions
 from vgf_adapter.export.reports.inspection.result import json_chunks, result_json
 from vgf_adapter.export.reports.inspection.text import inspection_document
 

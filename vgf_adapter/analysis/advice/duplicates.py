@@ -63,7 +63,7 @@ def _stored_outside_delegates(methods: Sequence[Method]) -> list[tuple[Graph, Co
         starting_values = {buffer.initial.id for buffer in method.buffers if buffer.initial}
         for constant in method.graph.constants:
             if constant.id not in starting_values:
-                by_place.setdefault(method.tensors[constant.id].storage, (method.graph, constant))
+                by_place.setdefault(method.graph.tensors[constant.id].storage, (method.graph, constant))
     return list(by_place.values())
 
 

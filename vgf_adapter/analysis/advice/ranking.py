@@ -24,7 +24,7 @@ _KINDS_THAT_BREAK_A_MODEL = ("not-in-vgf", "overflow")
 def advise(model: Model, cost: ModelCost) -> list[Advice]:
     """All advice on a model: first what breaks it, then the rest by bytes, and then by operators."""
     flows = [Dataflow(graph) for graph in _distinct_graphs(model)]
-    entry_graphs, quantised = set(model.entry_graphs), quantised_graphs(model, flows)
+    outermost, quantised = set(model.outermost_graphs), quantised_graphs(model, flows)
     found = list(duplicate_constants([flow.graph for flow in flows], model.methods))
     for flow in flows:
         for rule in _RULES_FOR_EVERY_GRAPH:
@@ -32,14 +32,14 @@ def advise(model: Model, cost: ModelCost) -> list[Advice]:
         if flow.graph in quantised:
             found += float_regions(flow)
         # A region must take whatever its caller passes, and the converter stops at that caller.
-        if flow.graph in entry_graphs:
+        if flow.graph in outermost:
             found += unused_inputs(flow)
             if model.format in ("tosa", "mlir"):
                 found += not_in_vgf(flow)
     for method in model.methods:
         flow = Dataflow(method.graph)
-        found += cpu_fallbacks(flow, method, cost.methods[method])
-        if not method.warnings:
+        found += cpu_fallbacks(flow, cost.entries[method], cost.operators)
+        if not method.graph.warnings:
             found += unused_inputs(flow)
     return sorted(found, key=_rank)
 

@@ -1,6 +1,6 @@
 """What a model costs. `docs/cost.md` defines each figure. One that cannot be known is None."""
 
 from vgf_adapter.analysis.cost.figures import Cost
-from vgf_adapter.analysis.cost.model import ModelCost
+from vgf_adapter.analysis.cost.totals import EntryCost, ModelCost
 
-__all__ = ["Cost", "ModelCost"]
+__all__ = ["Cost", "EntryCost", "ModelCost"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from vgf_adapter.ir.types import is_float
 
@@ -12,6 +12,7 @@ MacsByType = dict[str, int | None]
 """By the element type of an operator's first input. Work of which not even that is known is under `unknown`."""
 
 UNKNOWN_TYPE = "unknown"
+_Key = TypeVar("_Key")
 
 
 class Cost(NamedTuple):
@@ -46,10 +47,10 @@ def largest(figures: Collection[Any]) -> int | None:
 
 
 def combine_by_key(
-    parts: Iterable[dict[str, int | None]], combine: Callable[[list[int | None]], int | None]
-) -> dict[str, int | None]:
+    parts: Iterable[dict[_Key, int | None]], combine: Callable[[list[int | None]], int | None]
+) -> dict[_Key, int | None]:
     """Applies `total` or `largest` to the figures under each key, and leaves out those that come to 0."""
-    figures: dict[str, list[int | None]] = defaultdict(list)
+    figures: dict[_Key, list[int | None]] = defaultdict(list)
     for part in parts:
         for key, figure in part.items():
             figures[key].append(figure)
@@ -57,7 +58,7 @@ def combine_by_key(
     return {key: figure for key, figure in combined.items() if figure != 0}
 
 
-def if_repeated(macs: dict[str, int | None]) -> dict[str, int | None]:
+def if_repeated(macs: dict[_Key, int | None]) -> dict[_Key, int | None]:
     """The figures of work that runs an unknown number of times."""
     return {key: None for key, figure in macs.items() if figure != 0}
 

@@ -43,7 +43,9 @@ _WORDS_FOR_PRODUCTS = frozenset(
 
 
 def operator_macs(operator: Operator) -> int | None:
-    """Those of an operator of a TOSA or SPIR-V graph, without the regions that it calls."""
+    """Those of one run of an operator or a call, without the regions or the delegate's graph that it calls."""
+    if operator.call is not None:
+        return _call_macs(operator)
     if operator.kind in NOT_UNDERSTOOD:
         return None
     if operator.name not in _MAC_LAYOUTS:
@@ -71,8 +73,10 @@ def does_macs(name: str) -> bool:
     return name in _PRODUCT_KERNELS or not _WORDS_FOR_PRODUCTS.isdisjoint(words)
 
 
-def kernel_macs(call: Operator) -> int | None:
-    """Those of one call of a CPU kernel, as PyTorch's flop counter has them. `is_counted_kernel` must hold."""
+def _call_macs(call: Operator) -> int | None:
+    """A CPU kernel's are as PyTorch's flop counter has them."""
+    if _is_opaque_call(call):
+        return None
     if call.name in _CONVOLUTION_KERNELS:
         return _convolution_macs(call)
     if call.name in _PRODUCT_KERNELS:
@@ -80,9 +84,15 @@ def kernel_macs(call: Operator) -> int | None:
     return 0
 
 
+def _is_opaque_call(call: Operator) -> bool:
+    if call.delegate is not None:
+        return call.delegate.graph is None
+    return call.is_cpu_call and not is_counted_kernel(call.name)
+
+
 def mac_type(operator: Operator) -> str:
     """The element type under which an operator's MACs are counted."""
-    if operator.kind in NOT_UNDERSTOOD or not operator.inputs:
+    if operator.kind in NOT_UNDERSTOOD or not operator.inputs or _is_opaque_call(operator):
         return UNKNOWN_TYPE
     return operator.inputs[0].type.dtype
 

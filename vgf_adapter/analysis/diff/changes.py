@@ -114,7 +114,9 @@ class Changes:
         old, new = pairing.old.model, pairing.new.model
         noun = "method" if pairing.form.both_programs else "graph"
         # An application gives Vulkan the name of a bare module's entry point, even if there is only one.
-        is_called_by_name = min(len(old.entry_graphs), len(new.entry_graphs)) > 1 or old.format == new.format == "spirv"
+        is_called_by_name = (
+            min(len(old.outermost_graphs), len(new.outermost_graphs)) > 1 or old.format == new.format == "spirv"
+        )
         for before, after in pairing.entries:
             if before is None or after is None:
                 yield FieldChange(noun, _entry_name(old, before), _entry_name(new, after))
@@ -126,24 +128,17 @@ class Changes:
                 yield from _changed_keys(pairing.old.methods[before], pairing.new.methods[after])
 
     def _delegate_interface(self) -> Iterator[FieldChange]:
-        """`Model.inputs` and `outputs` of a program with one delegate are the delegate's."""
-        pairing = self._pairing
-        old, new = pairing.old.model, pairing.new.model
-        if not pairing.form.both_programs:
-            return
-        for before in old.interface_graphs:
-            if before not in self._reported and pairing.partners.get(before) in new.interface_graphs:
-                yield from self._entry_ports(before, pairing.partners[before], "none")
+        """If each program has one delegate, its interface shows where the quantising is done."""
+        old, new = self._pairing.old.model.delegates, self._pairing.new.model.delegates
+        before, after = (old[0].graph, new[0].graph) if len(old) == len(new) == 1 else (None, None)
+        if before and after and self._pairing.partners.get(before) is after:
+            yield from self._entry_ports(before, after, "none")
 
     def _entry_ports(self, old: Graph, new: Graph, names: ComparedNames) -> list[FieldChange]:
         self._reported.add(old)
-        is_first = self._first_graphs == ([old], [new])
+        is_first = (old, new) == self._pairing.entries[0]
         prefix = "" if is_first else f"{_entry_name(self._pairing.new.model, new)} "
         return [difference.change for difference in self._ports.compare(old, prefix, names)]
-
-    @cached_property
-    def _first_graphs(self) -> tuple[list[Graph], list[Graph]]:
-        return self._pairing.old.model.interface_graphs[:1], self._pairing.new.model.interface_graphs[:1]
 
     def _entry(self, node: Node) -> OperatorEntry:
         operator = node.operator
@@ -203,4 +198,4 @@ def _changed_keys(old: Method, new: Method) -> Iterator[FieldChange]:
 def _entry_name(model: Model, graph: Graph | None) -> str | None:
     if graph is None:
         return None
-    return next((method.name for method in model.methods if method.graph is graph), graph.id)
+    return next((entry.name for entry in model.entries if entry.graph is graph), graph.id)

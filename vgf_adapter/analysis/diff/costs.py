@@ -9,9 +9,8 @@ from vgf_adapter.analysis.cost import Cost, ModelCost
 from vgf_adapter.analysis.diff.changes import Changes
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
-from vgf_adapter.analysis.diff.result import OUTSIDE_VGF, MethodChange, ModuleChange, OldAndNew
+from vgf_adapter.analysis.diff.result import MethodChange, ModuleChange, OldAndNew
 from vgf_adapter.ir import Graph, Method, Operator
-from vgf_adapter.ir.program import CPU, VGF_BACKEND
 
 _METHOD_FIGURES = ("macs", "cpu_macs", "vgf_macs", "constant_bytes", "boundary_bytes", "peak_activation_bytes")
 
@@ -24,23 +23,18 @@ class CostChanges:
         self._old, self._new = old, new
 
     def totals(self) -> dict[str, OldAndNew]:
-        """Of a program, these cover the VGF delegates only."""
+        """Those of each model's main entries."""
         figures = zip(Cost._fields, self._old.total, self._new.total, strict=True)
         return {name: {"old": old, "new": new} for name, old, new in figures}
 
     def macs_by_dtype(self) -> dict[str, OldAndNew]:
         """The MACs of `totals`, by the element type of each operator's first input."""
-        return _side_by_side(self._old.macs_by_dtype, self._new.macs_by_dtype)
+        return _side_by_side(self._old.main.macs_by_dtype, self._new.main.macs_by_dtype)
 
     def left_out(self) -> tuple[str, ...]:
         """The work that `totals` does not count."""
-        parts = []
-        if self._old.uncounted or self._new.uncounted:
-            parts.append("shaders and custom operators")
-        methods = [*self._old.methods.values(), *self._new.methods.values()]
-        if any(cost.cpu_operators or cost.macs != cost.vgf_macs for cost in methods):
-            parts.append(OUTSIDE_VGF)
-        return tuple(parts)
+        costs = [*self._old.entries.values(), *self._new.entries.values()]
+        return ("shaders and custom operators",) if any(cost.uncounted for cost in costs) else ()
 
     def methods(self) -> Iterator[MethodChange]:
         """Each method that two programs both have."""
@@ -79,26 +73,24 @@ class CostChanges:
         modules: dict[str, dict[Graph, list[Operator]]] = defaultdict(lambda: defaultdict(list))
         for node in nodes:
             operator = node.operator
-            if (
-                operator
-                and not operator.subgraphs
-                and (operator in self._old.operators or operator in self._new.operators)
-            ):
+            if operator and not operator.subgraphs and operator.call is None and operator.name != "VARIABLE":
                 modules[self._changes.module(node) or ""][node.graph].append(operator)
         return modules
 
     def _method(self, old: Method, new: Method) -> MethodChange:
-        before, after = self._old.methods[old], self._new.methods[new]
+        before, after = self._old.entries[old], self._new.entries[new]
         cost = {name: {"old": getattr(before, name), "new": getattr(after, name)} for name in _METHOD_FIGURES}
         cost["planned_bytes"] = {"old": old.planned_bytes, "new": new.planned_bytes}
         return MethodChange(
             name=new.name,
-            delegation={"old": before.delegation, "new": after.delegation},
+            delegation={"old": before.delegation or "", "new": after.delegation or ""},
             cost=cost,
             macs_by_dtype=_side_by_side(before.macs_by_dtype, after.macs_by_dtype),
-            added_on_cpu=_lone_cpu_calls(new, self._pairing.new.of(new.graph).operators),
-            removed_from_cpu=_lone_cpu_calls(old, self._pairing.old.of(old.graph).operators),
-            unread_backends=tuple(sorted({each.backend for each in old.delegates + new.delegates} - {VGF_BACKEND})),
+            added_on_cpu=_lone_cpu_calls(self._pairing.new.of(new.graph).operators),
+            removed_from_cpu=_lone_cpu_calls(self._pairing.old.of(old.graph).operators),
+            unread_backends=tuple(
+                sorted({each.backend for each in old.delegates + new.delegates if not each.holds_tosa})
+            ),
         )
 
 
@@ -106,6 +98,6 @@ def _side_by_side(old: Mapping[str, int | None], new: Mapping[str, int | None]) 
     return {key: {"old": old.get(key, 0), "new": new.get(key, 0)} for key in {**old, **new}}
 
 
-def _lone_cpu_calls(method: Method, calls: list[Node]) -> tuple[str, ...]:
+def _lone_cpu_calls(calls: list[Node]) -> tuple[str, ...]:
     lone = [node.operator for node in calls if node.operator and node.match is None]
-    return tuple(call.name for call in lone if method.runs_on(call) == CPU and not method.is_view(call))
+    return tuple(call.name for call in lone if not (call.delegate or call.is_view))

@@ -91,4 +91,4 @@ def _is_unknown(value: Value) -> bool:
 
 
 def _converts_on_cpu(nodes: ModelNodes) -> bool:
-    return any(method.converts_interface(call) for graph, method in nodes.methods.items() for call in graph.operators)
+    return any(call.converts_interface for graph in nodes.methods for call in graph.operators)

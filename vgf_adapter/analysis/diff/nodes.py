@@ -16,7 +16,7 @@ from vgf_adapter.analysis.diff.settings import (
     shared_memory,
 )
 from vgf_adapter.ir import Graph, Model, Operator, Port, Resource, TensorType, Value
-from vgf_adapter.ir.program import Method
+from vgf_adapter.ir.walk import walk
 
 _VARIABLE_ACCESS = ("VARIABLE_READ", "VARIABLE_WRITE")
 
@@ -78,18 +78,12 @@ class ModelNodes:
         self._graphs: dict[Graph, GraphNodes] = {}
 
     def of(self, graph: Graph) -> GraphNodes:
-        """The nodes of one of the model's graphs, or of a method's."""
-        # A caller's signature needs its regions' nodes, and they can nest deeper than Python can recurse.
-        waiting = [graph]
-        while graph not in self._graphs:
-            current = waiting.pop()
-            if current in self._graphs:
-                continue
-            callees = [callee for operator in current.operators for _, callee in operator.subgraphs]
-            if unmade := [callee for callee in callees if callee not in self._graphs]:
-                waiting += [current, *unmade]
-            else:
-                self._graphs[current] = _NodeMaker(current, self).make()
+        """The nodes of one of the model's graphs."""
+        if graph not in self._graphs:
+            # A caller's signature needs the nodes of the graphs that it calls.
+            for each in reversed(walk([graph])):
+                if each not in self._graphs:
+                    self._graphs[each] = _NodeMaker(each, self).make()
         return self._graphs[graph]
 
     def fingerprint(self, graph: Graph) -> int:
@@ -105,14 +99,13 @@ class _NodeMaker:
         self._graph = graph
         self._model = model
         self._form = model.form
-        self._method = model.methods.get(graph)
         self._sources: dict[Operator | Resource | None, Node] = {}
         self._passed_on: dict[Value, Value] = {}
         self._reshaped: dict[tuple[str, TensorType], Value] = {}
         self._nodes = GraphNodes()
 
     def make(self) -> GraphNodes:
-        graph, ports = self._graph, _ports_by_role(self._graph, self._method)
+        graph, ports = self._graph, _ports_by_role(self._graph)
         nodes = self._nodes
         shares = dict(shared_memory(graph)) if self._form.same_format else {}
         for role in ("input", "state"):
@@ -127,32 +120,31 @@ class _NodeMaker:
                     self._passed_on[operator.outputs[0]] = self._read(operator.inputs[0])
                 elif self._form.across_encodings and (custom := custom_settings(operator, segment.module, self._form)):
                     nodes.operators.append(self._operator(operator, custom, "CUSTOM"))
-                elif self._method is None:
+                elif operator.call is None:
                     settings = operator_settings(operator, segment.module, self._form)
                     nodes.operators.append(self._operator(operator, settings))
                 else:
-                    settings = call_settings(operator, self._method, self._model.payloads)
+                    settings = call_settings(operator, operator.call, graph, self._model.payloads)
                     nodes.operators.append(self._operator(operator, settings))
         for role in ("output", "updated state"):
             nodes.ports[role] = [
                 self._port(port, [Value("", port.type, resource=port.resource)], shares) for port in ports[role]
             ]
-        if self._method is None:
+        if not graph.is_method:
             if self._model.has_variables:
                 _order_variable_accesses(nodes.operators)
-        elif any(call.kind in ("jump", "move", "unknown") for call in self._method.calls.values()):
+        elif any(op.call and op.call.kind in ("jump", "move", "unknown") for op in graph.operators):
             # Jumps make the order of the calls a part of what the method computes.
             for earlier, later in zip(nodes.operators, nodes.operators[1:], strict=False):
                 later.runs_after = (earlier,)
         return nodes
 
     def _initial_value(self, port: Port) -> list[Value]:
-        buffers = self._method.buffers if self._method else []
-        constants = [buffer.initial for buffer in buffers if buffer.node_id == port.resource.id]
-        return [Value("", constant.type, constant=constant) for constant in constants if constant is not None]
+        initial = port.resource.buffer.initial if port.resource.buffer else None
+        return [Value("", initial.type, constant=initial)] if initial else []
 
     def _port(self, port: Port, inputs: list[Value], shares: dict[Resource, str]) -> Node:
-        settings = port_settings(port, self._method, self._model.model.format == "spirv", self._form)
+        settings = port_settings(port, self._graph, self._model.model.format == "spirv", self._form)
         if port.resource in shares:
             settings["shares memory with"] = shares[port.resource]
         return self._connect(Node(port.resource.id, self._graph, settings, port=port), inputs)
@@ -194,16 +186,16 @@ class _NodeMaker:
         return node
 
 
-def _ports_by_role(graph: Graph, method: Method | None) -> dict[str, list[Port]]:
+def _ports_by_role(graph: Graph) -> dict[str, list[Port]]:
     """A method's arguments that are no tensors count too, and so does memory that is read before it is written."""
     ports = {"input": graph.inputs, "output": graph.outputs, "state": [], "updated state": []}
-    if method is not None:
+    if graph.is_method:
         for role in ("input", "output"):
             ports[role] = [Port("", resource) for resource in graph.resources if resource.role == role]
     for resource in graph.resources:
         if resource.source is None and resource.role == "intermediate":
             ports["state"].append(Port("", resource))
-        elif method is not None and resource.role == "intermediate":
+        elif graph.is_method and resource.role == "intermediate":
             ports["updated state"].append(Port("", resource))
     return ports
 

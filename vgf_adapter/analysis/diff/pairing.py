@@ -10,8 +10,8 @@ from typing import NamedTuple
 from vgf_adapter.analysis.diff.common_form import CommonForm
 from vgf_adapter.analysis.diff.matching import match
 from vgf_adapter.analysis.diff.nodes import ModelNodes, Node
-from vgf_adapter.ir import Graph, Model
-from vgf_adapter.ir.program import VGF_BACKEND
+from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir.walk import callees
 
 
 class PortPair(NamedTuple):
@@ -47,7 +47,7 @@ class Pairing:
                     self._match_methods(before, after)
         else:
             pairs = [(before, after) for before, after in self.entries if before is not None and after is not None]
-            self._match_with_regions(old.entry_graphs, new.entry_graphs, pairs)
+            self._match_with_regions(old.outermost_graphs, new.outermost_graphs, pairs)
         self.old_operators, self.new_operators = self._operators(self.old), self._operators(self.new)
 
     def _method_pairs(self) -> list[tuple[Graph | None, Graph | None]]:
@@ -61,10 +61,10 @@ class Pairing:
 
     def _entry_pairs(self) -> list[tuple[Graph | None, Graph | None]]:
         """By id, and the rest by position; but a lone graph takes the other model's that is most like it."""
-        theirs = {graph.id: graph for graph in self.new.model.entry_graphs}
+        theirs = {graph.id: graph for graph in self.new.model.outermost_graphs}
         pairs: list[tuple[Graph | None, Graph | None]] = []
         old_rest = []
-        for graph in self.old.model.entry_graphs:
+        for graph in self.old.model.outermost_graphs:
             if graph.id in theirs:
                 pairs.append((graph, theirs.pop(graph.id)))
             else:
@@ -78,7 +78,7 @@ class Pairing:
 
     def _match_methods(self, old: Graph, new: Graph) -> None:
         calls = self._match([old], [new], [(old, new)])
-        ours, theirs = _delegate_graphs(self.old, old), _delegate_graphs(self.new, new)
+        ours, theirs = list(dict.fromkeys(callees(old))), list(dict.fromkeys(callees(new)))
         self._match_with_regions(ours, theirs, list(self._called_pairs(calls)))
 
     def _match_with_regions(self, old: list[Graph], new: list[Graph], pairs: list[tuple[Graph, Graph]]) -> None:
@@ -121,20 +121,14 @@ class Pairing:
         """All of a model's operators that are compared, in program order."""
         calls = [node for graph in nodes.methods for node in nodes.of(graph).operators]
         if not self.form.both_programs:
-            calls = [node for node in calls if _computes_outside_vgf(node, nodes)]
+            calls = [node for node in calls if node.operator and _computes_outside_vgf(node.operator)]
         return calls + [node for graph in nodes.model.graphs for node in nodes.of(graph).operators]
 
 
-def _computes_outside_vgf(node: Node, nodes: ModelNodes) -> bool:
+def _computes_outside_vgf(call: Operator) -> bool:
     """Whether a call does work that no graph of the program shows, besides quantising at its interface."""
-    assert node.operator is not None
-    method = nodes.methods[node.graph]
-    is_plumbing = method.is_view(node.operator) or method.converts_interface(node.operator)
-    return method.runs_on(node.operator) != VGF_BACKEND and not is_plumbing
-
-
-def _delegate_graphs(nodes: ModelNodes, method_graph: Graph) -> list[Graph]:
-    return [delegate.graph for delegate in nodes.methods[method_graph].delegates if delegate.graph is not None]
+    is_in_vgf = call.delegate is not None and call.delegate.holds_tosa
+    return not (is_in_vgf or call.is_view or call.converts_interface)
 
 
 def _likeness(lone_model: ModelNodes, lone: Graph, other_model: ModelNodes, other: Graph) -> int:

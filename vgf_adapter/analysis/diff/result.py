@@ -12,8 +12,6 @@ ChangeKind = Literal["attributes", "code", "shape", "target", "type", "values", 
 ValueRole = Literal["weights", "bias", "scale", "zero point", "bounds", "table", "constant"]
 OldAndNew = dict[str, int | None]
 """Such as `{"old": 10, "new": 12}`. None is a figure that cannot be known."""
-OUTSIDE_VGF = "work outside VGF delegates"
-"""One of the things that `DiffResult.cost_leaves_out` can hold."""
 
 
 class NodePair(NamedTuple):

@@ -11,8 +11,7 @@ from dataclasses import fields
 
 from vgf_adapter.analysis.diff.common_form import CommonForm
 from vgf_adapter.analysis.diff.content import Blob, blob
-from vgf_adapter.ir import AttributeValue, Graph, Module, Operator, Port, Resource, Shader, Value
-from vgf_adapter.ir.program import Delegate, Method
+from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
 from vgf_adapter.transforms.tosa_terms.custom import SHADER_DOMAIN, call_attributes, shader_attributes
 
 Setting = AttributeValue | Blob
@@ -24,8 +23,6 @@ _DESCRIPTION = "implementation_attrs"
 _TENSOR = "VK_DESCRIPTOR_TYPE_TENSOR_ARM"
 _MAX_RESOURCES_ON_THE_WAY = 8
 _DEBUG_OPTIONS = ("debug_artifact_path", "dump_debug_info")
-# What a call's node shows, but which is no argument of it.
-_CALL_LABELS = ("delegate", "runs_on")
 
 
 def operator_settings(operator: Operator, module: Module | None, form: CommonForm) -> Settings:
@@ -68,31 +65,30 @@ def custom_settings(operator: Operator, module: Module | None, form: CommonForm)
     return dict(sorted(settings.items()))
 
 
-def call_settings(operator: Operator, method: Method, payloads: dict[object, Blob]) -> Settings:
+def call_settings(operator: Operator, call: Call, graph: Graph, payloads: dict[object, Blob]) -> Settings:
     """The same for a call in a program. `payloads` remembers the digests of blobs, which delegates can share."""
-    settings: dict[str, Setting] = {k: value for k, value in operator.attributes.items() if k not in _CALL_LABELS}
-    call, delegate = method.calls[operator.id], method.delegate(operator)
+    settings: dict[str, Setting] = dict(operator.attributes)
     if call.branch is not None:
         settings["runs if the condition is"] = call.branch.when
     if call.runs != "once":
         settings["runs"] = call.runs
-    if delegate is not None:
-        settings |= _delegate_settings(delegate, payloads)
+    if call.delegate is not None:
+        settings |= _delegate_settings(call.delegate, payloads)
     for name, value in zip(operator.input_names, operator.inputs, strict=False):
         if value.constant is not None:
-            settings |= _tensor_settings(f"{name} ", value, method)
+            settings |= _tensor_settings(f"{name} ", value, graph)
     for position, value in enumerate(operator.outputs):
-        settings |= _tensor_settings(f"{output_name(position)} ", value, method)
+        settings |= _tensor_settings(f"{output_name(position)} ", value, graph)
     return settings
 
 
-def port_settings(port: Port, method: Method | None, is_bare_module: bool, form: CommonForm) -> dict[str, Setting]:
+def port_settings(port: Port, graph: Graph, is_bare_module: bool, form: CommonForm) -> dict[str, Setting]:
     """How the application must hold an input or an output. In a bare SPIR-V module, that includes its binding."""
     resource = port.resource
-    if method is not None:
-        settings = _tensor_settings("", resource.origin, method)
-        if resource.id in method.fixed_values:
-            settings["value"] = method.fixed_values[resource.id]
+    if graph.is_method:
+        settings = _tensor_settings("", resource.origin, graph)
+        if resource.fixed_value is not None:
+            settings["value"] = resource.fixed_value
         # A buffer's starting value is compared as a constant.
         return settings | {key: text for key, text in resource.properties.items() if key != "starts as"}
     if not form.same_format:
@@ -191,16 +187,17 @@ def _flattened(name: str, value: object) -> dict[str, Setting]:
 
 def _delegate_settings(delegate: Delegate, payloads: dict[object, Blob]) -> dict[str, Setting]:
     """A VGF is compared as a graph. Of another backend, we cannot know which options it reads as it runs."""
+    target: dict[str, Setting] = {"declared_target": delegate.target} if delegate.target else {}
     if delegate.graph is not None or delegate.stored is None:
-        return {}
+        return target
     place = delegate.blob or delegate
     if place not in payloads:
         payloads[place] = blob(delegate.stored)
     options = {f"option {key}": value for key, value in delegate.compile_specs if key not in _DEBUG_OPTIONS}
-    return {"payload": payloads[place], **options}
+    return {**target, "payload": payloads[place], **options}
 
 
-def _tensor_settings(prefix: str, value: Value, method: Method) -> dict[str, Setting]:
-    details = method.details(value)
+def _tensor_settings(prefix: str, value: Value, graph: Graph) -> dict[str, Setting]:
+    details = graph.details(value)
     known = {"max_shape": details.max_shape, "dim_order": details.dim_order}
     return {prefix + key: extents for key, extents in known.items() if extents is not None}

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from vgf_adapter.analysis.cost import Cost, ModelCost
 from vgf_adapter.analysis.grouping.modules import ModuleStack, SourceModule, operator_modules
-from vgf_adapter.analysis.summary.entries import ModuleEntry, ModuleTotalEntry
-from vgf_adapter.analysis.summary.options import SummaryOptions
+from vgf_adapter.analysis.summary.fields import ModuleSummary, ModuleTotal, SummaryOptions
 from vgf_adapter.ir import Graph, Model, Operator
 
 ROOT = "(root)"
@@ -21,7 +20,6 @@ class Modules:
     """The modules of one model. An operator is in the same module here as in the viewer."""
 
     def __init__(self, model: Model, cost: ModelCost, options: SummaryOptions) -> None:
-        self._model = model
         self._cost = cost
         self._options = options
         self._stacks: dict[Operator, ModuleStack] = {}
@@ -33,15 +31,15 @@ class Modules:
         stack = self._stacks.get(operator) if operator else None
         return stack[-1].path if stack else None
 
-    def costliest(self) -> tuple[ModuleEntry, ...]:
+    def costliest(self) -> tuple[ModuleSummary, ...]:
         """The top modules, each with only the operators that no module inside it has."""
         members: dict[tuple[Graph, SourceModule], list[Operator]] = defaultdict(list)
-        for graph in self._model.graphs:
+        for graph in self._cost.main.graphs:
             for operator in graph.operators:
                 if stack := self._within_depth(operator):
                     members[graph, stack[-1]].append(operator)
         entries = [
-            ModuleEntry(
+            ModuleSummary(
                 module=module.path,
                 class_=module.class_name or None,
                 graph=graph.id,
@@ -52,15 +50,12 @@ class Modules:
         ]
         return tuple(heapq.nlargest(self._options.top, entries, key=self._options.rank))
 
-    def totals(self) -> tuple[ModuleTotalEntry, ...]:
-        """A tree for each graph. A program has one for each method instead, since a module can span delegates."""
-        if self._model.methods:
-            trees = {method.graph: method.called_graphs for method in self._model.methods}
-        else:
-            trees = {graph: [graph] for graph in self._model.graphs}
-        return tuple(entry for owner, graphs in trees.items() for entry in self._tree(owner, graphs))
+    def totals(self) -> tuple[ModuleTotal, ...]:
+        """A tree for each entry, since a module can span its delegates and regions."""
+        costs = self._cost.entries
+        return tuple(total for entry, cost in costs.items() for total in self._tree(entry.graph, cost.graphs))
 
-    def _tree(self, owner: Graph, graphs: Sequence[Graph]) -> Iterator[ModuleTotalEntry]:
+    def _tree(self, owner: Graph, graphs: Sequence[Graph]) -> Iterator[ModuleTotal]:
         members: dict[ModuleStack, _Members] = defaultdict(lambda: defaultdict(list))
         for graph in graphs:
             for operator in graph.operators:
@@ -76,7 +71,7 @@ class Modules:
         while pending:
             stack = pending.pop()
             pending += reversed(children[stack])
-            yield ModuleTotalEntry(
+            yield ModuleTotal(
                 module=stack[-1].path,
                 class_=stack[-1].class_name or None,
                 graph=owner.id,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
-from vgf_adapter.analysis.summary.entries import WeightEntry, WeightRole
+from vgf_adapter.analysis.summary.fields import WeightRole, WeightSummary
 from vgf_adapter.analysis.summary.modules import Modules
 from vgf_adapter.analysis.weights import statistics
 from vgf_adapter.ir import Constant, Graph, Model
@@ -17,19 +17,19 @@ _ROLES: tuple[WeightRole, ...] = get_args(WeightRole)
 _QUANTISATION_OPERANDS = ("_zp", "multiplier", "multipliers", "shift", "shifts", "scale", "scales", "zero_points")
 
 
-def weight_entries(model: Model, modules: Modules) -> tuple[WeightEntry, ...]:
+def weight_summaries(model: Model, modules: Modules) -> tuple[WeightSummary, ...]:
     """By role, and then largest first. Data that delegates or methods share is listed once."""
     entries = [*_in_graphs(model, modules), *_outside_delegates(model, modules)]
     return tuple(sorted(entries, key=_order))
 
 
-def _order(entry: WeightEntry) -> tuple[int, int]:
+def _order(entry: WeightSummary) -> tuple[int, int]:
     # What no operator reads keeps the file's order, which is all that tells it apart.
     size = 0 if entry.role == "other" else entry.bytes
     return _ROLES.index(entry.role), -(size or 0)
 
 
-def _in_graphs(model: Model, modules: Modules) -> Iterator[WeightEntry]:
+def _in_graphs(model: Model, modules: Modules) -> Iterator[WeightSummary]:
     """The stored constants, and those inside a SPIR-V module that are more than a scalar or a shape."""
     listed: set[Constant] = set()
     for graph in model.graphs:
@@ -44,21 +44,21 @@ def _in_graphs(model: Model, modules: Modules) -> Iterator[WeightEntry]:
                 yield _entry(graph, constant, modules)
 
 
-def _outside_delegates(model: Model, modules: Modules) -> Iterator[WeightEntry]:
+def _outside_delegates(model: Model, modules: Modules) -> Iterator[WeightSummary]:
     listed: set[object] = set()
     for method in model.methods:
         for constant in method.graph.constants:
-            details = method.tensors[constant.id]
+            details = method.graph.tensors[constant.id]
             if (details.storage, constant.type) not in listed:
                 listed.add((details.storage, constant.type))
                 yield replace(_entry(method.graph, constant, modules), module=details.name, bytes=details.max_bytes)
 
 
-def _entry(graph: Graph, constant: Constant, modules: Modules) -> WeightEntry:
+def _entry(graph: Graph, constant: Constant, modules: Modules) -> WeightSummary:
     # Converters merge equal constants, so one can be both a weight and a zero point.
     use = min(graph.users(constant), key=lambda each: _ROLES.index(_role(each)), default=None)
     figures = statistics(constant)
-    return WeightEntry(
+    return WeightSummary(
         dtype=constant.type.dtype,
         shape=constant.type.shape,
         id=constant.id,

@@ -14,11 +14,10 @@ from vgf_adapter.conformance.policy.budgets import budget_findings
 from vgf_adapter.conformance.policy.operators import operator_findings
 from vgf_adapter.conformance.policy.subjects import Subject, subjects
 from vgf_adapter.conformance.policy.tensors import dynamic_shape_findings, interface_findings
-from vgf_adapter.conformance.programs import cpu_operators, other_backend_calls
 from vgf_adapter.conformance.target import Level, parse_level, parse_target
 from vgf_adapter.conformance.target_file import Policy, TargetFile
 from vgf_adapter.ir import Model
-from vgf_adapter.support.units import listed, plural
+from vgf_adapter.support.units import listed
 
 
 def check_with_target_file(facts: ModelFacts, file: TargetFile, level: Level | None) -> CheckResult:
@@ -32,7 +31,7 @@ def check_with_target_file(facts: ModelFacts, file: TargetFile, level: Level | N
     findings = [f for f in result.findings if f.rule != "not-checked.cpu" or f.graph not in judged_on_cpu]
     for subject in held:
         findings += _subject_findings(facts, subject)
-    findings += _unseen_work(model) if file.version == 1 else _absent_methods(model, file)
+    findings += _absent_methods(model, file)
     return check_result(model, result.requires, findings)
 
 
@@ -48,19 +47,6 @@ def _subject_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
     yield from advice_findings(facts, subject)
     if not (subject.policy.allow_dynamic_shapes or subject.has_illegal_size):
         yield from dynamic_shape_findings(subject)
-
-
-def _unseen_work(model: Model) -> Iterator[Finding]:
-    on_cpu = [operator.name for method in model.methods for operator in cpu_operators(method)]
-    elsewhere = [operator.name for method in model.methods for operator in other_backend_calls(method)]
-    unseen = [
-        f"{plural(len(names), noun)} ({listed(list(dict.fromkeys(names)), 3)})"
-        for names, noun in ((on_cpu, "CPU operator"), (elsewhere, "other backend call"))
-        if names
-    ]
-    if unseen:
-        message = f"the target file is of version 1, so its rules and budgets do not see {' or '.join(unseen)}"
-        yield finding("policy.version", f"{message}; `version = 2` judges the whole program")
 
 
 def _absent_methods(model: Model, file: TargetFile) -> Iterator[Finding]:

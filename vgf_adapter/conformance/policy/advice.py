@@ -56,7 +56,7 @@ def _convolution_of_inputs(subject: Subject) -> Iterator[Finding]:
 
 def _unknown_kernel(facts: ModelFacts, method: Method) -> Iterator[Finding]:
     """One finding if a CPU call may or may not do MACs."""
-    for call in facts.cost.methods[method].cpu_operators:
+    for call in facts.cost.entries[method].cpu_operators:
         if not (is_counted_kernel(call.name) or does_macs(call.name)):
             message = f"{_KEY} cannot be judged, as we do not know whether this kernel does MACs"
             yield finding("policy.not-judged", message, method.graph, call)
@@ -65,6 +65,6 @@ def _unknown_kernel(facts: ModelFacts, method: Method) -> Iterator[Finding]:
 
 def _advised_graph_ids(model: Model, subject: Subject) -> set[str]:
     """Delegates that share a blob get their advice once, which may be in another method."""
-    blobs = {delegate.blob for delegate in subject.method.delegates} if subject.method else set()
+    blobs = {delegate.blob for delegate in subject.delegates}
     sharing = [delegate.graph for delegate in model.delegates if delegate.blob and delegate.blob in blobs]
     return {graph.id for graph in (*subject.graphs, *sharing) if graph}

@@ -68,7 +68,7 @@ def _cpu_findings(subject: Subject, allowed: list[str]) -> Iterator[Finding]:
     if method is None:
         return
     for operator in method.graph.operators:
-        if method.calls[operator.id].kind in ("kernel", "unknown") and operator.name.lower() not in allowed:
+        if operator.is_cpu_call and operator.name.lower() not in allowed:
             yield finding("policy.cpu-operator", f"{operator.name} {cause}", method.graph, operator, cause)
     if backend := subject.other_backend:
         message = f"allowed_on_cpu cannot be judged, as {backend} may run operators there"

@@ -30,7 +30,7 @@ def at_checked_sizes(model: Model, file: TargetFile) -> Model:
 def _wanted_shapes(subject: Subject) -> _Shapes:
     """There are none if the entries differ from the inputs in number, which is a finding of its own."""
     entries = subject.policy.inputs or []
-    graph_by_port = {port: graph for graph in subject.interface_graphs for port in graph.inputs}
+    graph_by_port = {port: entry.graph for entry in subject.entries for port in entry.graph.inputs}
     ports = list(graph_by_port)
     if len(entries) != len(ports):
         return {}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.target_file import Policy, TargetFile
-from vgf_adapter.ir import Graph, Model, Operator, Port
-from vgf_adapter.ir.program import VGF_BACKEND, Method
+from vgf_adapter.ir import Delegate, Entry, Graph, Method, Model, Operator, Port
+from vgf_adapter.ir.walk import walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,14 +16,25 @@ class Subject:
     """One thing that is judged, and the rules for it."""
 
     policy: Policy
-    graphs: list[Graph]
-    interface_graphs: list[Graph]
-    """Those whose inputs and outputs are the subject's."""
-    has_unread_delegate: bool
+    entries: list[Entry]
+    """One method of a program, or all entries of another model."""
     has_illegal_size: bool
     """If so, the model fails for that, and the sizes that it leaves unknown are no further faults."""
-    method: Method | None = None
-    """If there is one, its graph is the first of `graphs`."""
+
+    @property
+    def method(self) -> Method | None:
+        """The method, if the subject is one."""
+        return next((entry for entry in self.entries if isinstance(entry, Method)), None)
+
+    @property
+    def graphs(self) -> list[Graph]:
+        """Those of its entries, and the delegates and regions that they call."""
+        return walk(entry.graph for entry in self.entries)
+
+    @property
+    def delegates(self) -> list[Delegate]:
+        """Those of its entries."""
+        return [delegate for entry in self.entries for delegate in entry.delegates]
 
     @property
     def name(self) -> str:
@@ -54,7 +65,7 @@ class Subject:
                 what = "module cannot be read" if operator.kind == "placeholder" else "operator is not understood"
                 yield finding("policy.not-judged", f"{start} this {what}", graph, operator)
                 return
-        if self.has_unread_delegate:
+        if any(delegate.is_unread for delegate in self.delegates):
             yield self.finding("policy.not-judged", f"{start} a delegate cannot be read")
         elif by_backends and (backend := self.other_backend):
             yield self.finding("policy.not-judged", f"{start} the work of {backend} cannot be seen")
@@ -62,25 +73,13 @@ class Subject:
     @property
     def other_backend(self) -> str | None:
         """The name of a backend that the method uses besides VGF."""
-        delegates = self.method.delegates if self.method else []
-        return next((delegate.backend for delegate in delegates if delegate.backend != VGF_BACKEND), None)
+        return next((delegate.backend for delegate in self.delegates if not delegate.holds_tosa), None)
 
 
 def subjects(model: Model, file: TargetFile) -> list[Subject]:
-    """Version 1 sees only the graphs of a program's VGF delegates. Version 2 sees each of its methods whole."""
+    """Each method is judged alone. One that only returns a constant is judged only if the file names it."""
     has_illegal_size = any(warning.code == "illegal-size" for warning in model.warnings)
-    if file.version == 1 or not model.methods:
-        return [Subject(file, model.graphs, model.interface_graphs, model.has_unread_delegate, has_illegal_size)]
-    return [_method_subject(method, file, has_illegal_size) for method in _judged_methods(model, file)]
-
-
-def _judged_methods(model: Model, file: TargetFile) -> list[Method]:
-    """A method that only returns a constant, such as `get_max_seq_len`, is judged only if the file names it."""
-    working = [method for method in model.methods if method.calls or method.warnings or method.name in file.methods]
-    return working or model.methods
-
-
-def _method_subject(method: Method, file: TargetFile, has_illegal_size: bool) -> Subject:
-    graphs = [method.graph, *(delegate.graph for delegate in method.delegates if delegate.graph)]
-    has_unread = any(delegate.backend == VGF_BACKEND and delegate.graph is None for delegate in method.delegates)
-    return Subject(file.for_method(method.name), graphs, [method.graph], has_unread, has_illegal_size, method)
+    if not model.methods:
+        return [Subject(file, model.entries, has_illegal_size)]
+    judged = [method for method in model.methods if method.does_work or method.name in file.methods] or model.methods
+    return [Subject(file.for_method(method.name), [method], has_illegal_size) for method in judged]

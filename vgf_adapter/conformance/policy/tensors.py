@@ -14,7 +14,7 @@ from vgf_adapter.support.units import plural
 
 def interface_findings(subject: Subject) -> Iterator[Finding]:
     """Where the inputs and outputs are not those of `[[inputs]]` and `[[outputs]]`."""
-    policy, graphs = subject.policy, subject.interface_graphs
+    policy, graphs = subject.policy, [entry.graph for entry in subject.entries]
     if policy.inputs is not None:
         yield from _port_findings(subject, "input", {port: g for g in graphs for port in g.inputs}, policy.inputs)
     if policy.outputs is not None:

@@ -13,10 +13,10 @@ from vgf_adapter.parser.mlir.attributes import operator_fields
 from vgf_adapter.support import limits
 from vgf_adapter.transforms.tosa_terms.graphs import cannot_write
 from vgf_adapter.transforms.tosa_terms.models import (
-    entry_graphs_in_tosa_terms,
     graph_values,
     initial_value,
     losses,
+    outermost_graphs_in_tosa_terms,
 )
 from vgf_adapter.transforms.variables import variable_declarations
 
@@ -26,8 +26,8 @@ _INDENT = "  "
 
 def tosa_text(model: Model) -> tuple[Iterator[str], list[str]]:
     """A function for each graph that no other calls, and warnings. Raises `WriteError` before any text is given."""
-    _require_room(model.entry_graphs)
-    functions = entry_graphs_in_tosa_terms(model)
+    _require_room(model.outermost_graphs)
+    functions = outermost_graphs_in_tosa_terms(model)
     variables = list(variable_declarations(model.graphs).values())
     for graph in model.graphs:
         _require_known_types(graph)

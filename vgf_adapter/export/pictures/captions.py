@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from vgf_adapter.analysis.cost.figures import Cost, total
 from vgf_adapter.analysis.grouping.blocks import kernel_size
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.calls import run_once
 from vgf_adapter.builder.drawing import DrawnGraph
 from vgf_adapter.builder.overlay import Figure, Overlay, figure_colours
 from vgf_adapter.builder.painting import combined, figure_text, painted
@@ -33,7 +31,7 @@ def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[O
             lines.append("; ".join(windows))
     else:
         node = box.nodes[0]
-        window = _window(node.operator) if node.operator and graph.method is None else ""
+        window = _window(node.operator) if node.operator and node.operator.call is None else ""
         lines = [f"{node.label} {window}".strip(), *(shortened(line, _MAX_TITLE) for line in node.details)]
     lines += [shortened(f"{heading}: {words}", _MAX_TITLE) for heading, words in box.remarks]
     lines += _overlay_lines(box, graph, overlays)
@@ -46,7 +44,7 @@ def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[O
 def box_styles(outline: Outline, facts: ModelFacts, overlays: Sequence[Overlay]) -> dict[Box, Style]:
     """The first overlay gives the fills. Without one, the more MACs a closed layer has, the deeper its colour."""
     graph = outline.graph
-    on_cpu = set(facts.cost.methods[graph.method].cpu_operators if graph.method else ())
+    on_cpu = {operator for operator in graph.graph.operators if operator.falls_back}
     styles = {box: _own_style(box, on_cpu) for box in outline.boxes}
     figures: dict[Box, Figure] = {}
     if overlays:
@@ -57,7 +55,7 @@ def box_styles(outline: Outline, facts: ModelFacts, overlays: Sequence[Overlay])
     else:
         overlay = Overlay("MACs", {}, colours=palette.MACS_SCALE)
         for box in outline.boxes:
-            if styles[box] == _CLOSED_LAYER and (macs := _cost(box, graph, facts).macs):
+            if styles[box] == _CLOSED_LAYER and (macs := facts.cost.of(_operators(box)).macs):
                 figures[box] = macs
     for box, colour in figure_colours(overlay, figures).items():
         styles[box] = painted(styles[box], colour)
@@ -105,22 +103,13 @@ def _window(operator: Operator) -> str:
     return ", ".join(parts)
 
 
-def _cost(box: Box, graph: DrawnGraph, facts: ModelFacts) -> Cost:
-    operators = _operators(box)
-    if graph.method is None:
-        return facts.cost.of(operators)
-    calls = facts.cost.methods[graph.method].calls
-    macs = total([calls[call].macs for call in operators]) if run_once(graph.method, operators) else None
-    return Cost(macs, None, None, None)
-
-
 def _cost_line(box: Box, graph: DrawnGraph, facts: ModelFacts) -> str:
-    cost = _cost(box, graph, facts)
-    parts = [plural(len(_operators(box)), "call" if graph.method else "operator")]
+    cost = facts.cost.of(_operators(box))
+    parts = [plural(len(_operators(box)), "call" if graph.graph.is_method else "operator")]
     if cost.macs != 0:
         # A program has no one total: each method has its own, and several may call one delegate.
         share = "" if facts.model.methods else share_text(cost.macs, facts.cost.total.macs)
         parts.append(f"{count_text(cost.macs)} MACs" + (f" ({share})" if share else ""))
-    if cost.constant_bytes != 0 and graph.method is None:
+    if cost.constant_bytes != 0 and not graph.graph.is_method:
         parts.append(f"{bytes_text(cost.constant_bytes)} of constants")
     return ", ".join(parts)

@@ -12,7 +12,7 @@ from vgf_adapter.ir import TensorType
 from vgf_adapter.support.escaping import JSON_HASH, log_line, markdown, shortened, without_log_commands
 from vgf_adapter.support.units import plural
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 MAX_MARKDOWN_BYTES = 1_000_000
 """GitHub drops a step summary of more than 1 MiB. The rest of that is room for the count of what is left out."""
 _MIN_MARKDOWN_ROWS = 5

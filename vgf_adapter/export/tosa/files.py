@@ -11,7 +11,7 @@ from vgf_adapter.export.tosa.names import FileNames
 from vgf_adapter.export.tosa.tables import TableBuilder
 from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.tosa import schema
-from vgf_adapter.transforms.tosa_terms.models import declares_draft, entry_graphs_in_tosa_terms, losses
+from vgf_adapter.transforms.tosa_terms.models import declares_draft, losses, outermost_graphs_in_tosa_terms
 from vgf_adapter.transforms.variables import VariableUses, variable_declarations
 
 _GRAPH = schema.field_ids("TosaGraph")
@@ -34,17 +34,17 @@ class TosaFile(NamedTuple):
 
 def tosa_files(model: Model) -> list[TosaFile]:
     """Raises `WriteError` if any part cannot be written, before a byte of any file is given."""
-    entry_graphs = entry_graphs_in_tosa_terms(model)
+    outermost = outermost_graphs_in_tosa_terms(model)
     variables = variable_declarations(model.graphs)
     files = []
-    for graph in entry_graphs:
+    for graph in outermost:
         if variables:
             # Arm's tools look for a region's variables in the entry.
             use = VariableUses(graph).of_graph[graph]
-            wanted = use.reads | use.writes | (variables.keys() if len(entry_graphs) == 1 else set())
+            wanted = use.reads | use.writes | (variables.keys() if len(outermost) == 1 else set())
             graph.declarations = [declaration for name, declaration in variables.items() if name in wanted]
         chunks, notes = _write(graph, declares_draft(model), variables)
-        files.append(TosaFile(graph.id if len(entry_graphs) > 1 else "", chunks, notes))
+        files.append(TosaFile(graph.id if len(outermost) > 1 else "", chunks, notes))
     files[0].notes.extend(losses(model))
     if variables and len(files) > 1:
         files[0].notes.append("each file has variables of its own, so they are no longer shared between the graphs")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import ReadError
 from vgf_adapter.ir import Graph, Model, ModelWarning, Operator
+from vgf_adapter.ir.model import entries_among
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.mlir.attributes import text_of
 from vgf_adapter.parser.mlir.context import FileContext
@@ -58,8 +59,8 @@ def read_mlir(name: str, stored: StoredBytes, budget: limits.Budget, *, has_line
         raise ReadError(_why_no_function(contents))
     rename_clashing_variables(contents.variables + contents.functions)
     file = FileContext(name, text if has_lines else None, document, budget)
-    model = Model(name, "mlir", _version(contents.modules), file.graphs)
     _read_functions(contents, file)
+    model = Model(name, "mlir", _version(contents.modules), entries_among(file.graphs))
     for operation in contents.others:
         message = f"'{shortened(operation.name, 100)}' is outside any function, and is not read"
         model.file_warnings.append(ModelWarning("not-read", message, line=file.line(operation)))

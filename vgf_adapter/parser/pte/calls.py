@@ -4,24 +4,27 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from vgf_adapter.ir import AttributeValue, Delegate, Method, Operator, Value
-from vgf_adapter.ir.program import Branch, Call, CallKind
+from vgf_adapter.ir import Delegate, Graph, Operator, Value
+from vgf_adapter.ir.graph import Branch, Call, CallKind
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.parser.pte import schema
 from vgf_adapter.parser.pte.instructions import Cond, CondFolder, Instruction
 from vgf_adapter.parser.pte.kernels import Kernel, is_working_memory
 from vgf_adapter.parser.pte.schema import InstructionArguments
 from vgf_adapter.parser.pte.tensors import MethodTensors
-from vgf_adapter.parser.pte.values import Literal, ValueTable
+from vgf_adapter.parser.pte.values import ValueTable
 from vgf_adapter.support import limits
 
 
 class CallReader:
     """Fills in the graph of one method."""
 
-    def __init__(self, plan: Table, method: Method, values: ValueTable, tensors: MethodTensors) -> None:
+    def __init__(
+        self, plan: Table, graph: Graph, delegates: list[Delegate], values: ValueTable, tensors: MethodTensors
+    ) -> None:
         self._plan = plan
-        self._method = method
+        self._operators = graph.segments[0].operators
+        self._delegates = delegates
         self._values = values
         self._tensors = tensors
         self._kernels = [
@@ -40,17 +43,16 @@ class CallReader:
         """Adds every call, and then the delegates that nothing calls."""
         steps = [step for chain in chains for step in chain]
         self._find_written(steps)
-        if any(delegate.graph is None for delegate in self._method.delegates):
+        if any(delegate.graph is None for delegate in self._delegates):
             self._find_named(steps)
         for chain in chains:
             self._add_block(CondFolder(chain, self._values, self._computed).fold())
-        called = {call.delegate_index for call in self._method.calls.values()}
-        for delegate in self._method.delegates:
-            if delegate.index not in called:
+        called = {operator.delegate for operator in self._operators}
+        for delegate in self._delegates:
+            if delegate not in called:
                 operator = Operator(f"delegate_{delegate.index}", delegate.backend, "executorch", [], (), {})
-                _link_delegate(operator, delegate)
-                self._method.graph.segments[0].operators.append(operator)
-                self._method.calls[operator.id] = Call("delegate", delegate.index, runs="never")
+                operator.call, operator.subgraphs = Call("delegate", delegate, runs="never"), _subgraphs(delegate)
+                self._operators.append(operator)
 
     def _find_written(self, steps: list[Instruction]) -> None:
         for step in steps:
@@ -78,15 +80,15 @@ class CallReader:
         for step in steps:
             # Reading its arguments adds the views among them, which must come first.
             if operator := self._operator(step):
-                self._method.graph.segments[0].operators.append(operator)
+                self._operators.append(operator)
 
     def _operator(self, step: Instruction | Cond) -> Operator | None:
         if isinstance(step, Cond):
             return self._cond(step)
         if kernel := self._kernel(step):
             return self._kernel_call(step, kernel)
-        if step.kind == InstructionArguments.DELEGATE_CALL and step.target < len(self._method.delegates):
-            return self._delegate_call(step, self._method.delegates[step.target])
+        if step.kind == InstructionArguments.DELEGATE_CALL and step.target < len(self._delegates):
+            return self._delegate_call(step, self._delegates[step.target])
         if step.kind == InstructionArguments.MOVE_CALL:
             return self._move(step)
         if step.kind == InstructionArguments.JUMP_FALSE_CALL:
@@ -101,18 +103,18 @@ class CallReader:
         return self._new(self._next_id("call" if is_call else "instruction"), "UNKNOWN", "unknown", step)
 
     def _kernel_call(self, step: Instruction, kernel: Kernel) -> Operator:
-        operator = self._new(self._next_id("call"), kernel.name, "kernel", step)
-        operator.attributes["runs_on"] = "CPU, outside any delegate"
+        arguments, results = kernel.split(step.arguments, self._values)
+        names = kernel.argument_names(len(arguments))
+        operator = self._new(self._next_id("call"), kernel.name, "kernel", step, argument_names=tuple(names))
         if kernel.overload:
             operator.attributes["overload"] = kernel.overload
-        arguments, results = kernel.split(step.arguments, self._values)
-        self._set_arguments(operator, kernel.argument_names(len(arguments)), arguments)
+        self._set_arguments(operator, names, arguments)
         self._set_results(operator, results)
         return operator
 
     def _delegate_call(self, step: Instruction, delegate: Delegate) -> Operator:
-        operator = self._new(self._next_id("call"), delegate.backend, "delegate", step, delegate.index)
-        _link_delegate(operator, delegate)
+        operator = self._new(self._next_id("call"), delegate.backend, "delegate", step, delegate)
+        operator.subgraphs = _subgraphs(delegate)
         count = self._input_count(step, delegate)
         self._set_arguments(operator, [f"input[{position}]" for position in range(count)], step.arguments[:count])
         self._set_results(operator, list(step.arguments[count:]))
@@ -188,13 +190,19 @@ class CallReader:
         return f"{prefix}_{self._node_counts[prefix] - 1}"
 
     def _new(
-        self, node_id: str, name: str, kind: CallKind, step: Instruction, delegate_index: int | None = None
+        self,
+        node_id: str,
+        name: str,
+        kind: CallKind,
+        step: Instruction,
+        delegate: Delegate | None = None,
+        argument_names: tuple[str, ...] = (),
     ) -> Operator:
         self._plan.buffer.budget.count_operators(1, None, step.offset)
-        operator = Operator(node_id, name, "executorch", [], (), {}, offset=step.offset)
-        branch = self._tensors.current_branch
-        self._method.calls[node_id] = Call(kind, delegate_index, branch, "unknown" if step.may_repeat else "once")
-        return operator
+        call = Call(
+            kind, delegate, self._tensors.current_branch, "unknown" if step.may_repeat else "once", argument_names
+        )
+        return Operator(node_id, name, "executorch", [], (), {}, offset=step.offset, call=call)
 
     def _set_arguments(self, operator: Operator, names: list[str], indexes: tuple[int, ...]) -> None:
         """Tensors and numbers that the method computes become inputs, and the rest become attributes."""
@@ -204,12 +212,12 @@ class CallReader:
             if self._is_input(index):
                 inputs[name] = index
             elif items is None:
-                operator.attributes[name] = _attribute(self._values.literal(index))
+                operator.attributes[name] = self._values.fixed(index)
             else:
                 varying = {i: item for i, item in enumerate(items) if item is not None and self._is_input(item)}
                 inputs |= {f"{name}[{position}]": item for position, item in varying.items()}
                 if len(varying) < len(items) or not items:
-                    operator.attributes[name] = self._list_attribute(items)
+                    operator.attributes[name] = self._values.fixed(index, self._is_input)
         self._plan.buffer.spend(limits.OBJECT_COST * len(inputs), self._plan.position)
         for name, index in inputs.items():
             is_scratch = is_working_memory(operator.name, name)
@@ -228,26 +236,6 @@ class CallReader:
     def _is_input(self, index: int) -> bool:
         return self._values.is_tensor(index) or index in self._tensors or index in self._computed
 
-    def _list_attribute(self, items: list[int | None]) -> AttributeValue:
-        """A list of integers, or text in which `?` stands for an item that is an input."""
-        literals = [None if item is None or self._is_input(item) else self._values.literal(item) for item in items]
-        numbers = tuple(literal for literal in literals if isinstance(literal, int))
-        if len(numbers) == len(items):
-            return numbers
-        texts = [
-            "?" if item is not None and self._is_input(item) else repr(literal)
-            for item, literal in zip(items, literals, strict=True)
-        ]
-        return f"[{', '.join(texts)}]"
 
-
-def _attribute(literal: Literal) -> AttributeValue:
-    return literal if isinstance(literal, bool | int | float | str) else repr(literal)
-
-
-def _link_delegate(operator: Operator, delegate: Delegate) -> None:
-    operator.attributes["delegate"] = delegate.index
-    if delegate.target:
-        operator.attributes["declared_target"] = delegate.target
-    if delegate.graph:
-        operator.subgraphs = (("graph", delegate.graph),)
+def _subgraphs(delegate: Delegate) -> tuple[tuple[str, Graph], ...]:
+    return (("graph", delegate.graph),) if delegate.graph else ()

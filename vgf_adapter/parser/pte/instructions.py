@@ -107,7 +107,7 @@ class CondFolder:
         if second.kind != InstructionArguments.JUMP_FALSE_CALL or not first.target <= second.target <= stop:
             return None
         condition = second.arguments[0]
-        is_always_taken = condition not in self._computed and self._values.literal(condition) is False
+        is_always_taken = condition not in self._computed and self._values.fixed(condition) is False
         return second.target if is_always_taken else None
 
     def _mark_repeats(self) -> None:

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from vgf_adapter.ir import Method, ModelWarning, Segment
+from vgf_adapter.ir import Delegate, Graph, Method, ModelWarning, Segment
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.parser.pte import schema
 from vgf_adapter.parser.pte.calls import CallReader
 from vgf_adapter.parser.pte.instructions import Instruction
 from vgf_adapter.parser.pte.schema import InstructionArguments
-from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
+from vgf_adapter.parser.pte.storage import ExternalStorage
 from vgf_adapter.parser.pte.tensors import MethodTensors
 from vgf_adapter.parser.pte.values import TensorEntry, ValueTable
 from vgf_adapter.support import limits
@@ -23,31 +23,42 @@ _DICTIONARY_KEYS = re.compile(r'"context": "\[((?:[^"\\]|\\.)+)\]"')
 
 
 def read_method(
-    method: Method, plan: Table, chains: list[list[Instruction]], storage: ProgramStorage, external: ExternalStorage
-) -> None:
-    """Fills in a method whose delegates have been read."""
+    graph: Graph, plan: Table, chains: list[list[Instruction]], delegates: list[Delegate], values: ValueTable
+) -> Method:
+    """Fills in the graph of a method whose delegates have been read."""
     plan.buffer.spend(limits.GRAPH_COST, plan.position)
-    method.graph.segments.append(Segment(0, method.graph.id, "graph", []))
-    method.planned_bytes = sum(plan.scalars(schema.ExecutionPlan.NON_CONST_BUFFER_SIZES, "Q")[1:])
-    method.keys = _keys(plan)
-    values = ValueTable(plan, storage, external)
-    tensors = MethodTensors(method, values)
-    calls = CallReader(plan, method, values, tensors)
+    graph.segments.append(Segment(0, graph.id, "graph", []))
+    tensors = MethodTensors(graph, values)
+    calls = CallReader(plan, graph, delegates, values, tensors)
 
     inputs, outputs = plan.scalars(schema.ExecutionPlan.INPUTS, "i"), plan.scalars(schema.ExecutionPlan.OUTPUTS, "i")
     plan.buffer.spend(limits.OBJECT_COST * (len(inputs) + len(outputs)), plan.position)
     tensors.add_inputs(inputs)
     calls.read(chains)
     tensors.add_outputs(outputs)
+    _mark_interface_conversions(graph)
 
-    subject = f"the method {shortened(method.name, 100)}"
-    method.warnings += _value_warnings(subject, values)
-    method.warnings += _instruction_warnings(subject, calls.unknown)
+    name = plan.string(schema.ExecutionPlan.NAME)
+    subject = f"the method {shortened(name, 100)}"
+    graph.warnings += _value_warnings(subject, values)
+    graph.warnings += _instruction_warnings(subject, calls.unknown)
     if tensors.without_origin:
         names = listed([resource.id for resource in tensors.without_origin], 3)
         count = plural(len(tensors.without_origin), "tensor")
-        method.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
-    method.warnings += _data_warnings(subject, tensors.without_data, external)
+        graph.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
+    graph.warnings += _data_warnings(subject, tensors.without_data, values.external)
+    planned_bytes = sum(plan.scalars(schema.ExecutionPlan.NON_CONST_BUFFER_SIZES, "Q")[1:])
+    return Method(name, graph, planned_bytes, _keys(plan))
+
+
+def _mark_interface_conversions(graph: Graph) -> None:
+    """No backend takes the calls that quantise a method's inputs and dequantise its outputs."""
+    output_producers = {port.resource.origin.producer for port in graph.outputs}
+    for operator in graph.operators:
+        if operator.call and operator.is_quantising:
+            read = operator.inputs[0].base.resource
+            if (read is not None and read.role == "input") or operator in output_producers:
+                operator.call = operator.call._replace(converts_interface=True)
 
 
 def _keys(plan: Table) -> dict[str, str]:

@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from vgf_adapter.errors import LimitError, ReadError
-from vgf_adapter.ir import Delegate, Graph, Method, Model, ModelWarning
-from vgf_adapter.ir.program import VGF_BACKEND
+from vgf_adapter.ir import Delegate, Graph, Model, ModelWarning
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.detection import is_bundled_program, is_program, is_vgf
 from vgf_adapter.parser.flatbuffer import Buffer, Table
@@ -16,13 +15,14 @@ from vgf_adapter.parser.pte import schema
 from vgf_adapter.parser.pte.instructions import Instruction, read_chains
 from vgf_adapter.parser.pte.methods import read_method
 from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
+from vgf_adapter.parser.pte.values import ValueTable
 from vgf_adapter.support.limits import GRAPH_COST, MAX_NAME_BYTES, OBJECT_COST
 
 VgfReader = Callable[[str, Buffer], Model]
 
 
 def read_pte(name: str, file: Buffer, read_vgf: VgfReader, path: str | None = None) -> Model:
-    """Reads a `.pte` or a `.bpte`. `path` tells where to look for a `.ptd`."""
+    """Reads a `.pte` or a `.bpte`, with an entry for each method. `path` tells where to look for a `.ptd`."""
     if is_bundled_program(file.head(8)):
         file = _bundled_program(file)
     program = file.root()
@@ -33,20 +33,14 @@ def read_pte(name: str, file: Buffer, read_vgf: VgfReader, path: str | None = No
     plans = program.tables(schema.Program.EXECUTION_PLAN)
     if not plans:
         raise ReadError("this ExecuTorch program has no method")
-
     storage, external, graph_ids = ProgramStorage(program), ExternalStorage(path), UniqueNames()
-    delegates = _DelegateReader(model, storage, graph_ids, read_vgf)
+    delegate_reader = _DelegateReader(name, storage, graph_ids, read_vgf)
     for plan in plans:
         method_name, chains = plan.string(schema.ExecutionPlan.NAME), read_chains(plan)
-        method = Method(method_name, Graph(graph_ids.claim(f"{method_name} overview"), "executorch"))
-        delegates.read(method, plan, chains)
-        read_method(method, plan, chains, storage, external)
-        model.methods.append(method)
-        model.file_warnings += method.warnings
-
+        graph = Graph(graph_ids.claim(f"{method_name} overview"), "executorch")
+        delegates = delegate_reader.read(method_name, plan, chains, graph.warnings)
+        model.entries.append(read_method(graph, plan, chains, delegates, ValueTable(plan, storage, external)))
     model.named_data = storage.named_data() | _external_backend_data(model, external)
-    if len(model.delegates) > 1:
-        model.overviews = [method.graph for method in model.methods]
     return model
 
 
@@ -59,45 +53,47 @@ def _bundled_program(bundle: Buffer) -> Buffer:
 
 def _external_backend_data(model: Model, external: ExternalStorage) -> dict[str, StoredBytes]:
     """What is in the `.ptd` and is no tensor of a method. Only backends other than VGF keep data there."""
-    if all(delegate.backend == VGF_BACKEND for delegate in model.delegates):
+    if all(delegate.holds_tosa for delegate in model.delegates):
         return {}
-    tensors = {details.name for method in model.methods for details in method.tensors.values()}
+    tensors = {details.name for method in model.methods for details in method.graph.tensors.values()}
     return {key: data for key, data in external.entries.items() if key not in tensors}
 
 
 class _DelegateReader:
-    """Adds delegates and their graphs to a model, and reads a blob once however many delegates share it."""
+    """Reads delegates and their graphs, and each blob once however many delegates share it."""
 
-    def __init__(self, model: Model, storage: ProgramStorage, graph_ids: UniqueNames, read_vgf: VgfReader) -> None:
-        self._model = model
+    def __init__(self, name: str, storage: ProgramStorage, graph_ids: UniqueNames, read_vgf: VgfReader) -> None:
+        self._name = name
         self._storage = storage
         self._graph_ids = graph_ids
         self._read_vgf = read_vgf
         self._seen: set[tuple[int, int]] = set()
         self._blobs: dict[tuple[int, int], Model | ReadError] = {}
 
-    def read(self, method: Method, plan: Table, chains: list[list[Instruction]]) -> None:
-        """Reads the delegates of one method."""
+    def read(
+        self, method: str, plan: Table, chains: list[list[Instruction]], warnings: list[ModelWarning]
+    ) -> list[Delegate]:
+        """The delegates of one method, in the order of their table. A VGF that cannot be read adds a warning."""
         tables = plan.tables(schema.ExecutionPlan.DELEGATES)
-        method.delegates = [_delegate(table, method.name, index) for index, table in enumerate(tables)]
+        delegates = [_delegate(table, method, index) for index, table in enumerate(tables)]
         for index in _run_order(chains, len(tables)):
-            delegate, data = method.delegates[index], self._storage.delegate_data(tables[index])
+            delegate, data = delegates[index], self._storage.delegate_data(tables[index])
             delegate.stored, delegate.blob = data.stored, (data.base, data.size)
-            self._model.delegates.append(delegate)
-            if delegate.backend == VGF_BACKEND:
-                self._add_graph(method, delegate, data)
+            if delegate.holds_tosa:
+                self._add_graph(delegate, data, warnings)
             else:
                 self._count_blob(data)
+        return delegates
 
-    def _add_graph(self, method: Method, delegate: Delegate, data: Buffer) -> None:
-        graph_id = self._graph_ids.claim(f"{method.name} delegate {delegate.index}")
+    def _add_graph(self, delegate: Delegate, data: Buffer, warnings: list[ModelWarning]) -> None:
+        graph_id = self._graph_ids.claim(f"{delegate.method} delegate {delegate.index}")
         data.spend(GRAPH_COST, 0)
         is_shared = not self._count_blob(data)
         if (data.base, data.size) not in self._blobs:
             self._blobs[data.base, data.size] = self._read_blob(data)
         vgf = self._blobs[data.base, data.size]
         if isinstance(vgf, ReadError):
-            method.warnings.append(ModelWarning("delegate-broken", f"{graph_id} cannot be read: {vgf}"))
+            warnings.append(ModelWarning("delegate-broken", f"{graph_id} cannot be read: {vgf}"))
             return
         if is_shared:
             # Reading it again is free, but drawing and checking it again are not.
@@ -106,7 +102,6 @@ class _DelegateReader:
             parts = len(graph.operators) + len(graph.resources) + len(graph.constants) + len(graph.warnings)
             data.spend(OBJECT_COST * parts, 0)
         delegate.version, delegate.graph = vgf.version, replace(vgf.graphs[0], id=graph_id)
-        self._model.graphs.append(delegate.graph)
 
     def _count_blob(self, data: Buffer) -> bool:
         """Counts a blob against the limit on work, so that blobs cannot overlap endlessly. False if it was seen."""
@@ -120,7 +115,7 @@ class _DelegateReader:
         if not is_vgf(data.head(4)):
             return data.error("its data is no VGF", 0)
         try:
-            return self._read_vgf(self._model.name, data)
+            return self._read_vgf(self._name, data)
         except LimitError:
             raise
         except ReadError as error:

@@ -11,8 +11,8 @@ from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from vgf_adapter.ir import Constant, Method, Operator, Port, Resource, Value
-from vgf_adapter.ir.program import Branch, Call, MutableBuffer
+from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource, Value
+from vgf_adapter.ir.graph import Branch, Call, MutableBuffer
 from vgf_adapter.parser.pte.schema import AllocationDetails
 from vgf_adapter.parser.pte.values import Place, TensorEntry, ValueTable, stored_constant
 
@@ -23,8 +23,8 @@ _VIEW_KERNEL = "executorch_prim::et_view"
 class MethodTensors:
     """An entry can be written many times, but each of the IR's values is written once."""
 
-    def __init__(self, method: Method, values: ValueTable) -> None:
-        self._method = method
+    def __init__(self, graph: Graph, values: ValueTable) -> None:
+        self._graph = graph
         self._values = values
         self._at_start: dict[int, Value] = {}
         self._current: ChainMap[int, Value] = ChainMap({}, self._at_start)
@@ -106,7 +106,7 @@ class MethodTensors:
 
     def add_inputs(self, indexes: tuple[int, ...]) -> None:
         """Adds the method's arguments to its graph."""
-        graph = self._method.graph
+        graph = self._graph
         for position, index in enumerate(indexes):
             is_tensor = self._values.is_tensor(index)
             node_id = f"input_{len(graph.inputs)}" if is_tensor else f"scalar_input_{position}"
@@ -118,27 +118,28 @@ class MethodTensors:
                 graph.inputs.append(Port("", resource))
             else:
                 # The runtime refuses any value but the one that the method was exported with.
-                self._method.fixed_values[node_id] = self._values.text(index)
+                resource.fixed_value = self._values.fixed(index)
 
     def add_outputs(self, indexes: tuple[int, ...]) -> None:
         """Adds the method's results to its graph, and the buffers that it has changed."""
-        graph = self._method.graph
+        graph = self._graph
         for position, index in enumerate(indexes):
             is_tensor = self._values.is_tensor(index)
             node_id = f"output_{len(graph.outputs)}" if is_tensor else f"scalar_output_{position}"
-            if not is_tensor and index not in self._current:
-                self._method.fixed_values[node_id] = self._values.text(index)
             resource = Resource(
                 node_id, "output", self._values.type(index), self.read(index), properties=self._memory(index)
             )
             graph.resources.append(resource)
             if is_tensor:
                 graph.outputs.append(Port("", resource))
+            elif index not in self._current:
+                resource.fixed_value = self._values.fixed(index)
         for index, buffer in self._buffers.items():
             final = self.read(index)
             if final is not buffer.origin:
                 properties = {"holds": f"{buffer.id} for the next run"}
                 updated = Resource(f"{buffer.id}_updated", "intermediate", buffer.type, final, properties=properties)
+                updated.buffer = buffer.buffer
                 graph.resources.append(updated)
 
     def _memory(self, index: int) -> dict[str, str]:
@@ -158,7 +159,7 @@ class MethodTensors:
 
     def _fits(self, view: TensorEntry, base: Value) -> bool:
         """A dynamic base has room for its upper bound, of which a view may take less."""
-        details, size = self._method.details(base), view.details.max_bytes
+        details, size = self._graph.details(base), view.details.max_bytes
         if view.type.dtype != base.type.dtype or size is None or details.max_bytes is None:
             return False
         return size == details.max_bytes or (details.max_shape is not None and size < details.max_bytes)
@@ -168,15 +169,15 @@ class MethodTensors:
             view = Operator(f"view_{self._view_count}", "view", "executorch", [base], ("self",), {})
             view.outputs.append(Value(f"value {index}", self._values.type(index), view))
             self._view_count += 1
-            self._method.graph.segments[0].operators.append(view)
-            self._method.calls[view.id] = Call("view", branch=self.current_branch)
+            self._graph.segments[0].operators.append(view)
+            view.call = Call("view", branch=self.current_branch)
             self._describe(view.outputs[0], index)
             self._views[index, base] = view.outputs[0]
         return self._views[index, base]
 
     def _resource(self, node_id: str, index: int, holds: str) -> Resource:
         resource = Resource(node_id, "intermediate", self._values.type(index), properties={"holds": holds})
-        self._method.graph.resources.append(resource)
+        self._graph.resources.append(resource)
         self._describe(resource.origin, index)
         return resource
 
@@ -194,17 +195,17 @@ class MethodTensors:
                 resource.properties["name"] = entry.details.name
             if entry.place and entry.place.memory_id == AllocationDetails.SHARED_MEMORY_ID:
                 resource.properties["memory"] = f"shared by the methods, at offset {entry.place.offset}"
-            self._method.buffers.append(MutableBuffer(resource.id, initial))
+            resource.buffer = MutableBuffer(resource.id, initial)
             self._buffers[index] = resource
             value = resource.origin
         self._describe(value, index)
         return value
 
     def _constant(self, entry: TensorEntry) -> Constant:
-        constants = self._method.graph.constants
+        constants = self._graph.constants
         constant = stored_constant(entry, f"constant_{len(constants)}")
         constants.append(constant)
-        self._method.tensors[constant.id] = entry.details
+        self._graph.tensors[constant.id] = entry.details
         if constant.stored is None:
             self.without_data.append(entry)
         return constant
@@ -216,5 +217,5 @@ class MethodTensors:
 
     def _describe(self, value: Value, index: int) -> None:
         if self._values.is_tensor(index):
-            self._method.tensors[value.id] = self._values.tensor(index).details
+            self._graph.tensors[value.id] = self._values.tensor(index).details
             self._entries[value] = index

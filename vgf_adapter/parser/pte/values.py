@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import struct
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
-from vgf_adapter.ir import Constant, TensorType
-from vgf_adapter.ir.program import TensorDetails
+from vgf_adapter.ir import ArgumentList, AttributeValue, Constant, TensorType
+from vgf_adapter.ir.graph import TensorDetails
 from vgf_adapter.ir.stored import StoredBytes
+from vgf_adapter.ir.text import attribute_text
 from vgf_adapter.ir.types import ELEMENT_BITS
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.parser.pte import schema
 from vgf_adapter.parser.pte.schema import KernelTypes
 from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
 from vgf_adapter.support import limits
-
-Literal = bool | int | float | str | list[bool] | list[float] | None
 
 _SCALARS = {KernelTypes.INT: ("int64", "q"), KernelTypes.BOOL: ("bool", "?"), KernelTypes.DOUBLE: ("fp64", "d")}
 _OTHER_TYPE_NAMES = {KernelTypes.NULL: "none", KernelTypes.STRING: "string"}
@@ -53,7 +53,7 @@ class ValueTable:
     def __init__(self, plan: Table, storage: ProgramStorage, external: ExternalStorage) -> None:
         self._entries = plan.tables(schema.ExecutionPlan.VALUES)
         self._storage = storage
-        self._external = external
+        self.external = external
         self._tensors: dict[int, TensorEntry] = {}
         self.bad_indexes: set[int] = set()
         """Those that were asked for, and are not in the table."""
@@ -93,8 +93,20 @@ class ValueTable:
         has_gaps = kind == KernelTypes.OPTIONAL_TENSOR_LIST
         return [None if has_gaps and item == _NO_TENSOR else item for item in items]
 
-    def literal(self, index: int) -> Literal:
-        """The content of a value that is neither a tensor nor a list of indexes."""
+    def fixed(self, index: int, is_input: Callable[[int], bool] = lambda index: False) -> AttributeValue:
+        """The content of a value that is no tensor. `is_input` tells the items of a list that are not fixed."""
+        kind, items = self.kind(index), self.items(index)
+        if kind == KernelTypes.DOUBLE_LIST:
+            return ArgumentList(tuple(map(_as_double, self._content(index).scalars(KernelTypes.CONTENT, "Q"))))
+        if kind == KernelTypes.BOOL_LIST:
+            return ArgumentList(tuple(map(bool, self._content(index).scalars(KernelTypes.CONTENT, "B"))))
+        if items is None:
+            return self._scalar(index)
+        contents = tuple(None if item is None else ... if is_input(item) else self._scalar(item) for item in items)
+        integers = tuple(content for content in contents if isinstance(content, int))
+        return integers if len(integers) == len(contents) else ArgumentList(contents)
+
+    def _scalar(self, index: int) -> bool | int | float | str | None:
         kind = self.kind(index)
         if kind == KernelTypes.INT:
             return self._content(index).scalar(KernelTypes.CONTENT, "q")
@@ -104,26 +116,15 @@ class ValueTable:
             return _as_double(self._content(index).scalar(KernelTypes.CONTENT, "Q"))
         if kind == KernelTypes.STRING:
             return self._content(index).string(KernelTypes.CONTENT, limits.MAX_TEXT_BYTES)
-        if kind == KernelTypes.DOUBLE_LIST:
-            return [_as_double(bits) for bits in self._content(index).scalars(KernelTypes.CONTENT, "Q")]
-        if kind == KernelTypes.BOOL_LIST:
-            return [bool(byte) for byte in self._content(index).scalars(KernelTypes.CONTENT, "B")]
         return None
 
     def literal_constant(self, index: int, node_id: str) -> Constant:
         """A value that is no tensor, for where a graph needs a source for it. Any but a number is held as text."""
-        kind, literal = self.kind(index), self.literal(index)
+        kind, literal = self.kind(index), self._scalar(index)
         if kind in _SCALARS:
             return Constant(node_id, self.type(index), struct.pack("<" + _SCALARS[kind][1], literal))
-        text = self.text(index).encode()
+        text = attribute_text(self.fixed(index)).encode()
         return Constant(node_id, TensorType("uint8", (len(text),)), text)
-
-    def text(self, index: int) -> str:
-        """A value that is no tensor, as Python spells it."""
-        items = self.items(index)
-        if items is None:
-            return repr(self.literal(index))
-        return repr([None if item is None else self.literal(item) for item in items])
 
     def tensor(self, index: int) -> TensorEntry:
         """The value, which must be a tensor."""
@@ -166,7 +167,7 @@ class ValueTable:
             if (base_type.dtype, base_details.max_bytes) != (tensor_type.dtype, details.max_bytes):
                 base = tensor
             layout = base.scalar(schema.Tensor.SCALAR_TYPE, "B"), base.scalars(schema.Tensor.SIZES, "i")
-            storage, stored = f"external {name}", self._external.tensor_data(name, layout)
+            storage, stored = f"external {name}", self.external.tensor_data(name, layout)
         elif data_index and is_planned:
             group = extra.scalar(schema.ExtraTensorInfo.MUTABLE_DATA_SEGMENTS_IDX, "Q") if extra else 0
             storage, stored = f"mutable {group} {data_index}", self._storage.starting_data(group, data_index)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from vgf_adapter.ir import Graph, Model, ModelWarning, Operator, Value
+from vgf_adapter.ir.model import entries_among
 from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.tosa.blocks import read_block
@@ -28,6 +29,7 @@ def read_tosa(name: str, file: Buffer) -> Model:
     _read_version(root, model)
     _check_compatibility(root, model)
     graph_ids = UniqueNames()
+    graphs: list[Graph] = []
     by_region: dict[str, Graph] = {}
     by_block: dict[str, Graph] = {}
     for region in root.tables(_GRAPH.regions):
@@ -35,13 +37,14 @@ def read_tosa(name: str, file: Buffer) -> Model:
         for position, block in enumerate(region.tables(_REGION.blocks)):
             block_name = block.string(_BLOCK.name)
             graph_id = graph_ids.claim((block_name if position else region_name) or "main")
-            graph = read_block(block, len(model.graphs), graph_id, old_writer=not root.has(_GRAPH.software_version))
+            graph = read_block(block, len(graphs), graph_id, old_writer=not root.has(_GRAPH.software_version))
             by_region.setdefault(region_name, graph)
             by_block.setdefault(block_name, graph)
-            model.graphs.append(graph)
-    if not model.graphs:
+            graphs.append(graph)
+    if not graphs:
         raise file.error("the TOSA flatbuffer holds no graph", root.position)
-    _link_regions(model.graphs, by_block | by_region)
+    _link_regions(graphs, by_block | by_region)
+    model.entries = entries_among(graphs)
     _merge_variables(model)
     return model
 
@@ -118,7 +121,7 @@ def _merge_variables(model: Model) -> None:
     """Each block that uses a variable lists it again. Only a listing that differs stays, for `check` to report."""
     if not any(each.name == "VARIABLE" for graph in model.graphs for each in graph.declarations):
         return
-    entries = set(model.entry_graphs)
+    entries = {entry.graph for entry in model.entries}
     first: dict[object, tuple[Graph, Value]] = {}
     for graph in sorted(model.graphs, key=lambda each: each not in entries):
         repeats = set()

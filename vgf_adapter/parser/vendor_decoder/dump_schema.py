@@ -20,7 +20,7 @@ class Header(BaseModel):
     patch: int
 
 
-class ModuleEntry(BaseModel):
+class ModuleSummary(BaseModel):
     """A row of the module table. Its code is dumped separately."""
 
     name: _Name
@@ -81,7 +81,7 @@ class PushConstants(BaseModel):
     size: int
 
 
-class SegmentEntry(BaseModel):
+class SegmentSummary(BaseModel):
     """One run of a module."""
 
     name: _Name
@@ -100,14 +100,14 @@ class ModelSequence(BaseModel):
 
     inputs: list[Slot]
     outputs: list[Slot]
-    segments: list[SegmentEntry]
+    segments: list[SegmentSummary]
 
 
 class Dump(BaseModel):
     """The whole output."""
 
     header: Header
-    modules: list[ModuleEntry]
+    modules: list[ModuleSummary]
     resources: list[ResourceEntry]
     constants: list[ConstantEntry]
     model_sequence: ModelSequence

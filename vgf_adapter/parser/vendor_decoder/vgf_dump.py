@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Module
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.vendor_decoder.dump_schema import ConstantEntry, Dump, ResourceEntry, SegmentEntry
+from vgf_adapter.parser.vendor_decoder.dump_schema import ConstantEntry, Dump, ResourceEntry, SegmentSummary
 from vgf_adapter.parser.vgf import records
 from vgf_adapter.parser.vgf.container import dropped_inputs, read_header, read_modules
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
@@ -106,7 +106,7 @@ def _constant(entry: ConstantEntry, content: bytes) -> records.ConstantRecord:
     return records.ConstantRecord(entry.mrt_index, sparsity_dimension, content)
 
 
-def _segment(entry: SegmentEntry, has_bindings: bool) -> records.SegmentRecord:
+def _segment(entry: SegmentSummary, has_bindings: bool) -> records.SegmentRecord:
     bound = {binding.graph_constant_id: binding.constant_table_index for binding in entry.constant_bindings}
     return records.SegmentRecord(
         name=entry.name,

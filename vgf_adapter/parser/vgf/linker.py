@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from vgf_adapter.ir import Descriptor, Graph, Model, ModelWarning, Port, Resource
+from vgf_adapter.ir import Descriptor, Entry, Graph, Model, ModelWarning, Port, Resource
 from vgf_adapter.parser.vgf.constants import SegmentConstants, implied_bindings, read_constant_table
 from vgf_adapter.parser.vgf.modules import Modules
 from vgf_adapter.parser.vgf.records import Container
@@ -33,7 +33,7 @@ def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> 
         linker = SegmentLinker(container, graph, flow, modules, index)
         graph.segments.append(linker.link(SegmentConstants(index, bindings, graph)))
     graph.outputs = [ports.make(port, index, flow.read(index)) for port, index in container.outputs]
-    return Model(name, "vgf", version, [graph])
+    return Model(name, "vgf", version, [Entry(graph.id, graph)])
 
 
 class _Ports:

@@ -49,9 +49,9 @@ def at_upper_bound(model: Model) -> Model | None:
         return None
     # Where we have no formula for a CPU call, the program's own bound for its result serves.
     bounds = {
-        Place(method.graph, tensor_id): details.max_shape
-        for method in model.methods
-        for tensor_id, details in method.tensors.items()
+        Place(graph, tensor_id): details.max_shape
+        for graph in model.all_graphs
+        for tensor_id, details in graph.tensors.items()
         if details.max_shape is not None
     }
     return _bound(model, sizes, bounds)
@@ -69,20 +69,11 @@ def _bound(model: Model, sizes: Sizes, fallbacks: Mapping[Place, Shape]) -> Mode
         tried = " and ".join(shape_argument(shape) for shape in sizes.values())
         advice = nearest_sizes(model, sizes, fault, own_faults) or "no size that works was found nearby"
         message = f"at {tried}, {_node_text(fault.place)} fails: {fault.message}; {advice}"
-        _attach(ModelWarning("illegal-size", message, fault.place.id), fault.place, model, bound)
+        graph = bound.all_graphs[model.all_graphs.index(fault.place.graph)]
+        graph.warnings.append(ModelWarning("illegal-size", message, fault.place.id))
     return bound
 
 
 def _node_text(place: Place) -> str:
     names = [shortened(operator.name, 100) for operator in place.graph.operators if operator.id == place.id]
     return " ".join([*names, place.id])
-
-
-def _attach(warning: ModelWarning, place: Place, model: Model, bound: Model) -> None:
-    if place.graph in model.graphs:
-        bound.graphs[model.graphs.index(place.graph)].warnings.append(warning)
-        return
-    bound.file_warnings.append(warning)
-    for method, copy in zip(model.methods, bound.methods, strict=True):
-        if method.graph is place.graph:
-            copy.warnings.append(warning)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from vgf_adapter.ir import Graph, Operator
-from vgf_adapter.ir.program import Method
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, refined, shapes_agree
 
@@ -31,18 +30,17 @@ def region_results(operator: Operator, inputs: Shapes, call: Call) -> tuple[Shap
     return results, None
 
 
-def call_results(method: Method, operator: Operator, inputs: Shapes, call: Call) -> Shapes:
+def call_results(graph: Graph, operator: Operator, inputs: Shapes, call: Call) -> Shapes:
     """The results of a delegate or a `torch.cond`, as far as they can be known."""
-    kind = method.calls[operator.id].kind
-    if kind == "cond":
+    if operator.call and operator.call.kind == "cond":
         count = len(operator.outputs)
         return [common_shape(pair) for pair in zip(inputs[1 : 1 + count], inputs[1 + count :], strict=False)]
     if not operator.subgraphs:
         return ()
     operands = zip(operator.inputs, inputs, strict=True)
-    passed = [in_memory_order(shape, method.details(value).dim_order) for value, shape in operands]
+    passed = [in_memory_order(shape, graph.details(value).dim_order) for value, shape in operands]
     results = zip(operator.outputs, call(operator.subgraphs[0][1], passed), strict=False)
-    return [in_logical_order(shape, method.details(value).dim_order) for value, shape in results]
+    return [in_logical_order(shape, graph.details(value).dim_order) for value, shape in results]
 
 
 def common_shape(shapes: Shapes) -> Shape | None:

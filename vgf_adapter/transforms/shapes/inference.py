@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.ir import Graph, Model, Operator, Resource, Value
+from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, Value
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined, shapes_agree
 from vgf_adapter.tosa.shapes.shape_operators import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
@@ -69,7 +69,6 @@ class Inference:
         solutions: dict[object, Solution] | None = None,
     ) -> None:
         self.given = given
-        self.methods = {method.graph: method for method in model.methods}
         self.variables = {
             declaration.attributes.get("name"): declaration.outputs[0].type.shape
             for graph in model.graphs
@@ -87,9 +86,8 @@ class Inference:
         self._blobs = {delegate.graph: delegate.blob for delegate in model.delegates}
         self._finished: dict[object, GraphShapes] = {}
         try:
-            for graph in [*self.methods, *model.entry_graphs]:
-                if graph not in self.walks:
-                    self.walk(graph, [None] * len(graph.inputs))
+            for entry in model.entries:
+                self.walk(entry.graph, [None] * len(entry.graph.inputs))
         except _NewFaultError:
             self.new_fault = self.faults[-1]
 
@@ -189,8 +187,8 @@ class _Walk:
 
     def _results(self, operator: Operator) -> Sequence[Shape | None]:
         inputs = [self._shape(value) for value in operator.inputs]
-        if operator.kind == "executorch":
-            return self._program_call(operator, inputs)
+        if operator.call is not None:
+            return self._program_call(operator, operator.call, inputs)
         if operator.kind not in ("tosa", "tosa-draft"):
             return ()
         if operator.name in ("COND_IF", "WHILE_LOOP"):
@@ -201,14 +199,12 @@ class _Walk:
             return self._compute(operator, inputs)
         return self._solve(operator, inputs)
 
-    def _program_call(self, operator: Operator, inputs: list[Shape | None]) -> Sequence[Shape | None]:
-        method = self._inference.methods[self._graph]
-        call = method.calls[operator.id]
+    def _program_call(self, operator: Operator, call: Call, inputs: list[Shape | None]) -> Sequence[Shape | None]:
         if call.runs == "unknown":
             # In a loop, a tensor may have another size in each round.
             inputs = [value.type.shape for value in operator.inputs]
         if call.kind != "kernel":
-            return call_results(method, operator, inputs, self._caller(operator))
+            return call_results(self._graph, operator, inputs, self._caller(operator))
         if call.runs == "unknown":
             return ()
         if (number := kernel_number(operator, inputs, self._numbers)) is not None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model, Operator
-from vgf_adapter.ir.program import Method
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
@@ -42,11 +41,8 @@ Sizes = dict[Input, tuple[int, ...]]
 
 
 def model_inputs(model: Model) -> list[Input]:
-    """In order. For an ExecuTorch program, these are the tensors that its methods take."""
-    if model.methods:
-        return [each for method in model.methods for each in _method_inputs(method)]
-    ports = [(graph, port) for graph in model.entry_graphs for port in graph.inputs]
-    return [Input(Place(graph, port.resource.id), port.name, port.type.shape) for graph, port in ports]
+    """The tensors that each entry takes, in order."""
+    return [each for entry in model.entries for each in _graph_inputs(entry.graph)]
 
 
 def _has_dynamic_input(model: Model) -> bool:
@@ -154,7 +150,7 @@ def contradiction(target: Input, shape: tuple[int, ...]) -> str | None:
 
 def _opaque_results(model: Model) -> list[Input]:
     """Open results of shaders, custom operators and CPU calls. No formula gives these, so the user may."""
-    graphs: list[Graph] = [method.graph for method in model.methods] or model.entry_graphs
+    graphs = [entry.graph for entry in model.entries]
     results = [
         Input(Place(graph, result.id), "", result.type.shape)
         for graph in graphs
@@ -169,29 +165,27 @@ def _is_opaque(operator: Operator) -> bool:
     return operator.name == "CUSTOM" or (operator.kind != "tosa" and not operator.subgraphs)
 
 
-def _method_inputs(method: Method) -> list[Input]:
-    """The program only bounds a dynamic tensor. Which of its sizes are fixed shows in the delegates that read it."""
-    fixed = _sizes_fixed_by_delegates(method)
+def _graph_inputs(graph: Graph) -> list[Input]:
+    """A program only bounds a dynamic tensor. Which of its sizes are fixed shows in the delegates that read it."""
+    fixed = _sizes_fixed_by_delegates(graph) if graph.tensors else {}
     inputs = []
-    for port in method.graph.inputs:
-        details = method.details(port.resource.origin)
+    for port in graph.inputs:
+        details = graph.details(port.resource.origin)
         shape = refined(port.type.shape, fixed.get(port.resource.id))
         if details.max_shape is not None:
             shape = refined(shape, tuple(1 if most == 1 else None for most in details.max_shape))
-        inputs.append(
-            Input(Place(method.graph, port.resource.id), port.name, shape, details.max_shape, details.dim_order)
-        )
+        inputs.append(Input(Place(graph, port.resource.id), port.name, shape, details.max_shape, details.dim_order))
     return inputs
 
 
-def _sizes_fixed_by_delegates(method: Method) -> dict[str, Shape | None]:
+def _sizes_fixed_by_delegates(graph: Graph) -> dict[str, Shape | None]:
     fixed: dict[str, Shape | None] = {}
-    for operator in reversed(method.graph.operators):
+    for operator in reversed(graph.operators):
         if keeps_shape(operator):
             operand = operator.inputs[0]
             fixed[operand.id] = refined(fixed.get(operand.id), fixed.get(operator.outputs[0].id))
-        for _, graph in operator.subgraphs:
-            for operand, port in zip(operator.inputs, graph.inputs, strict=False):
-                seen = in_logical_order(port.type.shape, method.details(operand).dim_order)
+        for _, callee in operator.subgraphs:
+            for operand, port in zip(operator.inputs, callee.inputs, strict=False):
+                seen = in_logical_order(port.type.shape, graph.details(operand).dim_order)
                 fixed[operand.id] = refined(fixed.get(operand.id), seen)
     return fixed

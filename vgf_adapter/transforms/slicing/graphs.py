@@ -28,6 +28,7 @@ def slice_graph(selection: Selection) -> Graph:
 
     origins = [value.origin for value in operands] + [resource.origin for resource in resources]
     constants = {value.constant for value in origins if value.constant}
+    constants |= {each.buffer.initial for each in resources if each.buffer and each.buffer.initial}
     segments = [replace(each, operators=[op for op in each.operators if op in kept]) for each in graph.segments]
     segments = [segment for segment in segments if segment.operators]
     modules = {segment.module for segment in segments}
@@ -47,7 +48,13 @@ def slice_graph(selection: Selection) -> Graph:
     )
     left_out = _node_ids(graph) - _node_ids(replace(part, resources=list(resources)))
     part.warnings = [warning for warning in graph.warnings if warning.node_id not in left_out]
-    return copy_graph(part, substitutes=substitutes)
+    part = copy_graph(part, substitutes=substitutes)
+    kept_ids = {operator.id for operator in kept}
+    for operator in part.operators:
+        # Without its `torch.cond`, a branch always runs.
+        if operator.call and operator.call.branch and operator.call.branch.cond_id not in kept_ids:
+            operator.call = operator.call._replace(branch=None)
+    return part
 
 
 def without_operands(declaration: Operator) -> Operator:

@@ -5,38 +5,34 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from vgf_adapter.ir import Graph, Method, Model, ModelWarning, Operator, Port, Resource
+from vgf_adapter.ir import Entry, Graph, Model, ModelWarning, Operator, Port, Resource
 from vgf_adapter.ir.copying import copy_model
-from vgf_adapter.ir.program import Call
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.transforms.open_sizes import has_open_sizes
-from vgf_adapter.transforms.regions import innermost_first
 from vgf_adapter.transforms.slicing.graphs import slice_graph, without_operands
 from vgf_adapter.transforms.slicing.selection import Selection
 from vgf_adapter.transforms.variables import VariableUses, variable_declarations, variable_name
 
 
 def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
-    """A copy with only the selected operators. A method's graph must be the only one that is selected.
+    """A copy with an entry for each selection. A method's graph must be the only one that is selected.
 
     A slice of a program's method is a program. A slice of its delegates is a VGF.
     """
-    parts = [slice_graph(selection) for selection in selections]
-    called = set(innermost_first(parts))
-    regions = [graph for graph in model.graphs if graph in called]
-    method = next((each for each in model.methods if each.graph is selections[0].graph), None)
-    if method is not None:
-        sliced = _program(model, method, parts[0], regions)
-    elif model.format == "pte":
-        version = next(each.version for each in model.delegates if each.graph is selections[0].graph)
-        sliced = Model(model.name, "vgf", version or "", parts)
-    else:
-        sliced = replace(model, graphs=parts + regions)
+    entries = {entry.graph: entry for entry in model.entries}
+    delegates = {delegate.graph: delegate for delegate in model.delegates}
+    parts: list[Entry] = []
+    for selection in selections:
+        whole, part = selection.graph, slice_graph(selection)
+        parts.append(replace(entries[whole], graph=part) if whole in entries else Entry(part.id, part))
         if variable_declarations(model.graphs):
-            for part, selection in zip(parts, selections, strict=True):
-                _declare_variables(part, regions, model)
-                if selection.graph not in model.entry_graphs:
-                    _take_variables_as_inputs(part, model)
-    sliced = copy_model(sliced)
+            _declare_variables(part, walk([part])[1:], model)
+            if whole not in model.outermost_graphs:
+                _take_variables_as_inputs(part, model)
+    if delegate := delegates.get(selections[0].graph):
+        sliced = copy_model(Model(model.name, "vgf", delegate.version or "", parts))
+    else:
+        sliced = copy_model(replace(model, entries=parts))
     sliced.file_warnings += _illegal_sizes_left_out(model, sliced)
     return sliced
 
@@ -68,36 +64,6 @@ def _take_variables_as_inputs(part: Graph, model: Model) -> None:
             writes.append(Operator(node_id, "VARIABLE_WRITE", "tosa", [resource.origin], ("input1",), {"name": name}))
     if writes:
         part.segments[0].operators[:0] = writes
-
-
-def _program(model: Model, method: Method, part: Graph, delegate_graphs: list[Graph]) -> Model:
-    calls = {operator.id: method.calls[operator.id] for operator in part.operators}
-    indexes = sorted({call.delegate_index for call in calls.values() if call.delegate_index is not None})
-    new_index = {old: new for new, old in enumerate(indexes)}
-
-    def in_slice(call: Call) -> Call:
-        # Without its `torch.cond`, a branch always runs.
-        branch = call.branch if call.branch and call.branch.cond_id in calls else None
-        index = None if call.delegate_index is None else new_index[call.delegate_index]
-        return call._replace(delegate_index=index, branch=branch)
-
-    resource_ids = {resource.id for resource in part.resources}
-    buffers = [buffer for buffer in method.buffers if buffer.node_id in resource_ids]
-    part.constants += [buffer.initial for buffer in buffers if buffer.initial]
-    sliced = replace(
-        method,
-        graph=part,
-        calls={node_id: in_slice(call) for node_id, call in calls.items()},
-        delegates=[method.delegates[index] for index in indexes],
-        buffers=buffers,
-    )
-    return replace(
-        model,
-        graphs=delegate_graphs,
-        delegates=[delegate for delegate in model.delegates if delegate in sliced.delegates],
-        overviews=[part],
-        methods=[sliced],
-    )
 
 
 def _illegal_sizes_left_out(model: Model, sliced: Model) -> list[ModelWarning]:

@@ -8,7 +8,7 @@ from typing import cast
 from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Operator, Port, Resource, Segment, TensorType, Value
 from vgf_adapter.ir.types import shape_operand_type, signless
-from vgf_adapter.transforms.regions import innermost_first
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.transforms.tosa_terms.custom import call_attributes, shader_attributes
 from vgf_adapter.transforms.tosa_terms.ranks import rank_0_tensors, same_rank_inputs
 
@@ -28,7 +28,7 @@ def in_tosa_terms(graph: Graph) -> Graph:
     Every read of a tensor is the one `Value` that defines it. Raises `WriteError` for what TOSA cannot express.
     """
     rewritten: dict[Graph, Graph] = {}
-    for each in innermost_first([graph]):
+    for each in reversed(walk([graph])):
         rewritten[each] = _Rewriter(each, rewritten).rewrite()
     return rewritten[graph]
 

@@ -9,14 +9,14 @@ from vgf_adapter.transforms.tosa_terms.graphs import cannot_write, in_tosa_terms
 from vgf_adapter.transforms.variables import variable_declarations, variable_name
 
 
-def entry_graphs_in_tosa_terms(model: Model) -> list[Graph]:
+def outermost_graphs_in_tosa_terms(model: Model) -> list[Graph]:
     """Each graph that no other calls. Raises `WriteError` if there is none, or if any part has no form in TOSA."""
-    for warning in model.file_warnings:
+    for warning in model.file_warnings + [each for method in model.methods for each in method.graph.warnings]:
         if warning.is_damage:
             raise cannot_write("the model", warning.message)
-    if not model.entry_graphs:
+    if not model.outermost_graphs:
         raise WriteError("the model holds no TOSA graph, so there is nothing to write as TOSA")
-    return [in_tosa_terms(graph) for graph in model.entry_graphs]
+    return [in_tosa_terms(graph) for graph in model.outermost_graphs]
 
 
 def initial_value(variable: Operator) -> Constant | None:
@@ -46,7 +46,7 @@ def graph_values(graph: Graph) -> list[Value]:
 
 
 def _lost_strides(model: Model) -> list[str]:
-    ports = [port for graph in model.entry_graphs for port in graph.inputs + graph.outputs]
+    ports = [port for graph in model.outermost_graphs for port in graph.inputs + graph.outputs]
     strided = [port.name or port.resource.id for port in ports if "strides" in port.resource.properties]
     return [f"TOSA has no strides, so those of {listed(strided, 3)} are left out"] if strided else []
 
@@ -77,8 +77,8 @@ def _lost_choices(model: Model) -> list[str]:
 
 
 def _lost_calls(model: Model) -> list[str]:
-    calls = [(method, call) for method in model.methods for call in method.graph.operators if not method.is_view(call)]
-    on_cpu = list(dict.fromkeys(call.name for method, call in calls if method.delegate(call) is None))
+    calls = [call for method in model.methods for call in method.graph.operators if not call.is_view]
+    on_cpu = list(dict.fromkeys(call.name for call in calls if call.delegate is None))
     backends = sorted({delegate.backend for delegate in model.delegates if delegate.graph is None})
     lost = []
     if on_cpu:

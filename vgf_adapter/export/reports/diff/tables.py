@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from vgf_adapter.analysis.diff.result import OUTSIDE_VGF, DiffResult, FieldChange, MethodChange, ModuleChange, OldAndNew
+from vgf_adapter.analysis.diff.result import DiffResult, FieldChange, MethodChange, ModuleChange, OldAndNew
 from vgf_adapter.export.reports.diff.wording import figure_change, old_to_new
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.support.escaping import shortened
@@ -42,10 +42,9 @@ def cost_tables(result: DiffResult, methods: Sequence[MethodChange], list_all: b
     if not methods:
         rows = [_cost_row(_macs_name(result.cost_leaves_out), result.cost["macs"]), *_dtype_rows(result.macs_by_dtype)]
         rows += _byte_rows(result.cost, _BYTE_FIGURES, list_all)
-        title = "Cost and target" + (", in VGF delegates only" if OUTSIDE_VGF in result.cost_leaves_out else "")
-        yield Table(title, _COST_COLUMNS, rows + targets)
+        yield Table("Cost and target", _COST_COLUMNS, rows + targets)
     for method in methods:
-        rows = _method_mac_rows(method, [part for part in result.cost_leaves_out if part != OUTSIDE_VGF])
+        rows = _method_mac_rows(method, result.cost_leaves_out)
         rows += _byte_rows(method.cost, _METHOD_BYTE_FIGURES, list_all)
         if len(result.methods) == 1:
             yield Table("Cost and target", _COST_COLUMNS, rows + targets)
@@ -139,7 +138,8 @@ def _module_table(result: DiffResult) -> Table:
         )
         for module in modules
     ]
-    title = "Cost by module, in VGF delegates only" if OUTSIDE_VGF in result.cost_leaves_out else "Cost by module"
+    works_outside = any(method.cost["macs"] != method.cost["vgf_macs"] for method in result.methods)
+    title = "Cost by module, in VGF delegates only" if works_outside else "Cost by module"
     return Table(title, ("", ">Added", ">Removed", ">Changed", ">MACs", ">Constant bytes"), rows)
 
 

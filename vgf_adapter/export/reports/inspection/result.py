@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Literal
 
-from vgf_adapter.analysis.summary.entries import Summary
+from vgf_adapter.analysis.summary.fields import Summary
 from vgf_adapter.conformance.findings import Requirements
 from vgf_adapter.export.reports.document import SCHEMA_VERSION, json_text
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from vgf_adapter.analysis.summary.entries import (
-    CostEntry,
-    LiveTensorEntry,
-    ModuleTotalEntry,
-    OperatorCostEntry,
-    PeakEntry,
-    SegmentEntry,
+from vgf_adapter.analysis.summary.fields import (
+    LiveTensor,
+    ModuleTotal,
+    OperatorSummary,
+    PartCost,
+    PeakSummary,
+    SegmentSummary,
+    SummaryOptions,
 )
 from vgf_adapter.analysis.summary.modules import ROOT
-from vgf_adapter.analysis.summary.options import SummaryOptions
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.export.reports.inspection.wording import Row, first_rows, type_text, types_text
 from vgf_adapter.support.units import bytes_text, count_text, share_text
@@ -30,12 +30,12 @@ class CostTables:
     Node ids repeat from graph to graph, so with `several_graphs` each row names its graph.
     """
 
-    def __init__(self, whole: CostEntry, options: SummaryOptions, several_graphs: bool) -> None:
+    def __init__(self, whole: PartCost, options: SummaryOptions, several_graphs: bool) -> None:
         self._whole = whole
         self._options = options
         self._several_graphs = several_graphs
 
-    def segments(self, segments: Sequence[SegmentEntry]) -> Table:
+    def segments(self, segments: Sequence[SegmentSummary]) -> Table:
         """In the order that they run."""
         rows = [
             (
@@ -49,7 +49,7 @@ class CostTables:
         ]
         return Table("Segments", ("Segment", "Graph", "Kind", ">Operators", *self._cost_columns()), first_rows(rows))
 
-    def operators(self, title: str, operators: Sequence[OperatorCostEntry]) -> Table:
+    def operators(self, title: str, operators: Sequence[OperatorSummary]) -> Table:
         """In the order given."""
         rows = [
             (
@@ -63,7 +63,7 @@ class CostTables:
         ]
         return Table(title, ("Operator", "Graph", *self._cost_columns(), "Output", "Module"), rows)
 
-    def modules(self, title: str, modules: Sequence[ModuleTotalEntry]) -> Table:
+    def modules(self, title: str, modules: Sequence[ModuleTotal]) -> Table:
         """A tree, with the top children of each parent."""
         has_several_trees = len({module.graph for module in modules}) > 1
         rows: list[Row] = []
@@ -76,7 +76,7 @@ class CostTables:
                 rows.append((f"{indent}and {later_siblings + 1:,} more", graph, "", "", "", "", ""))
         return Table(title, ("Module", "Graph", *self._cost_columns(), "Class"), rows)
 
-    def alive(self, peak: PeakEntry | None) -> Table:
+    def alive(self, peak: PeakSummary | None) -> Table:
         """The largest tensors that are alive at the peak."""
         tensors = peak.tensors if peak and self._options.top else ()
         spans_graphs = len({tensor.graph for tensor in tensors}) > 1
@@ -99,7 +99,7 @@ class CostTables:
     def _cost_columns(self) -> Row:
         return self._with_share([">MACs", ">Constants", ">Activations"], ">Share")
 
-    def _cost(self, part: CostEntry) -> Row:
+    def _cost(self, part: PartCost) -> Row:
         cells = [count_text(part.macs), bytes_text(part.constant_bytes), bytes_text(part.activation_bytes)]
         return self._with_share(cells, share_text(self._options.figure(part), self._options.figure(self._whole)))
 
@@ -109,20 +109,18 @@ class CostTables:
         return (*cells[:after], share, *cells[after:])
 
 
-def _source_text(tensor: LiveTensorEntry) -> str:
+def _source_text(tensor: LiveTensor) -> str:
     if tensor.op:
         return f"{tensor.op} {tensor.node_id}"
     return tensor.node_id if tensor.input is None else f"input {tensor.input} ({tensor.node_id})"
 
 
-def _top_modules(
-    modules: Sequence[ModuleTotalEntry], options: SummaryOptions
-) -> list[tuple[ModuleTotalEntry, int | None]]:
+def _top_modules(modules: Sequence[ModuleTotal], options: SummaryOptions) -> list[tuple[ModuleTotal, int | None]]:
     """The modules to show. The first child that is left out comes too, with the number of those after it."""
     max_depth = options.depth or _default_depth(modules)
     child_counts = Counter((module.graph, module.depth, module.parent) for module in modules)
     seen: Counter[tuple[str, int, str | None]] = Counter()
-    shown: list[tuple[ModuleTotalEntry, int | None]] = []
+    shown: list[tuple[ModuleTotal, int | None]] = []
     open_depth = 0
     for module in modules:
         if not options.top or module.depth > min(max_depth, open_depth + 1):
@@ -138,7 +136,7 @@ def _top_modules(
     return shown
 
 
-def _default_depth(modules: Sequence[ModuleTotalEntry]) -> int:
+def _default_depth(modules: Sequence[ModuleTotal]) -> int:
     """Exporters often wrap a network in one module. Such a level tells nothing, so it does not count."""
     counts = Counter(module.depth for module in modules if module.module != ROOT)
     wrappers = 0

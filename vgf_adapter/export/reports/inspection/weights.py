@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from vgf_adapter.analysis.summary.entries import WeightEntry
+from vgf_adapter.analysis.summary.fields import WeightSummary
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.export.reports.inspection.wording import Row, type_text
 from vgf_adapter.ir.text import element_text
@@ -20,7 +20,7 @@ _TITLES = {
 _STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
 
 
-def weight_tables(weights: Sequence[WeightEntry]) -> Iterator[Table]:
+def weight_tables(weights: Sequence[WeightSummary]) -> Iterator[Table]:
     """One for each role."""
     several_graphs = len({weight.graph for weight in weights}) > 1
     for role, title in _TITLES.items():
@@ -28,13 +28,13 @@ def weight_tables(weights: Sequence[WeightEntry]) -> Iterator[Table]:
         yield Table(title, ("Module", "Constant", "Graph", "Type", ">Size", *_STATISTICS), rows)
 
 
-def _row(weight: WeightEntry, name_graph: bool) -> Row:
+def _row(weight: WeightSummary, name_graph: bool) -> Row:
     name = f"{weight.op} {weight.node_id} {weight.operand}" if weight.op else weight.id
     graph = weight.graph if name_graph else ""
     return (weight.module or "", name, graph, type_text(weight), bytes_text(weight.bytes), *_statistics(weight))
 
 
-def _statistics(weight: WeightEntry) -> Row:
+def _statistics(weight: WeightSummary) -> Row:
     if weight.zero_share is None:
         return (UNKNOWN,) * len(_STATISTICS)
     return (

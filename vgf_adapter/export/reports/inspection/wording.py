@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from vgf_adapter.analysis.cost.figures import UNKNOWN_TYPE, total
-from vgf_adapter.analysis.summary.entries import PeakEntry, TensorEntry
+from vgf_adapter.analysis.summary.fields import PeakSummary, TensorSummary
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.units import UNKNOWN, count_text, exact, listed, share_text
 
@@ -23,12 +23,12 @@ def first_rows(rows: Sequence[Row], limit: int = MAX_ROWS) -> list[Row]:
     return [*rows[:limit], (f"and {len(rows) - limit:,} more", *blanks)]
 
 
-def type_text(tensor: TensorEntry) -> str:
+def type_text(tensor: TensorSummary) -> str:
     """Such as `int8[1, 4]`."""
     return tensor.dtype + shape_text(tensor.shape)
 
 
-def types_text(tensors: Sequence[TensorEntry], limit: int) -> str:
+def types_text(tensors: Sequence[TensorSummary], limit: int) -> str:
     """The types of the first tensors."""
     return listed([type_text(tensor) for tensor in tensors], limit)
 
@@ -60,7 +60,7 @@ def macs_by_dtype_text(macs: dict[str, int | None]) -> str:
     return ", ".join(parts)
 
 
-def peak_place_text(peak: PeakEntry | None, name_graph: bool) -> str:
+def peak_place_text(peak: PeakSummary | None, name_graph: bool) -> str:
     """What follows the figure of the peak, such as `, at ADD 0__op_7 (block)`."""
     if peak is None:
         return ""

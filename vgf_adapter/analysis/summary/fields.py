@@ -1,4 +1,4 @@
-"""The parts of a summary. Their fields are the keys of the JSON report, and `docs/cost.md` defines each figure.
+"""A summary, its parts and its options. The fields are the keys of the JSON report; `docs/cost.md` defines them.
 
 A figure that cannot be known is None.
 """
@@ -6,15 +6,18 @@ A figure that cannot be known is None.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from vgf_adapter.analysis.cost import Cost
+
+Measure = Literal["macs", "constants", "activations"]
 Shape = tuple[int | None, ...] | None
 WeightRole = Literal["weight", "bias", "table", "quantisation", "other"]
 """In the order that they are listed. `other` is a constant that no operator reads."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class TensorEntry:
+class TensorSummary:
     """A tensor's type. A dynamic size is None, and so is the shape if its rank is unknown."""
 
     dtype: str
@@ -22,7 +25,7 @@ class TensorEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CostEntry:
+class PartCost:
     """The figures that every part of a model has."""
 
     macs: int | None
@@ -32,7 +35,7 @@ class CostEntry:
 
 
 @dataclass(frozen=True)
-class DescriptorEntry:
+class DescriptorSummary:
     """A place where Vulkan binds a tensor."""
 
     set: int
@@ -40,18 +43,27 @@ class DescriptorEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PortEntry(TensorEntry):
-    """An input or an output of a model."""
+class PortSummary(TensorSummary):
+    """An input or an output, as the application sees it. What is no tensor has no shape."""
 
     name: str
     node_id: str
     graph: str
-    descriptors: tuple[DescriptorEntry, ...]
+    descriptors: tuple[DescriptorSummary, ...]
     """One for each place where a segment takes it. Only SPIR-V and VGF have them."""
+    max_shape: tuple[int, ...] | None
+    """The upper bound of a dynamic shape."""
+    dim_order: tuple[int, ...] | None
+    """The dimensions from outermost to innermost in memory, unless they are in order."""
+    scale: float | None
+    """With `zero_point`, how it is quantised."""
+    zero_point: int | None
+    value: str | None
+    """The fixed value of what is no tensor, as Python spells it."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class SegmentEntry(CostEntry):
+class SegmentSummary(PartCost):
     """A run of operators that executes as one, or a shader."""
 
     graph: str
@@ -62,7 +74,7 @@ class SegmentEntry(CostEntry):
 
 
 @dataclass(frozen=True)
-class DelegateEntry:
+class DelegateSummary:
     """A part of an ExecuTorch program that a backend runs."""
 
     backend: str
@@ -72,19 +84,19 @@ class DelegateEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class OperatorCostEntry(CostEntry):
+class OperatorSummary(PartCost):
     """One operator of a TOSA or SPIR-V graph."""
 
     op: str
     node_id: str
     graph: str
-    outputs: tuple[TensorEntry, ...]
+    outputs: tuple[TensorSummary, ...]
     module: str | None
     source: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModuleEntry(CostEntry):
+class ModuleSummary(PartCost):
     """A PyTorch module, or a level of another producer's location names."""
 
     module: str
@@ -96,7 +108,7 @@ class ModuleEntry(CostEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModuleTotalEntry(ModuleEntry):
+class ModuleTotal(ModuleSummary):
     """A module with all the modules inside it. In a program it spans delegates, and `graph` is its method's."""
 
     depth: int
@@ -105,7 +117,7 @@ class ModuleTotalEntry(ModuleEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiveTensorEntry(TensorEntry):
+class LiveTensor(TensorSummary):
     """An activation that takes memory at the peak."""
 
     node_id: str
@@ -119,7 +131,7 @@ class LiveTensorEntry(TensorEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PeakEntry:
+class PeakSummary:
     """The moment at which activations take the most memory."""
 
     graph: str
@@ -127,12 +139,12 @@ class PeakEntry:
     """With `node_id`, the operator that is running. None if the peak comes before the first."""
     node_id: str | None
     module: str | None
-    tensors: tuple[LiveTensorEntry, ...]
+    tensors: tuple[LiveTensor, ...]
     """Largest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class WeightEntry(TensorEntry):
+class WeightSummary(TensorSummary):
     """A constant, the operator that reads it, and its statistics, which are None if its values are unknown."""
 
     id: str
@@ -154,23 +166,7 @@ class WeightEntry(TensorEntry):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodPortEntry(TensorEntry):
-    """An input or an output of a method, as the application sees it. What is no tensor has no shape."""
-
-    node_id: str
-    max_shape: tuple[int, ...] | None
-    """The upper bound of a dynamic shape."""
-    dim_order: tuple[int, ...] | None
-    """The dimensions from outermost to innermost in memory, unless they are in order."""
-    scale: float | None
-    """With `zero_point`, how a CPU call quantises or dequantises it."""
-    zero_point: int | None
-    value: str | None
-    """The fixed value of what is no tensor, as Python spells it."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class CallEntry:
+class CallSummary:
     """One step of a method: a CPU kernel, a delegate, or control flow."""
 
     op: str
@@ -185,8 +181,8 @@ class CallEntry:
     graph: str | None
     """The id of that delegate's graph, if it is a VGF that could be read."""
     target: str | None
-    inputs: tuple[TensorEntry, ...]
-    outputs: tuple[TensorEntry, ...]
+    inputs: tuple[TensorSummary, ...]
+    outputs: tuple[TensorSummary, ...]
     macs: int | None
     constant_bytes: int | None
     input_bytes: int | None
@@ -195,70 +191,78 @@ class CallEntry:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodFigures:
-    """What one run of a method costs."""
+class Figures(PartCost):
+    """What one call of an entry costs."""
 
-    delegation: str
-    """Such as `2 delegates; 3 operators on the CPU, 81% of the MACs`."""
-    macs: int | None
+    delegation: str | None
+    """Of a method: such as `2 delegates; 3 operators on the CPU, 81% of the MACs`."""
     cpu_macs: int | None
     vgf_macs: int | None
     macs_by_dtype: dict[str, int | None]
-    constant_bytes: int | None
     cpu_constant_bytes: int | None
     vgf_constant_bytes: int | None
     boundary_bytes: int | None
-    peak_activation_bytes: int | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodEntry(MethodFigures):
-    """A method of an ExecuTorch program."""
+class EntrySummary(Figures):
+    """The interface, contents and cost of an entry. Those are None for a program that no one method stands for."""
 
-    name: str
-    graph: str
-    inputs: tuple[MethodPortEntry, ...]
-    outputs: tuple[MethodPortEntry, ...]
-    calls: tuple[CallEntry, ...]
-    planned_bytes: int
-    activation_bytes: int | None
-    """The sum of the outputs of the operators in its VGF delegates."""
-    operators: dict[str, int]
-    """How many of each its VGF delegates hold."""
-    costliest_operators: tuple[OperatorCostEntry, ...]
-    """In its VGF delegates."""
-    peak: PeakEntry | None
-    at_upper_bound: MethodFigures | None
-    """The figures when every dynamic input is as large as the program allows. None if no input has such a bound."""
+    inputs: tuple[PortSummary, ...] | None
+    outputs: tuple[PortSummary, ...] | None
+    operators: dict[str, int] | None
+    """How many there are of each TOSA operator."""
+    calls: tuple[CallSummary, ...]
+    planned_bytes: int | None
+    costliest_operators: tuple[OperatorSummary, ...]
+    peak: PeakSummary | None
+    """None if the peak is unknown, or no tensor is ever alive."""
+    at_upper_bound: Figures | None
+    """The figures when every dynamic input is as large as a program allows. None if no input has such a bound."""
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary(CostEntry):
-    """A model's interface, contents and cost.
+class MethodSummary(EntrySummary):
+    """A method of an ExecuTorch program."""
 
-    For an ExecuTorch program, `methods` has the whole picture. The other figures cover only its VGF delegates.
-    """
+    name: str
+    graph: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary(EntrySummary):
+    """A model: the summary of its main entries, and what belongs to the whole file."""
 
     format: str
     version: str
     format_name: str
     """Such as `VGF 0.5.0`."""
-    inputs: tuple[PortEntry, ...]
-    outputs: tuple[PortEntry, ...]
-    segments: tuple[SegmentEntry, ...]
-    delegates: tuple[DelegateEntry, ...]
-    methods: tuple[MethodEntry, ...]
-    operators: dict[str, int]
-    macs_by_dtype: dict[str, int | None]
-    peak: PeakEntry | None
-    """None if the peak is unknown, or no tensor is ever alive."""
-    notes: tuple[str, ...]
-    costliest_operators: tuple[OperatorCostEntry, ...]
-    costliest_modules: tuple[ModuleEntry, ...]
+    segments: tuple[SegmentSummary, ...]
+    delegates: tuple[DelegateSummary, ...]
+    methods: tuple[MethodSummary, ...]
+    costliest_modules: tuple[ModuleSummary, ...]
     """Each operator counts for one module alone, its innermost within the depth, so these never overlap."""
-    modules: tuple[ModuleTotalEntry, ...]
+    modules: tuple[ModuleTotal, ...]
     """Every module within the depth. A parent comes before its children, which are ranked."""
     warnings: tuple[str, ...]
-    weights: tuple[WeightEntry, ...] | None
+    weights: tuple[WeightSummary, ...] | None
     """None unless they were asked for."""
+
+
+class SummaryOptions(NamedTuple):
+    """The options of `inspect`."""
+
+    top: int = 5
+    by: Measure = "macs"
+    depth: int | None = None
+    """How many levels of modules to tell apart. None is all of them."""
+    weights: bool = False
+
+    def figure(self, cost: Cost | PartCost) -> int | None:
+        """The one that parts are ranked by."""
+        return {"macs": cost.macs, "constants": cost.constant_bytes, "activations": cost.activation_bytes}[self.by]
+
+    def rank(self, cost: Cost | PartCost) -> tuple[int, int]:
+        """Greater for a costlier part. Where the chosen figure is equal or unknown, bytes decide."""
+        return self.figure(cost) or 0, (cost.constant_bytes or 0) + (cost.activation_bytes or 0)

@@ -1,0 +1,35 @@
+"""The one walk through the graphs that operators call: control-flow regions and delegates alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from vgf_adapter.ir.graph import Graph, Operator
+
+
+def callees(graph: Graph) -> list[Graph]:
+    """The graphs that a graph's own operators call, in the order of the calls."""
+    return [callee for segment in graph.segments for op in segment.operators for _, callee in op.subgraphs]
+
+
+def walk(roots: Iterable[Graph]) -> list[Graph]:
+    """Some graphs and all that they call, each once. Each comes after its callers."""
+    # Depth first from the last root, with a stack of our own: regions nest deeper than Python's calls may.
+    finished: list[Graph] = []
+    seen: set[Graph] = set()
+    stack: list[tuple[Graph | None, list[Graph]]] = [(None, list(roots))]
+    while stack:
+        graph, waiting = stack[-1]
+        if not waiting:
+            stack.pop()
+            if graph is not None:
+                finished.append(graph)
+        elif (callee := waiting.pop()) not in seen:
+            seen.add(callee)
+            stack.append((callee, callees(callee)))
+    return finished[::-1]
+
+
+def operators_of(graphs: Iterable[Graph]) -> Iterator[tuple[Graph, Operator]]:
+    """Each operator of some graphs with its graph, in program order."""
+    return ((graph, operator) for graph in graphs for operator in graph.operators)
