@@ -9,6 +9,7 @@ from tests.helpers.graphs import shown
 from tests.helpers.tosa import NUMPY_TYPES, PACKED_TYPES, Region, tosa_file
 from vgf_adapter.analysis import weights
 from vgf_adapter.ir import Constant, TensorType, arrays
+from vgf_adapter.ir.constant import elements
 
 
 def test_statistics_agree_with_numpy_on_the_extracted_constants(cli, saved, tmp_path):
@@ -114,7 +115,7 @@ def test_sparsity_is_read_a_chunk_at_a_time(monkeypatch, shape, dimension):
 
     def counted(constant, start, count):
         counts.append(count)
-        return arrays.elements(constant, start, count)
+        return elements(constant, start, count)
 
     monkeypatch.setattr(weights, "CHUNK_ELEMENTS", 256)
     monkeypatch.setattr(weights, "elements", counted)

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 from tests.helpers.tosa import NUMPY_TYPES, PACKED_TYPES, encode
-from vgf_adapter.ir import Constant, TensorType, arrays
+from vgf_adapter.ir import Constant, TensorType
+from vgf_adapter.ir.constant import chunks
 from vgf_adapter.ir.text import element_text, preview_text
 
 
 def both_readings(constant):
-    return constant.head(1 << 20), np.concatenate(list(arrays.chunks(constant))).tolist()
+    return constant.head(1 << 20), np.concatenate(list(chunks(constant))).tolist()
 
 
 @pytest.mark.parametrize("dtype", [name for name in NUMPY_TYPES if name != "bool"])

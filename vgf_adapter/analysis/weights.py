@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.ir import Constant
-from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, chunks, elements
+from vgf_adapter.ir.arrays import CHUNK_ELEMENTS
+from vgf_adapter.ir.constant import chunks, elements
 from vgf_adapter.ir.text import element_text
 
 

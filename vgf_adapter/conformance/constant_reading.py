@@ -7,7 +7,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from vgf_adapter.ir import Constant
-from vgf_adapter.ir.constant import stored_values
+from vgf_adapter.ir.constant import chunks, elements, stored_values
 
 # Up to this many elements in all, plain Python is done before NumPy would have been imported.
 _MAX_ELEMENTS_WITHOUT_NUMPY = 1 << 20
@@ -74,7 +74,6 @@ def _extremes(constant: Constant) -> Extremes:
 
 
 def _extremes_by_numpy(constant: Constant) -> Extremes:
-    from vgf_adapter.ir.arrays import chunks
 
     low, high, has_zero = math.inf, -math.inf, False
     for chunk in chunks(constant):
@@ -97,7 +96,7 @@ def _repeated(constant: Constant, width: int) -> int | None:
 def _repeated_by_numpy(constant: Constant, width: int) -> int | None:
     import numpy as np
 
-    from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, elements
+    from vgf_adapter.ir.arrays import CHUNK_ELEMENTS
 
     count, step = constant.type.element_count or 0, max(1, CHUNK_ELEMENTS // width) * width
     for start in range(0, count, step):
@@ -115,7 +114,7 @@ def zero_meets_non_positive(first: Constant, second: Constant) -> bool:
     """
     import numpy as np
 
-    from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, chunks
+    from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
 
     shapes = [[extent or 1 for extent in constant.type.shape or ()] for constant in (first, second)]
     shared = list(map(min, *shapes))

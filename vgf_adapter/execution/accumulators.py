@@ -15,7 +15,8 @@ import numpy as np
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.tensors import value_limits
 from vgf_adapter.ir import Operator, Value
-from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, chunks
+from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
+from vgf_adapter.ir.constant import chunks
 from vgf_adapter.ir.types import signless
 
 _POOLS = ("AVG_POOL2D", "AVG_POOL2D_ADAPTIVE")

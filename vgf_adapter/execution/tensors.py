@@ -14,7 +14,8 @@ import numpy as np
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, TensorType
-from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, elements, numpy_type
+from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, numpy_type
+from vgf_adapter.ir.constant import elements
 from vgf_adapter.ir.elements import small_float_values
 from vgf_adapter.ir.types import signless
 

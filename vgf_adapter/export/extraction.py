@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from numpy.lib import format as npy
 
 from vgf_adapter.ir import Constant, Graph, Model, arrays
+from vgf_adapter.ir.constant import chunks, elements
 from vgf_adapter.ir.stored import byte_chunks
 from vgf_adapter.support.files import Chunks
 
@@ -139,8 +140,8 @@ def _npy(constant: Constant) -> Iterator[bytes]:
     npy.write_array_header_1_0(header, {"descr": descr, "fortran_order": False, "shape": constant.type.shape})
     yield header.getvalue()
     if not constant.splat:
-        yield from (chunk.tobytes() for chunk in arrays.chunks(constant))
+        yield from (chunk.tobytes() for chunk in chunks(constant))
         return
-    element, count = arrays.elements(constant, 0, 1).tobytes(), constant.type.element_count or 0
+    element, count = elements(constant, 0, 1).tobytes(), constant.type.element_count or 0
     for start in range(0, count, arrays.CHUNK_ELEMENTS):
         yield element * min(arrays.CHUNK_ELEMENTS, count - start)

@@ -1,16 +1,14 @@
-"""Constants as numpy arrays, a chunk at a time. Importing this imports numpy."""
+"""Stored bytes to NumPy arrays. Importing this imports numpy."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import small_float_values, stored_bits
-from vgf_adapter.ir.stored import fetched
+from vgf_adapter.ir.stored import StoredBytes, fetched
 
 Array = NDArray[Any]
 CHUNK_ELEMENTS = 1 << 20
@@ -32,18 +30,11 @@ def numpy_type(dtype: str) -> np.dtype[Any]:
     return np.dtype(_NUMPY_TYPES.get(dtype, "<f4"))
 
 
-def chunks(constant: Constant) -> Iterator[Array]:
-    """Every element, flat; but only one for a splat. The constant must have data."""
-    count = min(constant.type.element_count or 0, 1) if constant.splat else constant.type.element_count or 0
-    for start in range(0, count, CHUNK_ELEMENTS):
-        yield elements(constant, start, min(CHUNK_ELEMENTS, count - start))
-
-
-def elements(constant: Constant, start: int, count: int) -> Array:
+def decode_array(dtype: str, stored: StoredBytes, packed: bool, start: int, count: int) -> Array:
     """A run of elements, in row-major order. Reads only those."""
-    dtype, target = constant.type.dtype, numpy_type(constant.type.dtype)
-    bits = stored_bits(dtype, constant.packed) or 8
-    stored = (constant.stored or b"")[start * bits // 8 : ((start + count) * bits + 7) // 8]
+    target = numpy_type(dtype)
+    bits = stored_bits(dtype, packed) or 8
+    stored = stored[start * bits // 8 : ((start + count) * bits + 7) // 8]
     raw = np.frombuffer(fetched(stored), np.uint8)
     if dtype == "bool":
         return np.asarray(raw != 0)

@@ -60,8 +60,6 @@ class Constant:
         """
         import numpy as np
 
-        from vgf_adapter.ir.arrays import elements
-
         count = self.type.element_count
         if self.stored is None or count is None:
             return None
@@ -71,6 +69,23 @@ class Constant:
         array = elements(self, 0, count).reshape(shape)
         array.flags.writeable = False
         return array
+
+
+def elements(constant: Constant, start: int, count: int) -> NDArray[Any]:
+    """A run of elements, in row-major order. Reads only those."""
+    # Importing NumPy takes longer than reading most models.
+    from vgf_adapter.ir.arrays import decode_array
+
+    return decode_array(constant.type.dtype, constant.stored or b"", constant.packed, start, count)
+
+
+def chunks(constant: Constant) -> Iterator[NDArray[Any]]:
+    """Every element, flat; but only one for a splat. The constant must have data."""
+    from vgf_adapter.ir.arrays import CHUNK_ELEMENTS
+
+    count = min(constant.type.element_count or 0, 1) if constant.splat else constant.type.element_count or 0
+    for start in range(0, count, CHUNK_ELEMENTS):
+        yield elements(constant, start, min(CHUNK_ELEMENTS, count - start))
 
 
 def stored_values(constant: Constant) -> Iterator[list[Element]]:

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from vgf_adapter.analysis.advice.convolution import Convolution
-from vgf_adapter.ir.arrays import Array, elements
+from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.constant import elements
 
 _CHUNK_ELEMENTS = 1 << 16
 

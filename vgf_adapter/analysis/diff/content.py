@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from vgf_adapter.ir import Constant
+from vgf_adapter.ir.constant import chunks
 from vgf_adapter.ir.elements import stored_bits
 from vgf_adapter.ir.stored import StoredBytes, byte_chunks
 from vgf_adapter.support.units import plural
@@ -62,7 +63,6 @@ def _unpacked_chunks(constant: Constant, stored: StoredBytes) -> Iterable[bytes]
     is_packed = stored_bits(dtype, constant.packed) != stored_bits(dtype, packed=False)
     if is_packed or dtype in _READ_AS_FP32:
         # Few models have these types, and numpy is slow to import.
-        from vgf_adapter.ir.arrays import chunks
 
         return (array.tobytes() for array in chunks(constant))
     return byte_chunks(stored)

@@ -11,7 +11,8 @@ import numpy as np
 
 from vgf_adapter.analysis.diff.result import ValueChange, ValueRole
 from vgf_adapter.ir import Constant
-from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, elements
+from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
+from vgf_adapter.ir.constant import elements
 
 _PIECE_ELEMENTS = CHUNK_ELEMENTS // 4
 """Several float64 arrays of this size are alive at once."""

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Literal
 
 from pydantic import ValidationError
@@ -17,9 +15,8 @@ from vgf_adapter.parser.vendor_decoder.dump_schema import ConstantEntry, Dump, R
 from vgf_adapter.parser.vgf import records
 from vgf_adapter.parser.vgf.container import dropped_inputs, read_header, read_modules
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
-from vgf_adapter.vendor_tools.lookup import INSTALL, USE_NATIVE, find, run_to_file, version_of, workspace
+from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace
 
-_OLDEST = (0, 11)
 _INPUT = "model.vgf"
 _LANGUAGES: dict[str | None, tuple[Literal["SPIR-V", "GLSL", "HLSL"], str]] = {
     "SPIR-V": ("SPIR-V", "--dump-spirv"),
@@ -33,7 +30,7 @@ def dump_container(file: Buffer) -> records.Container:
     # The tool does not say where modules lie. Our own look also names a cut file better than it would.
     module_section, sequence_section, *_ = read_header(file)[1]
     offsets = [record.offset for record in read_modules(module_section)]
-    program = _require_recent(find(VGF_DUMP).path)
+    program = find(VGF_DUMP).path
     with workspace(_INPUT, file.data) as folder:
 
         def run(output: str, *options: str) -> bytes:
@@ -69,15 +66,6 @@ def dump_container(file: Buffer) -> records.Container:
         # The tool prints no name that lacks a slot.
         dropped_inputs=dropped_inputs(sequence_section.root()),
     )
-
-
-@cache
-def _require_recent(program: str) -> str:
-    """An older one would leave out alias groups and constant bindings without a word."""
-    version = version_of(VGF_DUMP, program)
-    if tuple(map(int, re.findall(r"\d{1,9}", version or "")[:2])) < _OLDEST:
-        raise ToolError(f"{program} is too old (version {version or 'unknown'}, and we need 0.11); {INSTALL}")
-    return program
 
 
 def _validated(text: bytes) -> Dump:
