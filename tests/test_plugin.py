@@ -37,7 +37,7 @@ def test_the_viewers_constant_limit_and_statistics(host, limit, bias):
 
 @pytest.mark.parametrize(("budget", "size", "shown"), [("_BUDGET_BYTES", 216 + 32, 2), ("_BUDGET_CONSTANTS", 5, 0)])
 def test_statistics_stop_at_their_budget_and_say_so(host, monkeypatch, budget, size, shown):
-    monkeypatch.setattr(f"vgf_adapter.builder.statistics.{budget}", size)
+    monkeypatch.setattr(f"vgf_adapter.builder.node_panel.{budget}", size)
     graph = convert(host, EXAMPLE)
     assert sum(key.endswith("statistics") for node in graph["nodes"] for key in attributes(node)) == shown
     assert "inspect --weights" in graph["groupNodeAttributes"][""]["weight statistics"]

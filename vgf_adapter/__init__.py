@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
     from vgf_adapter.execution.result import RunResult
     from vgf_adapter.export.extraction import ExtractResult
-    from vgf_adapter.export.reports.inspection.result import InspectResult
+    from vgf_adapter.export.reports.inspect_result import InspectResult
     from vgf_adapter.ir import Model
 
 __version__ = "0.2.0"
@@ -63,7 +63,7 @@ _HOMES = {
     "extract": "api.extracting",
     "ExtractResult": "export.extraction",
     "inspect": "api.inspecting",
-    "InspectResult": "export.reports.inspection.result",
+    "InspectResult": "export.reports.inspect_result",
     "load": "api.sources",
     "run": "api.running",
     "RunResult": "execution.result",

@@ -21,13 +21,12 @@ from model_explorer.node_data_provider import (
 )
 
 from vgf_adapter.api.sources import ReadOptions, open_model
-from vgf_adapter.builder.drawing import Drawing
-from vgf_adapter.builder.graphs import draw_model
+from vgf_adapter.builder.drawing import MAX_PREVIEW_VALUES, Drawing, ViewOptions
 from vgf_adapter.builder.heat_maps import HEAT_MAPS
 from vgf_adapter.builder.host_json import HostJson
 from vgf_adapter.builder.host_text import Json, popup_text
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph, has_non_ascii_text, make_largest
-from vgf_adapter.builder.options import MAX_PREVIEW_VALUES, ViewOptions
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS

@@ -124,7 +124,7 @@ def test_a_delegate_that_cannot_be_read_is_an_error_that_is_listed_once():
 
 
 def test_the_layers_of_a_long_method_have_their_macs_and_show_work_on_the_cpu(monkeypatch):
-    monkeypatch.setattr("vgf_adapter.builder.layers._MAX_CHILDREN", 3)
+    monkeypatch.setattr("vgf_adapter.builder.layout._MAX_CHILDREN", 3)
     graph = method_graph("conv_on_cpu")
     first, second = (graph["groupNodeAttributes"][f"parts {run}"] for run in ("1 to 3", "4 to 6"))
     assert first == {

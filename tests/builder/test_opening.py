@@ -8,9 +8,9 @@ from tests.helpers import vgf
 from tests.helpers.drawings import facts_of, with_error
 from tests.helpers.graphs import load
 from tests.helpers.tosa import chain
-from vgf_adapter.builder.graphs import draw_model
+from vgf_adapter.builder.drawing import ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph, has_non_ascii_text, make_largest
-from vgf_adapter.builder.options import ViewOptions
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def test_standard_input_to_standard_output(cli):
 
 def test_it_imports_nothing_heavy(cli):
     imported = cli("convert", EXAMPLE, "-o", "-", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    assert "vgf_adapter.builder.graphs" in imported
+    assert "vgf_adapter.builder.layout" in imported
     assert not [name for name in ("model_explorer", "numpy", "pydantic", "rich", "zstandard") if name in imported]
 
 

@@ -7,7 +7,7 @@ from tests.helpers import vgf
 from tests.helpers.graphs import DATA, load
 from tests.helpers.program import Program
 from tests.helpers.tosa import Region, chain, single, tosa_file
-from vgf_adapter.export.reports.causes import causes
+from vgf_adapter.export.reports.check_report import causes
 
 PROGRAMS = DATA / "programs"
 

@@ -57,8 +57,7 @@ def test_whatever_a_reader_could_not_read_makes_the_check_partial(code):
 
 
 def test_whatever_is_noted_as_not_checked_makes_the_check_partial():
-    from vgf_adapter.conformance.completeness import check_result
-    from vgf_adapter.conformance.findings import finding
+    from vgf_adapter.conformance.findings import check_result, finding
 
     model = load(chain("ABS"))
     requires = vgf_adapter.check(model).requires

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.helpers.graphs import load
 from tests.helpers.tosa import single
 from vgf_adapter.conformance.checker import check_model
-from vgf_adapter.conformance.constant_reading import ConstantReader, zero_meets_non_positive
+from vgf_adapter.conformance.constant_data import ConstantReader, zero_meets_non_positive
 from vgf_adapter.ir import Constant, TensorType
 
 LARGE = 3 << 20

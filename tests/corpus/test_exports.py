@@ -8,7 +8,7 @@ import pytest
 import vgf_adapter
 from tests.helpers.graphs import CORPUS, load
 from tests.helpers.oracles import oracle
-from vgf_adapter.export.tosa.files import tosa_files
+from vgf_adapter.writer.tosa_files import tosa_files
 
 pytestmark = pytest.mark.corpus
 

@@ -8,9 +8,9 @@ import pytest
 import vgf_adapter
 from tests.helpers.graphs import CORPUS, load
 from tests.helpers.scoring import score
-from vgf_adapter.export.mlir import mlir_chunks
 from vgf_adapter.vendor_tools.catalogue import TOSA_TRANSLATE
 from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.writer.mlir import mlir_chunks
 
 pytestmark = pytest.mark.corpus
 

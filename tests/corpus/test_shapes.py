@@ -7,10 +7,12 @@ from tests.helpers.graphs import CORPUS
 from tests.helpers.scoring import score
 from tests.helpers.shapes import assert_shapes_come_back, errors, random_slices
 from vgf_adapter.errors import ReadError
-from vgf_adapter.transforms.shapes.interface import model_inputs
+from vgf_adapter.transforms.shapes.inputs import model_inputs
 
 pytestmark = pytest.mark.corpus
 
+# Their faults are for the recorded cases to find, and some show only when a model runs or meets another.
+WRONG_ON_PURPOSE = ("dialect", "verdicts")
 NSS = CORPUS / "public" / "nss_v0_1_1_int8.vgf"
 
 
@@ -34,7 +36,8 @@ def test_the_legal_heights_of_neural_super_sampling():
 
 def valid_models():
     for path in sorted(CORPUS.rglob("*")):
-        if {".vgf", ".tosa", ".spv", ".pte", ".mlir"}.intersection(path.suffixes):
+        is_model = {".vgf", ".tosa", ".spv", ".pte", ".mlir"}.intersection(path.suffixes)
+        if is_model and path.parent.name not in WRONG_ON_PURPOSE:
             try:
                 model = vgf_adapter.load(path)
             except ReadError:

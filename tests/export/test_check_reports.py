@@ -11,7 +11,7 @@ from tests.helpers.graphs import DATA, load
 from tests.helpers.tosa import chain
 from vgf_adapter import CheckResult, Finding
 from vgf_adapter.conformance.rules import RULES
-from vgf_adapter.export.reports.check import Checked, check_document
+from vgf_adapter.export.reports.check_report import Checked, check_document
 from vgf_adapter.export.reports.document import Heading, Table, as_markdown, as_text
 from vgf_adapter.export.reports.junit import check_junit
 from vgf_adapter.export.reports.sarif import check_sarif

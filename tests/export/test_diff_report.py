@@ -12,9 +12,9 @@ from tests.helpers.networks import dense_network, residual_network
 from tests.helpers.tosa import Region, chain, tosa_file
 from vgf_adapter.analysis.diff.result import NodePair
 from vgf_adapter.analysis.numerics import ModuleDistance, NodeDistance, Numerics, OutputDistance
-from vgf_adapter.export.reports.diff import diff_document
-from vgf_adapter.export.reports.diff.numerics import error_overlays
+from vgf_adapter.export.reports.diff_report import diff_document
 from vgf_adapter.export.reports.document import as_markdown
+from vgf_adapter.export.reports.numerics_report import error_overlays
 
 MORE = "This is a summary; --all lists every change."
 

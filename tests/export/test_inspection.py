@@ -10,7 +10,7 @@ from tests.helpers.program import Program
 from tests.helpers.tosa import chain
 from vgf_adapter.analysis.summary.fields import SummaryOptions
 from vgf_adapter.export.reports.document import as_text
-from vgf_adapter.export.reports.inspection.text import inspection_document
+from vgf_adapter.export.reports.inspect_report import inspection_document
 
 
 def report(source, **options):

@@ -23,13 +23,13 @@ from tests.helpers.mlir import function, unary
 from vgf_adapter.api.rendering import Settings, render
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import VgfAdapterError
-from vgf_adapter.export.mlir import mlir_chunks
 from vgf_adapter.ir import Constant
-from vgf_adapter.parser.vendor_decoder import mlir_graphs
+from vgf_adapter.parser.vendor_decoder import spirv_dialect
 from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.support.limits import Budget
 from vgf_adapter.vendor_tools import lookup
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOSA_OPT
+from vgf_adapter.writer.mlir import mlir_chunks
 
 TARGET_FILE = EXAMPLE.with_name("device.toml")
 LARGEST_SEED = 12_000
@@ -91,12 +91,15 @@ def is_small(model):
 def tool_output_target(_scratch):
     """What `mlir-translate` prints for `--decoder tools`. Only making the seed needs the tool."""
     module = SpirvModule((DATA / "spv_graph.spv").read_bytes(), 0, Budget(1 << 50))
-    seed = mlir_graphs.deserialise(module, "", *mlir_graphs._OPTIONS).encode()
+    seed = spirv_dialect.deserialise(module, "", *spirv_dialect._OPTIONS).encode()
 
     def target(data):
-        with mock.patch.object(mlir_graphs, "deserialise", lambda *_: data.decode("utf-8", "replace")), clean_errors():
+        with (
+            mock.patch.object(spirv_dialect, "deserialise", lambda *_: data.decode("utf-8", "replace")),
+            clean_errors(),
+        ):
             entry_point = module.graph_entry_points[0]
-            mlir_graphs.lift_with_tools(module, entry_point, "0__", lambda _, kind, name: Constant(name, kind, None))
+            spirv_dialect.lift_with_tools(module, entry_point, "0__", lambda _, kind, name: Constant(name, kind, None))
 
     return Target(target, [seed], mutate_tokens)
 

@@ -4,7 +4,7 @@ from dataclasses import astuple
 
 import vgf_adapter
 from tests.helpers.graphs import load
-from vgf_adapter.export.reports.diff import diff_document
+from vgf_adapter.export.reports.diff_report import diff_document
 from vgf_adapter.export.reports.document import as_text
 
 

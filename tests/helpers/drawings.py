@@ -3,8 +3,8 @@
 import json
 
 from tests.helpers.graphs import load
-from vgf_adapter.builder.graphs import draw_model
-from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.builder.drawing import ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.ir import Model

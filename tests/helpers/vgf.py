@@ -3,7 +3,7 @@
 import struct
 
 from tests.helpers.flat import flatbuffer
-from vgf_adapter.spirv.grammar import OPCODES
+from vgf_adapter.spirv.instructions import OPCODES
 
 FP32_FORMAT, TENSOR, NONE = 100, 1000460000, 0xFFFFFFFF
 INT8_FORMAT = 14

@@ -6,7 +6,7 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, MODELS
 from tests.helpers.shapes import all_graphs
 from vgf_adapter.ir import Constant, Module, TensorType, Value
-from vgf_adapter.ir.copying import copy_graph, copy_model
+from vgf_adapter.ir.editing import copy_graph, copy_model
 
 
 def parts(model):

@@ -11,7 +11,7 @@ import vgf_adapter
 from tests.helpers.graphs import MODELS
 from tests.helpers.vgf import weighted_vgf
 from vgf_adapter import ReadError
-from vgf_adapter.parser import large_file, source
+from vgf_adapter.parser import source
 from vgf_adapter.parser.vgf import linker
 
 COUNT = 9 << 20
@@ -27,7 +27,7 @@ def test_reading_in_pieces_gives_the_same_model(monkeypatch, path):
     whole = vgf_adapter.convert(path, stats=True)
     monkeypatch.setattr(source, "LARGE_FILE_BYTES", 1)
     # With blocks this small, a read of any byte that was not loaded first would give 0.
-    monkeypatch.setattr(large_file, "_BLOCK_BYTES", 4)
+    monkeypatch.setattr(source, "_BLOCK_BYTES", 4)
     assert vgf_adapter.convert(path, stats=True) == whole
 
 

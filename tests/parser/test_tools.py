@@ -11,7 +11,7 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, MOBILENET, MODELS, load
 from tests.helpers.tosa import chain
 from vgf_adapter import ToolError
-from vgf_adapter.parser.vendor_decoder import mlir_syntax
+from vgf_adapter.parser.vendor_decoder import spirv_dialect
 from vgf_adapter.vendor_tools import install, lookup
 from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, REFERENCE_MODEL, TOOLS, VGF_DUMP, Tool, Wheel
 
@@ -236,6 +236,6 @@ class TestInstall:
     ("value", "result"), [("1.5", "i1"), ("true", "i32"), ("300", "i8"), ("dense<[1, 2]> : tensor<2xi8>", "i8")]
 )
 def test_a_constant_that_does_not_fit_its_type_is_refused(value, result):
-    (operation,) = mlir_syntax.parse_operations(f'%0 = "spirv.Constant"() <{{value = {value}}}> : () -> {result}')
+    (operation,) = spirv_dialect.parse_operations(f'%0 = "spirv.Constant"() <{{value = {value}}}> : () -> {result}')
     with pytest.raises(ToolError, match="what we do not expect"):
-        mlir_syntax.parse_constant(operation, "c")
+        spirv_dialect.parse_constant(operation, "c")

@@ -9,8 +9,7 @@ import vgf_adapter
 from tests.helpers import vgf
 from tests.helpers.graphs import DATA, codes, load
 from vgf_adapter import ReadError
-from vgf_adapter.spirv.grammar import OPCODES
-from vgf_adapter.spirv.instructions import decode, read_words
+from vgf_adapter.spirv.instructions import OPCODES, decode, read_words
 
 MODULES = ["spv_graph.spv", "spv_two_graphs.spv", "spv_compute.spv", "grid_sample_compute.spv"]
 

@@ -3,8 +3,8 @@ import pytest
 import vgf_adapter
 from tests.helpers import vgf
 from tests.helpers.graphs import codes, load, shown
-from vgf_adapter.export.tosa.files import tosa_files
-from vgf_adapter.spirv.grammar import OPCODES
+from vgf_adapter.spirv.instructions import OPCODES
+from vgf_adapter.writer.tosa_files import tosa_files
 
 MAXIMUM = 25
 

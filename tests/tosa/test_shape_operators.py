@@ -2,7 +2,7 @@
 
 import pytest
 
-from vgf_adapter.tosa.shapes.shape_operators import ShapeOperatorError, evaluate_shape_operator
+from vgf_adapter.tosa.shapes.draft import ShapeOperatorError, evaluate_shape_operator
 
 BROADCAST = {"allow_broadcast": True}
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from vgf_adapter.ir import Operator, TensorType, Value
-from vgf_adapter.transforms.shapes.kernels import KernelSizeError, kernel_number, kernel_results
+from vgf_adapter.transforms.shapes.kernel_shapes import KernelSizeError, kernel_number, kernel_results
 
 X = np.zeros((2, 3, 4))
 S = X.shape

@@ -16,10 +16,9 @@ from tests.helpers.shapes import all_graphs, assert_shapes_come_back, erased, er
 from tests.helpers.tosa import Region, single, tosa_file
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Resource, TensorType
-from vgf_adapter.ir.copying import copy_graph, copy_model
+from vgf_adapter.ir.editing import copy_graph, copy_model
 from vgf_adapter.transforms.shapes import at_upper_bound, bind_input_shapes, infer_shapes, input_shape_hint
-from vgf_adapter.transforms.shapes.aliases import alias_shape
-from vgf_adapter.transforms.shapes.inference import Inference
+from vgf_adapter.transforms.shapes.inference import Inference, alias_shape
 
 FILES = DATA / "shapes"
 UNET, ATTENTION = FILES / "unet_int8.vgf", FILES / "attention_two_inputs.tosa"

@@ -4,9 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from vgf_adapter.cli import tools
-from vgf_adapter.vendor_tools import install, lookup, systems
-from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, TOSA_OPT
-from vgf_adapter.vendor_tools.systems import System, why_unsupported
+from vgf_adapter.vendor_tools import catalogue, install, lookup
+from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, TOSA_OPT, System, why_unsupported
 
 
 @pytest.mark.parametrize(
@@ -34,10 +33,10 @@ def test_reasons(system, tool, reason):
     ("name", "library", "version"), [("Darwin", "", "14.7"), ("Linux", "glibc", "2.31"), ("Linux", "musl", "")]
 )
 def test_the_version_is_that_of_macos_or_of_glibc(monkeypatch, name, library, version):
-    monkeypatch.setattr(systems.platform, "system", lambda: name)
-    monkeypatch.setattr(systems.platform, "mac_ver", lambda: ("14.7", (), ""))
-    monkeypatch.setattr(systems.platform, "libc_ver", lambda: (library, "2.31"))
-    assert systems.this_system().version == version
+    monkeypatch.setattr(catalogue.platform, "system", lambda: name)
+    monkeypatch.setattr(catalogue.platform, "mac_ver", lambda: ("14.7", (), ""))
+    monkeypatch.setattr(catalogue.platform, "libc_ver", lambda: (library, "2.31"))
+    assert catalogue.this_system().version == version
 
 
 @pytest.mark.parametrize(

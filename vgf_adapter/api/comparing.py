@@ -9,7 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from vgf_adapter.analysis.diff.changes import Changes
-from vgf_adapter.analysis.diff.costs import CostChanges
+from vgf_adapter.analysis.diff.cost_changes import CostChanges
 from vgf_adapter.analysis.diff.coverage import coverage
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair
@@ -50,8 +50,8 @@ class ComparedModels:
         """The HTML report."""
         from vgf_adapter.builder.diff_panes import Panes
         from vgf_adapter.export.html.diff_page import diff_page
-        from vgf_adapter.export.reports.diff.numerics import error_overlays
-        from vgf_adapter.export.reports.diff.summary import summary_blocks
+        from vgf_adapter.export.reports.diff_report import summary_blocks
+        from vgf_adapter.export.reports.numerics_report import error_overlays
 
         with one_file(new_name):
             panes = Panes(self.old, self.new, self.pairs, self.result, self.changed_ports)

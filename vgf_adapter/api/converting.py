@@ -18,9 +18,9 @@ from vgf_adapter.api.batch.workers import run_jobs, worker_count
 from vgf_adapter.api.outputs import write_file
 from vgf_adapter.api.rendering import Depth, OutputFormat, Settings, prepare, render, require_consistent
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions
-from vgf_adapter.builder.options import ConstantStyle, ViewOptions
+from vgf_adapter.builder.drawing import ConstantStyle, ViewOptions
 from vgf_adapter.export.formats import chosen_format
-from vgf_adapter.export.outcome import Outcome
+from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
@@ -109,7 +109,7 @@ def convert_files(
     if site:
         site.finish(outcomes)
     if report:
-        from vgf_adapter.export.reports.batch import batch_json
+        from vgf_adapter.export.reports.convert_report import batch_json
 
         write_file(report, [batch_json(outcomes)])
     return Converted(outcomes, is_batch, plan.index_page)

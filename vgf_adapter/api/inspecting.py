@@ -13,7 +13,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate
 from vgf_adapter.conformance.rules import ADVICE_PREFIX
 from vgf_adapter.errors import UsageError
-from vgf_adapter.export.reports.inspection.result import InspectResult
+from vgf_adapter.export.reports.inspect_result import InspectResult
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused

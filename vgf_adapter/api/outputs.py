@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vgf_adapter.errors import WriteError
-from vgf_adapter.export.marks import is_our_output
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS, as_utf8, binary_format, is_zstd
 from vgf_adapter.support.files import STANDARD_OUTPUT, Chunks, open_descriptor, write_error, write_whole
+from vgf_adapter.support.marks import is_our_output
 
 _SAMPLE_BYTES = 1 << 14
 _MLIR_DEFINITION = re.compile(rb'^\s*(?:func\.func\s.*@|module\b.*\{|"(?:builtin\.module|func\.func)"\()', re.MULTILINE)

@@ -12,8 +12,7 @@ from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.builder.overlay_keys import NodeFinder, Target
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import LimitError, ReadError, UsageError, VgfAdapterError
-from vgf_adapter.parser.figures.columns import Column, read_columns
-from vgf_adapter.parser.figures.rows import read_table
+from vgf_adapter.parser.figure_tables import Column, read_columns, read_table
 from vgf_adapter.support.escaping import printable, shortened
 from vgf_adapter.support.units import bytes_text, listed, plural
 

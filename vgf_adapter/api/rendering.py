@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from vgf_adapter.api.sources import ModelSource, ReadOptions, open_model
-from vgf_adapter.builder.graphs import draw_model
-from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.builder.drawing import ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import UsageError
 from vgf_adapter.export.graph_json import graph_json
@@ -70,13 +70,13 @@ def prepare(source: ModelSource, settings: Settings) -> ModelFacts:
 def render(facts: ModelFacts, settings: Settings, index_link: str | None = None) -> Rendered:
     """Each writer is imported only for its own format. `index_link` leads from a page to its batch's index."""
     if settings.format == "tosa":
-        from vgf_adapter.export.tosa.files import tosa_files
+        from vgf_adapter.writer.tosa_files import tosa_files
 
         files = tosa_files(facts.model)
         warnings = [note for file in files for note in file.notes]
         return Rendered({file.name_part: file.chunks for file in files}, warnings, [])
     if settings.format == "mlir":
-        from vgf_adapter.export.mlir import mlir_chunks
+        from vgf_adapter.writer.mlir import mlir_chunks
 
         is_transformed = bool(settings.from_nodes or settings.to_nodes or settings.reading.input_shapes)
         chunks, left_out = mlir_chunks(facts.model, is_transformed=is_transformed)
@@ -103,14 +103,14 @@ def _drawn(facts: ModelFacts, settings: Settings, overlays: list[Overlay], index
     drawing = draw_model(facts, settings.view)
     if settings.format == "json":
         if overlays:
-            from vgf_adapter.builder.painting import paint
+            from vgf_adapter.builder.overlay import paint
 
             paint(drawing, overlays)
         return graph_json(drawing)
     if settings.format == "dot":
-        from vgf_adapter.export.pictures.dot import dot_text
+        from vgf_adapter.export.pictures.graphviz import dot_text
 
         return [dot_text(drawing, None if settings.depth == "all" else settings.depth, overlays)]
-    from vgf_adapter.export.pictures.images import image
+    from vgf_adapter.export.pictures.graphviz import image
 
     return [image(drawing, settings.format, settings.depth, overlays)]

@@ -26,13 +26,13 @@ from vgf_adapter.execution.result import RunResult
 from vgf_adapter.execution.room import require_room
 from vgf_adapter.execution.runner import Progress, with_shapes_of
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.export.tosa.files import graph_chunks
 from vgf_adapter.ir import Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
-from vgf_adapter.transforms.tosa_terms.models import declares_draft
+from vgf_adapter.transforms.tosa_terms import declares_draft
+from vgf_adapter.writer.tosa_files import graph_chunks
 
 PAGE_NAME = "report.html"
 _RECORD_NAME = ".vgf-adapter-run.json"

@@ -14,13 +14,13 @@ from typing import NamedTuple
 from vgf_adapter.api.batch.guard import one_file
 from vgf_adapter.api.rendering import Settings, prepare, read_overlays
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.builder.graphs import draw_model
+from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.heat_maps import HeatMap, preloaded_heat_maps
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph, has_non_ascii_text
-from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.export.graph_json import graph_json
-from vgf_adapter.parser.large_file import fingerprint
+from vgf_adapter.parser.source import fingerprint
 from vgf_adapter.support.collector import free_finished_models
 from vgf_adapter.support.worker import Worker
 

@@ -10,10 +10,9 @@ from typing import Literal, NamedTuple
 
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair, OperatorEntry
 from vgf_adapter.analysis.grouping import LayerPath
-from vgf_adapter.builder.drawing import Drawing, DrawnGraph
-from vgf_adapter.builder.graphs import draw_model
+from vgf_adapter.builder.drawing import Drawing, DrawnGraph, ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph
-from vgf_adapter.builder.options import ViewOptions
 from vgf_adapter.builder.overlay import Overlay
 from vgf_adapter.builder.palette import DIFFERENCES
 from vgf_adapter.conformance.facts import ModelFacts

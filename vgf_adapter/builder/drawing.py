@@ -1,4 +1,4 @@
-"""A model as it is drawn: typed graphs, layers, nodes and edges, before any output format.
+"""A model as it is drawn: typed graphs, layers, nodes and edges, and the choices that shape them.
 
 A node is small. What the side panel says of it is worked out only when it is written, by `host_json`.
 """
@@ -7,15 +7,38 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from vgf_adapter.analysis.cost import Cost
-from vgf_adapter.analysis.grouping import LayerPath
-from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.analysis.grouping import Grouping, LayerPath
 from vgf_adapter.builder.palette import Style
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
+from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
+
+ConstantStyle = Literal["inline", "nodes"]
+MAX_PREVIEW_VALUES = 65536
+
+
+@dataclass(frozen=True, slots=True)
+class ViewOptions:
+    """The options of `convert` that change what is drawn."""
+
+    group: Grouping = "auto"
+    constants: ConstantStyle = "inline"
+    max_values: int = 16
+    statistics: Literal["none", "within budget", "all"] = "none"
+    interactive: bool = False
+    """For a viewer, and not for a file of JSON or a picture: adds a node that links to the nodes with findings."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("group", get_args(Grouping)), ("constants", get_args(ConstantStyle))):
+            if getattr(self, name) not in choices:
+                raise UsageError(f"{name} is one of {', '.join(choices)}, not {getattr(self, name)!r}")
+        if not 0 <= self.max_values <= MAX_PREVIEW_VALUES:
+            raise UsageError(f"max_values is 0 to {MAX_PREVIEW_VALUES}, not {self.max_values}")
+
 
 NodeKind = Literal["operator", "declaration", "constant", "input", "output", "intermediate"]
 """A declaration is a CONST, CONST_SHAPE or VARIABLE that the file spells out. The last three are resources."""

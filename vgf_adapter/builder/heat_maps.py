@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 from vgf_adapter.analysis.cost.figures import Cost, total
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.findings import node_findings
 from vgf_adapter.builder.host_text import Json
+from vgf_adapter.builder.node_findings import node_findings
 from vgf_adapter.builder.opening import first_graph
 from vgf_adapter.builder.overlay import Overlay, node_data
 from vgf_adapter.conformance.facts import ModelFacts

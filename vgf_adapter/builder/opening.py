@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from vgf_adapter.builder.drawing import Drawing
-from vgf_adapter.builder.findings import node_findings
 from vgf_adapter.builder.host_text import Json
+from vgf_adapter.builder.node_findings import node_findings
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.ir import Entry, Graph
 

@@ -11,7 +11,7 @@ from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import reported, write_document
 from vgf_adapter.cli.options import choice, output_option, paths_argument, reading_options, report_format_option
 from vgf_adapter.export.formats import chosen_format
-from vgf_adapter.export.reports.check import STATUSES, Checked, check_document, check_json
+from vgf_adapter.export.reports.check_report import STATUSES, Checked, check_document, check_json
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown", "junit", "sarif")

@@ -11,11 +11,10 @@ from vgf_adapter.analysis.diff.result import DiffResult
 from vgf_adapter.api.comparing import compare_files
 from vgf_adapter.api.outputs import write_file
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import complain, warn, write_document
+from vgf_adapter.cli.console import complain, late_progress, warn, write_document
 from vgf_adapter.cli.options import output_option, reading_options, report_format_option
-from vgf_adapter.cli.progress import late_progress
 from vgf_adapter.export.formats import chosen_format
-from vgf_adapter.export.reports.diff import diff_document, diff_json
+from vgf_adapter.export.reports.diff_report import diff_document, diff_json
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown", "html")

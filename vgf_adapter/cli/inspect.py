@@ -16,8 +16,8 @@ from vgf_adapter.cli.console import reported, write_document
 from vgf_adapter.cli.options import choice, output_option, paths_argument, reading_options, report_format_option
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.document import Block, Heading
-from vgf_adapter.export.reports.inspection.result import InspectResult, error_json, json_chunks, result_json
-from vgf_adapter.export.reports.inspection.text import inspection_document
+from vgf_adapter.export.reports.inspect_report import inspection_document
+from vgf_adapter.export.reports.inspect_result import InspectResult, error_json, json_chunks, result_json
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown")

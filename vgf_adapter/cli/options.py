@@ -72,7 +72,7 @@ def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     @functools.wraps(command)
     def with_reading(decoder: Decoder, input_shapes: tuple[str, ...], method: str | None, **others: Any) -> _Result:
         if input_shapes:
-            from vgf_adapter.transforms.shapes.arguments import given_shapes
+            from vgf_adapter.transforms.shapes.inputs import given_shapes
 
             # A mistyped shape is one usage error, and not one for each file of a batch.
             given_shapes(input_shapes)

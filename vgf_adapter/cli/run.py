@@ -10,9 +10,8 @@ import click
 from vgf_adapter.api.batch.guard import one_file
 from vgf_adapter.api.outputs import refuse_model, write_file
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import say, write_document
+from vgf_adapter.cli.console import late_progress, say, write_document
 from vgf_adapter.cli.options import reading_options, report_format_option
-from vgf_adapter.cli.progress import late_progress
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.formats import chosen_format, format_of
 from vgf_adapter.support.files import STANDARD_OUTPUT
@@ -68,7 +67,7 @@ def command(
       vgf-adapter run model.vgf --input x.npy -o run.html
     """
     from vgf_adapter.api.running import PAGE_NAME, RunOptions, run_model
-    from vgf_adapter.export.reports.run import run_document, run_error_json, run_json
+    from vgf_adapter.export.reports.run_report import run_document, run_error_json, run_json
 
     folder, report_file = _destinations(output)
     output_format = chosen_format(given_format, report_file, _FORMATS, "text")

@@ -6,21 +6,18 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from vgf_adapter.conformance.completeness import check_result
 from vgf_adapter.conformance.constant_data import ConstantRules
 from vgf_adapter.conformance.control_flow import nesting_depths, region_faults, variable_findings
-from vgf_adapter.conformance.findings import CheckResult, Fault, Finding, finding
+from vgf_adapter.conformance.findings import CheckResult, Fault, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device, GraphTargets
-from vgf_adapter.conformance.illegal_sizes import without_cascade
 from vgf_adapter.conformance.judge import Judge, Judgement
-from vgf_adapter.conformance.levels import level_faults
-from vgf_adapter.conformance.operator_check import Measure
+from vgf_adapter.conformance.operator_check import Measure, level_faults
 from vgf_adapter.conformance.programs import program_findings
-from vgf_adapter.conformance.reader_warnings import warning_findings
 from vgf_adapter.conformance.requirements import Judged, requirements
 from vgf_adapter.conformance.rules import RULES
-from vgf_adapter.ir import Graph, Model, Operator, Value
+from vgf_adapter.ir import Graph, Model, ModelWarning, Operator, Value, WarningCode
 from vgf_adapter.support.units import plural
+from vgf_adapter.tosa import specification
 
 _ANY_DEVICE = Device()
 
@@ -140,3 +137,105 @@ def _with_regions(judgement: Judgement, operator: Operator, depth: int) -> Judge
         too_deep.setdefault(level, []).extend(faults)
     of_regions = tuple(Fault(rule, message) for rule, message in region_faults(operator))
     return replace(judgement, faults=judgement.faults + of_regions, level_faults=too_deep)
+
+
+_RULES_ON_SIZES = (
+    "broadcast.",
+    "concat.",
+    "control-flow.condition",
+    "control-flow.signature",
+    "convolution.bias",
+    "fft.",
+    "layout.",
+    "not-checked.dynamic-shape",
+    "not-checked.value",
+    "operand.axis",
+    "operand.dimension",
+    "operand.rank",
+    "operand.shape",
+    "reduction.",
+    "reshape.",
+    "resize.",
+    "slice.",
+    "transpose.",
+    "variable.type",
+    "window.",
+)
+
+
+def without_cascade(model: Model, findings: list[Finding]) -> list[Finding]:
+    """Inference stops at an illegal size. What is found on the sizes from there on would only follow from it."""
+    unsized = {(found.graph, found.node_id) for found in findings if found.rule == "input.illegal-size"}
+    if not unsized:
+        return findings
+    for graph in model.graphs:
+        unsized.update((graph.id, operator.id) for operator in graph.operators if _has_open_size(operator))
+        unsized.update((graph.id, each.id) for each in graph.resources if each.type.element_count is None)
+    return [
+        found
+        for found in findings
+        if (found.graph, found.node_id) not in unsized or not found.rule.startswith(_RULES_ON_SIZES)
+    ]
+
+
+def _has_open_size(operator: Operator) -> bool:
+    return any(value.type.element_count is None for value in operator.inputs + operator.outputs)
+
+
+_RULES: dict[WarningCode, str] = {
+    "newer-version": "file.newer-version",
+    "unknown-operator": "file.unknown",
+    "unknown-value": "file.unknown",
+    "not-read": "file.unknown",
+    "specialization": "not-checked.value",
+    "constant-invalid": "container.constant",
+    "constant-undeclared": "graph.constant-undeclared",
+    "module-missing": "not-checked.operator",
+    "module-broken": "container.module",
+    "delegate-broken": "container.module",
+    "index-range": "container.index",
+    "binding-mismatch": "container.binding",
+    "type-mismatch": "container.type",
+    "constant-size": "container.constant-size",
+    "constant-unbound": "container.constant-unbound",
+    "constant-renumbered": "container.constant-ids",
+    "resource-unwritten": "container.unwritten",
+    "attribute-invalid": "operand.attribute",
+    "dimension-invalid": "operand.dimension",
+    "illegal-size": "input.illegal-size",
+    "value-undefined": "graph.undefined",
+    "value-redefined": "graph.redefined",
+    "cycle": "graph.cycle",
+    "region-missing": "control-flow.region",
+    "region-recursive": "control-flow.region",
+    "region-not-isolated": "control-flow.isolation",
+    "unsigned-operand": "mlir.unsigned-type",
+}
+# An operator's own error says the same as these.
+_ALSO_JUDGED = ("unknown-operator", "unknown-value", "dimension-invalid")
+
+
+def warning_findings(
+    warnings: list[ModelWarning], graph: Graph | None, found: list[Finding], miscounted: set[Operator]
+) -> Iterator[Finding]:
+    """Leaves out the warnings that only follow from what has been `found`."""
+    if not warnings:
+        return
+    operators = graph.operators if graph else []
+    owners = {operator.id: operator for operator in operators + (graph.declarations if graph else [])}
+    # A constant is drawn inside the operator that uses it, so that is where its faults belong.
+    owners |= {value.constant.id: op for op in reversed(operators) for value in op.inputs if value.constant}
+    faulty = {each.node_id for each in found if each.severity == "error"}
+    output_lost = any(_lacks_outputs(operator) for operator in miscounted)
+    for warning in warnings:
+        owner = owners.get(warning.node_id or "")
+        if owner in miscounted or (warning.code == "value-undefined" and output_lost):
+            continue
+        if warning.code not in _ALSO_JUDGED or warning.node_id not in faulty:
+            made = finding(_RULES[warning.code], warning.message, graph, owner or warning.node_id)
+            yield replace(made, line=warning.line) if warning.line else made
+
+
+def _lacks_outputs(operator: Operator) -> bool:
+    info = specification.operator_info(operator.name)
+    return info is not None and len(operator.outputs) < len(info.outputs)

@@ -6,12 +6,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from vgf_adapter.analysis.grouping.modules import operator_modules
 from vgf_adapter.conformance.checker import check_model
-from vgf_adapter.conformance.completeness import check_result
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.conformance.findings import CheckResult, finding
+from vgf_adapter.conformance.findings import CheckResult, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device
-from vgf_adapter.conformance.places import with_lines, with_modules
 from vgf_adapter.conformance.rules import ADVICE_PREFIX
 from vgf_adapter.conformance.target import Level, Target
 from vgf_adapter.ir import Model
@@ -33,7 +32,7 @@ class Gate(NamedTuple):
         """The model's findings, errors first. `other_methods` are those that were left out of the program."""
         gate = self
         if not (self.target is None or isinstance(self.target, Target)):
-            from vgf_adapter.conformance.policy.sizes import at_checked_sizes
+            from vgf_adapter.conformance.policy import at_checked_sizes
 
             model = at_checked_sizes(model, self.target)
             gate = self._replace(target=self.target.without_methods(other_methods))
@@ -57,3 +56,36 @@ class Gate(NamedTuple):
             message = f"the check is strict, and did not cover {'; '.join(result.unchecked)}"
             findings.append(finding("policy.strict", message))
         return check_result(model, result.requires, with_lines(model, with_modules(model, findings)))
+
+
+_Place = tuple[str | None, str | None]
+"""The ids of a graph and of a node in it."""
+
+
+def with_modules(model: Model, findings: list[Finding]) -> list[Finding]:
+    """The same findings, in the same order. A report can then say where in the network a cause lies."""
+    with_findings = {found.graph for found in findings if found.op}
+    modules: dict[_Place, str] = {}
+    for graph in model.graphs:
+        if graph.id in with_findings:
+            stacks = operator_modules(graph)
+            modules |= {(graph.id, operator.id): stack[-1].path for operator, stack in stacks.items() if stack}
+    if not modules:
+        return findings
+    return [replace(found, module=modules.get((found.graph, found.node_id))) for found in findings]
+
+
+def with_lines(model: Model, findings: list[Finding]) -> list[Finding]:
+    """In a model that is text, a finding with no line gets that of its input or output, or else of its function."""
+    if model.format != "mlir" or not model.entries:
+        return findings
+    lines: dict[_Place, int | None] = {}
+    for graph in model.graphs:
+        lines[graph.id, None] = graph.line
+        lines |= {(graph.id, resource.id): resource.line for resource in graph.resources}
+
+    def line_of(found: Finding) -> int | None:
+        graph_id = found.graph or model.entries[0].graph.id
+        return found.line or lines.get((graph_id, found.node_id)) or lines.get((graph_id, None))
+
+    return [replace(found, line=line_of(found)) for found in findings]

@@ -1,25 +1,30 @@
-"""Judges one operator against TOSA 1.0, whatever the target."""
+"""Judges one operator against TOSA, whatever the target: its operands, element types, shapes and values.
+
+These rules run once the operands' counts, ranks and symbolic shapes are right. Those on sizes are the formulas of
+`tosa/shapes/`, which inference uses too. Each stops at a fault that would make its later conditions fail as well.
+"""
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 
-from vgf_adapter.conformance import arguments
-from vgf_adapter.conformance.element_types import check_types, draft_types_need
+from vgf_adapter.conformance import operator_check
 from vgf_adapter.conformance.findings import Fault
-from vgf_adapter.conformance.levels import LevelFaults, level_faults
-from vgf_adapter.conformance.operator_check import MAX_OPERAND_VALUES, Demand, OperatorCheck
-from vgf_adapter.conformance.operators import check_operator
-from vgf_adapter.conformance.operators.shapes import check_ranks, check_symbols
+from vgf_adapter.conformance.operator_check import MAX_OPERAND_VALUES, Demand, LevelFaults, OperatorCheck, level_faults
 from vgf_adapter.conformance.rules import RULES
 from vgf_adapter.conformance.target import suggestion
-from vgf_adapter.ir import Operator, Value
-from vgf_adapter.ir.types import UNKNOWN_TYPE
+from vgf_adapter.ir import Operator, Unknown, Value
+from vgf_adapter.ir.text import element_text
+from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, unsigned
 from vgf_adapter.support.tables import load_table
 from vgf_adapter.tosa import specification
-from vgf_adapter.tosa.specification import OperatorInfo
+from vgf_adapter.tosa.shapes.formulas import FORMULAS
+from vgf_adapter.tosa.shapes.operator_shapes import Elements, OperatorShapes, bind_symbols, require_ranks
+from vgf_adapter.tosa.specification import Argument, OperatorInfo, TypeRow
 
 # Plain tuples hash far more quickly than types do.
 _DTYPE_AND_SHAPE = attrgetter("type.dtype", "type.shape")
@@ -132,7 +137,7 @@ def _judge_outside_tosa(name: str, kind: str) -> Judgement:
 
 
 def _judge(check: OperatorCheck) -> Judgement:
-    if not arguments.check_counts(check):
+    if not operator_check.check_counts(check):
         return Judgement(tuple(Fault(*fault) for fault in check.faults))
     is_shaped = _apply_rules(check)
     _note_what_is_not_checked(check)
@@ -155,15 +160,15 @@ def _judge(check: OperatorCheck) -> Judgement:
 
 def _apply_rules(check: OperatorCheck) -> bool:
     """Returns whether the ranks and shapes were right, so that the operator's own rules could be applied."""
-    attributes_usable = arguments.check_attributes(check)
+    attributes_usable = operator_check.check_attributes(check)
     check_types(check)
-    arguments.check_constants(check)
+    operator_check.check_constants(check)
     is_shaped = check_ranks(check) and attributes_usable and check_symbols(check)
     if is_shaped:
         check_operator(check)
     if all(RULES[rule].severity != "error" for rule, _ in check.faults):
-        arguments.check_dimensions(check)
-    arguments.measure_levels(check)
+        operator_check.check_dimensions(check)
+    operator_check.measure_levels(check)
     return is_shaped
 
 
@@ -182,3 +187,194 @@ def _note_what_is_not_checked(check: OperatorCheck) -> None:
 def _draft_attribute(operator: Operator) -> str | None:
     """The draft adds one attribute to the operators of 1.0. While it is false, it changes nothing."""
     return "input_unsigned" if operator.name == "CAST" and operator.attributes.get("input_unsigned") else None
+
+
+# The element types that the 1.1 draft adds, and the word that ExecuTorch has for the extension that brings each.
+_DRAFT_TYPES = {"int64": "int64", **dict.fromkeys(("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8"), "mxfp")}
+# The operators for which the draft's tosa.xml combines types of 1.0 in new ways, and the types that those rows have.
+_FP8 = ("fp8e4m3", "fp8e5m2")
+_DRAFT_ROWS = {
+    **dict.fromkeys(("CONV2D", "CONV3D", "TRANSPOSE_CONV2D"), (*_FP8, "fp16", "bf16")),
+    **dict.fromkeys(("DEPTHWISE_CONV2D", "MATMUL", "RESIZE"), _FP8),
+    **dict.fromkeys(("GATHER", "SCATTER", "CAST"), ("bool",)),
+}
+
+
+def check_types(check: OperatorCheck) -> None:
+    """Reports one fault at most: the mismatches with the nearest row."""
+    if any(value.type.dtype == UNKNOWN_TYPE.dtype for value in check.tensors.values()):
+        return
+    rows = _rows_for_mode(check)
+    operands = [(name, check.dtype(name), argument) for name, argument in check.arguments.items()]
+    if row := next((row for row in rows if not _mismatches(check, operands, row)), None):
+        types = ", ".join(dict.fromkeys(dtype for dtype in row.types.values() if dtype in ELEMENT_BITS))
+        check.demands.append(Demand(row.requires, f"{check.operator.name} of {types}".removesuffix(" of ")))
+        check.symbols.update({symbol: int(size) for symbol, size in row.types.items() if size.isdigit()})
+        check.well_typed = True
+        return
+    mismatches = [_mismatches(check, operands, row) for row in rows]
+    nearest = min(mismatches, key=len)
+    ties = [other for other in mismatches if other.keys() == nearest.keys()]
+    actual = ", ".join(f"{name} is {found}" for name, (found, _) in list(nearest.items())[:5])
+    options = dict.fromkeys("/".join(dict.fromkeys(wanted for _, wanted in tie.values())) for tie in ties)
+    context = "with the other operands as they are, " if len(nearest) < len(check.tensors) else ""
+    if check.is_spirv:
+        actual = actual.replace("int48", "int48 or int64")
+    check.fail("operand.type", f"{actual}; {context}TOSA 1.0 allows {', '.join(options)}")
+
+
+def draft_types_need(check: OperatorCheck) -> frozenset[str] | None:
+    """The extensions with which the 1.1 draft may allow types that 1.0 refuses. None if it will not allow them."""
+    dtypes = {check.dtype(name) for name in check.tensors}
+    if check.is_spirv and "int48" in dtypes:
+        dtypes.add("int64")
+    extensions = frozenset(_DRAFT_TYPES[dtype] for dtype in dtypes if dtype in _DRAFT_TYPES)
+    return extensions if extensions or dtypes.intersection(_DRAFT_ROWS.get(check.operator.name, ())) else None
+
+
+def _rows_for_mode(check: OperatorCheck) -> list[TypeRow]:
+    """The table gives the RESIZE mode of a row only in its description."""
+    excluded = {"BILINEAR": "nearest", "NEAREST_NEIGHBOR": "bilinear"}.get(str(check.operator.attributes.get("mode")))
+    return [row for row in check.info.type_rows if excluded is None or excluded not in row.mode]
+
+
+def _mismatches(
+    check: OperatorCheck, operands: list[tuple[str, str, Argument]], row: TypeRow
+) -> dict[str, tuple[str, str]]:
+    """Operand name to (found, wanted)."""
+    attributes = check.operator.attributes
+    symbols = dict(row.types)
+    if isinstance(attributes.get("scale32"), bool):
+        symbols["mul_t"] = "int32" if attributes["scale32"] else "int16"
+    wrong = {}
+    for name, found, argument in operands:
+        declared = argument.element_type or ""
+        wanted = symbols.get(declared, declared)
+        if argument.type == "shape_t":
+            # In SPIR-V, a shape that is not a constant stays an int32 tensor.
+            wanted = found if check.is_spirv and found == "int32" else "shape"
+        if wanted in ELEMENT_BITS and found != wanted:
+            wrong[name] = found, wanted
+    accumulator = attributes.get("acc_type")
+    if "acc_t" in symbols and not isinstance(accumulator, Unknown | None) and accumulator != symbols["acc_t"].upper():
+        wrong["acc_type"] = str(accumulator), symbols["acc_t"].upper()
+    return wrong
+
+
+def check_operator(check: OperatorCheck) -> None:
+    """The conditions on the operator's sizes, then those on its zero points, shifts and modes."""
+    check_formula(check)
+    if check.well_typed and check.operator.name in VALUE_RULES:
+        VALUE_RULES[check.operator.name](check)
+
+
+def check_ranks(check: OperatorCheck) -> bool:
+    """Whether every rank is known and allowed."""
+    operator = _shapes_of(check)
+    return require_ranks(operator) and len(operator.shapes) == len(check.arguments)
+
+
+def check_symbols(check: OperatorCheck) -> bool:
+    """Whether the tensors fit patterns such as `[N,IH,IW,C]`. Their symbols are known from here on."""
+    return bind_symbols(_shapes_of(check))
+
+
+def check_formula(check: OperatorCheck) -> None:
+    """The operator's own conditions on its sizes, if it has any."""
+    if check.operator.name in FORMULAS:
+        FORMULAS[check.operator.name](_shapes_of(check))
+
+
+def _shapes_of(check: OperatorCheck) -> OperatorShapes:
+    """It shares the check's symbols and faults."""
+    types = {name: check.tensors[name].type for name in check.arguments}
+    return OperatorShapes(
+        check.info,
+        check.operator.attributes,
+        check.arguments,
+        {name: each.shape for name, each in types.items() if each.shape is not None},
+        partial(_elements, check),
+        check.is_spirv,
+        is_dynamic=any(each.element_count is None for each in types.values()),
+        symbols=check.symbols,
+        faults=check.faults,
+    )
+
+
+def _elements(check: OperatorCheck, name: str) -> Elements | None:
+    # SPIR-V writes a shape as int32. Any other type has been reported already.
+    values = check.values(name) if check.dtype(name) in ("shape", "int32") else None
+    return None if values is None else tuple(values)
+
+
+_UINT16_ZERO_POINTS = (0, 32768)
+_CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
+
+
+def zero_points(check: OperatorCheck) -> None:
+    """Only int8 may have one that is not 0."""
+    for name in check.operator.input_names:
+        if name.endswith("_zp") and check.dtype(name) != "int8" and (values := check.values(name)):
+            message = f"{name} is {values[0]}; for {check.dtype(name)} it must be 0, as only int8 has a zero point"
+            check.require(values[0] == 0, "operand.zero-point", message)
+
+
+def mul(check: OperatorCheck) -> None:
+    """Only int32 products are shifted."""
+    if values := check.values("shift"):
+        dtype = check.dtype("input1")
+        most, allowed = (63, "0 to 63") if dtype == "int32" else (0, "0")
+        check.require(0 <= values[0] <= most, "mul.shift", f"shift is {values[0]}; for {dtype} it must be {allowed}")
+
+
+def clamp(check: OperatorCheck) -> None:
+    """The bounds are numbers, and in order."""
+    low, high = check.integer("min_val"), check.integer("max_val")
+    problem = "neither may be NaN" if math.isnan(low) or math.isnan(high) else "max_val must not be the smaller"
+    message = f"min_val is {element_text(low)} and max_val is {element_text(high)}; {problem}"
+    check.require(low <= high, "clamp.bounds", message)
+
+
+def rescale(check: OperatorCheck) -> None:
+    """The flags suit the types, and the zero points suit the flags."""
+    _check_rescale_precision(check)
+    if _check_rescale_signs(check):
+        _check_rescale_zero_point(check, "input")
+        _check_rescale_zero_point(check, "output")
+
+
+def _check_rescale_precision(check: OperatorCheck) -> None:
+    if check.integer("scale32"):
+        check.require(check.dtype("input") != "int48", "rescale.mode", "scale32 is true; for int48 it must be false")
+    elif check.operator.attributes["rounding_mode"] == "DOUBLE_ROUND":
+        check.fail("rescale.mode", "DOUBLE_ROUND needs scale32, which is false")
+
+
+def _check_rescale_signs(check: OperatorCheck) -> bool:
+    flags = [flag for flag in ("input_unsigned", "output_unsigned") if check.integer(flag)]
+    if len(flags) == 2:
+        check.fail("rescale.mode", "input_unsigned and output_unsigned are both true; at most one may be")
+        return False
+    source, result = check.dtype("input"), check.dtype("output")
+    narrow = {source, result} <= {"int8", "int16"}
+    message = f"{''.join(flags)} is true for {source} to {result}; it is allowed only between int8 and int16"
+    return check.require(not flags or narrow, "rescale.mode", message)
+
+
+def _check_rescale_zero_point(check: OperatorCheck, side: str) -> None:
+    dtype, is_unsigned = check.dtype(side), check.integer(f"{side}_unsigned")
+    if dtype != "int8" and (values := check.values(f"{side}_zp")):
+        allowed = _UINT16_ZERO_POINTS if is_unsigned else (0,)
+        value = values[0] % (1 << 16) if is_unsigned else values[0]
+        shown = unsigned(dtype) if is_unsigned else dtype
+        message = f"{side}_zp is {value}; for {shown} it must be {' or '.join(map(str, allowed))}"
+        check.require(value in allowed, "operand.zero-point", message)
+
+
+VALUE_RULES: dict[str, Callable[[OperatorCheck], None]] = {
+    # The 1.0.2 pseudocode has MATMUL's condition inverted. Its argument table, the 1.1 draft and Arm's tools do not.
+    **dict.fromkeys((*_CONVOLUTIONS, "AVG_POOL2D", "MATMUL", "NEGATE"), zero_points),
+    "CLAMP": clamp,
+    "MUL": mul,
+    "RESCALE": rescale,
+}

@@ -1,13 +1,17 @@
-"""One operator under judgement: its operands by name, and what has been found so far."""
+"""One operator under judgement, and the rules that the generated table states: operands, attributes and levels."""
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import NamedTuple, cast
 
-from vgf_adapter.conformance.target import Need
-from vgf_adapter.ir import Operator, Value
-from vgf_adapter.ir.types import signless
+from vgf_adapter.conformance.findings import Fault
+from vgf_adapter.conformance.target import Level, Need
+from vgf_adapter.ir import AttributeValue, Operator, Unknown, Value
+from vgf_adapter.ir.types import ELEMENT_BITS, signless
+from vgf_adapter.support.units import plural
 from vgf_adapter.tosa import specification
+from vgf_adapter.tosa.shapes.operator_shapes import evaluate
 from vgf_adapter.tosa.specification import Argument, OperatorInfo
 
 MAX_OPERAND_VALUES = 256
@@ -85,3 +89,129 @@ class OperatorCheck:
         if values is None:
             self.fail("not-checked.value", f"the value of {name} is not known, so its rules are not checked")
         return cast("list[int] | None", values)
+
+
+_ATTRIBUTE_TYPES = {"i32_t": int, "bool_t": bool, "tensor_t": tuple}
+_DATA_IN_TENSOR = ("CONST", "CONST_SHAPE", "VARIABLE")
+# Whether the result of such an operator, as of ADD_SHAPE or `arith.constant`, is a constant is beyond TOSA 1.0.
+_MAY_GIVE_CONSTANTS = ("tosa-draft", "foreign", "unknown")
+
+
+def check_counts(check: OperatorCheck) -> bool:
+    """Whether the operator has the number of inputs and outputs that it takes."""
+    operator, info = check.operator, check.info
+    for side, arguments, values in (
+        ("input", info.inputs, operator.inputs),
+        ("output", info.outputs, operator.outputs),
+    ):
+        is_list = any(argument.type == "tensor_list_t" for argument in arguments)
+        may_be_empty = is_list and operator.name != "CONCAT"
+        least = len(arguments) - 1 if may_be_empty else len(arguments)
+        if len(values) < least or (len(values) > least and not is_list):
+            names = ", ".join(argument.name for argument in arguments)
+            wanted = (f"at least {least}" if is_list else str(least)) + (f" ({names})" if names else "")
+            check.fail("operand.count", f"it has {plural(len(values), side)}, but takes {wanted}")
+    return not check.faults
+
+
+def check_attributes(check: OperatorCheck) -> bool:
+    """Whether the later rules can rely on every attribute."""
+    if check.operator.name in _DATA_IN_TENSOR:
+        return True
+    usable = [_check_attribute(check, argument) for argument in check.info.attributes]
+    return all(usable)
+
+
+def _check_attribute(check: OperatorCheck, argument: Argument) -> bool:
+    value = check.operator.attributes.get(argument.name)
+    if value is None:
+        return check.require(argument.name == "local_bound", "operand.attribute", f"{argument.name} is missing")
+    if specification.enum_members(argument.type):
+        _check_enum(check, argument, value)
+        return True
+    if isinstance(value, Unknown):
+        check.fail("not-checked.value", f"the value of {argument.name} is not known, so its rules are not checked")
+        return False
+    if type(value) is not _ATTRIBUTE_TYPES.get(argument.type, type(value)):
+        check.fail("operand.attribute", f"{argument.name} is {value!r}, not a {argument.type}")
+        return False
+    if argument.components and isinstance(value, tuple):
+        check.symbols.update(zip(argument.components, value, strict=False))
+        message = f"{argument.name} has {len(value)} values, but takes {len(argument.components)}"
+        return check.require(len(value) == len(argument.components), "operand.attribute", message)
+    return True
+
+
+def _check_enum(check: OperatorCheck, argument: Argument, value: AttributeValue) -> None:
+    members = {member.name: member for member in specification.enum_members(argument.type)}
+    if isinstance(value, str) and value in members:
+        if extension := members[value].extension:
+            check.demands.append(Demand(((extension,),), f"{argument.name} {value}"))
+    # The specification ignores nan_mode for integers.
+    elif argument.name != "nan_mode" or "int" not in check.operator.inputs[0].type.dtype:
+        check.fail("operand.attribute", f"{argument.name} is {value!s}; it must be one of {', '.join(members)}")
+
+
+def check_constants(check: OperatorCheck) -> None:
+    """An operand that should be a compile-time constant, and is none, needs the extension that lifts that."""
+    for name, argument in check.arguments.items():
+        value = check.tensors[name]
+        may_fold = value.producer is not None and value.producer.kind in _MAY_GIVE_CONSTANTS
+        if argument.ctc_remove and value.constant is None and not may_fold:
+            need = tuple((extension,) for extension in argument.ctc_remove)
+            check.demands.append(Demand(need, f"{name} is no compile-time constant", is_constant_rule=True))
+            if check.is_spirv:
+                message = f"{name} is no constant; EXT-DYNAMIC allows that, but SPIR-V's TOSA.001000.1 does not have it"
+                check.fail("spirv.constant-operand", message)
+
+
+def check_dimensions(check: OperatorCheck) -> None:
+    """Reports the first tensor that has no elements."""
+    for name, value in check.tensors.items():
+        if value.type.dtype != "shape" and 0 in (value.type.shape or ()):
+            check.fail("operand.dimension", f"{name} is {value.type}; every dimension must be at least 1")
+            return
+
+
+def measure_levels(check: OperatorCheck) -> None:
+    """Records each known figure of the operator that a level limits."""
+    info, measures = check.info, check.measures
+    for argument in info.inputs + info.attributes + info.outputs:
+        for expression, limit in argument.level_limits:
+            if limit == "MAX_TENSOR_LIST_SIZE":
+                measures.append(Measure(limit, f"the length of {argument.name}", _list_length(check, argument)))
+            elif limit != "MAX_RANK" and (value := evaluate(expression, check.symbols)) is not None:
+                measures.append(Measure(limit, expression, value))
+    for name, tensor in check.tensors.items():
+        rank, tensor_type = check.arguments[name].rank, tensor.type
+        # Some operators state their limit only in their range of ranks, so that is what we go by.
+        if rank and "MAX_RANK" in rank[1] and tensor_type.shape is not None:
+            measures.append(Measure("MAX_RANK", f"the rank of {name}", len(tensor_type.shape)))
+        if tensor_type.element_count is not None and tensor_type.dtype in ELEMENT_BITS:
+            size = tensor_type.element_count * max(1, ELEMENT_BITS[tensor_type.dtype] // 8)
+            measures.append(Measure("MAX_LOG2_SIZE", f"the size in bytes of {name}", size))
+
+
+def _list_length(check: OperatorCheck, argument: Argument) -> int:
+    return sum(found is argument for found in check.arguments.values())
+
+
+LevelFaults = dict[Level, list[Fault]]
+"""It has only the levels that the operator does not fit."""
+
+_LEVELS: tuple[Level, ...] = ("8k", "none")
+
+
+def level_faults(measures: list[Measure]) -> LevelFaults:
+    """For each limit, only the figure that is furthest past it."""
+    largest = {measure.limit: measure for measure in sorted(measures, key=attrgetter("value"))}
+    faults: LevelFaults = {}
+    for level in _LEVELS:
+        limits = specification.level_limits(level)
+        for limit, what, value in largest.values():
+            most = (1 << limits[limit]) - 1 if limit == "MAX_LOG2_SIZE" else limits[limit]
+            if value > most:
+                rule = "level." + limit.replace("_LOG2", "").lower().replace("_", "-")
+                fault = Fault(rule, f"{what} is {value}; level {level} allows at most {most}")
+                faults.setdefault(level, []).append(fault)
+    return faults

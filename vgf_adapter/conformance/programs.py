@@ -1,12 +1,19 @@
-"""Says what an ExecuTorch program does outside its VGF delegates, where TOSA's rules cannot follow it."""
+"""Judges an ExecuTorch program outside its delegates' graphs: each delegate call, and what TOSA's rules cannot follow.
+
+ExecuTorch's runtime copies bytes between the two, and compares only how many there are. So a call that disagrees with
+its VGF either fails on the device, or silently computes with misread data.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from vgf_adapter.conformance.findings import Finding, finding
-from vgf_adapter.ir import Model
+from vgf_adapter.ir import Graph, Method, Model, Operator
+from vgf_adapter.ir.types import TensorType, shape_text, signless
 from vgf_adapter.support.units import plural
+from vgf_adapter.tosa.shapes.operator_shapes import Shape, shapes_agree
+from vgf_adapter.transforms.shapes.inference import in_memory_order
 
 
 def program_findings(model: Model) -> Iterator[Finding]:
@@ -15,7 +22,6 @@ def program_findings(model: Model) -> Iterator[Finding]:
         yield finding("program.no-vgf", "there is no VGF delegate, so nothing can be checked against TOSA")
     for method in model.methods:
         # Most models are no programs, and need not import this.
-        from vgf_adapter.conformance.delegate_calls import delegate_call_findings
 
         yield from delegate_call_findings(method)
         for call in method.graph.operators:
@@ -27,3 +33,64 @@ def program_findings(model: Model) -> Iterator[Finding]:
         if count := sum(call.converts_interface for call in method.graph.operators):
             message = f"the CPU quantises or dequantises the interface of '{method.name}', in {plural(count, 'call')}"
             yield finding("program.quantisation", message, method.graph)
+
+
+_RULE = "program.delegate-call"
+# Other names for the same bytes. A VGF keeps int48 in 64 bits, and PyTorch has types of its own for quantised tensors.
+_STORED_AS = {"int48": "int64", "qint8": "int8", "quint8": "int8", "qint32": "int32"}
+# PyTorch has no such types, so ExecuTorch passes them in tensors of bytes.
+_PASSED_AS_BYTES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8")
+
+
+def delegate_call_findings(method: Method) -> Iterator[Finding]:
+    """One for each call with a wrong number of arguments, and else one for each argument that does not fit."""
+    for call in method.graph.operators:
+        delegate = call.delegate
+        if delegate and delegate.graph and call.call and call.call.runs != "never":
+            for rule, message in _call_faults(method, call, delegate.graph):
+                yield finding(rule, message, method.graph, call)
+
+
+def _call_faults(method: Method, call: Operator, vgf: Graph) -> Iterator[tuple[str, str]]:
+    # The reader makes an attribute of an argument that is a plain number.
+    if literals := [name for name in call.attributes if name.startswith("input[")]:
+        yield _RULE, f"{literals[0]} is no tensor, and a VGF takes only tensors"
+        return
+    # A call does not say where its inputs end: the runtime goes by the VGF.
+    arguments, input_count = call.inputs + call.outputs, len(vgf.inputs) + len(vgf.dropped_inputs)
+    if len(arguments) != input_count + len(vgf.outputs):
+        interface = f"{plural(input_count, 'input')} and {plural(len(vgf.outputs), 'output')}"
+        yield _RULE, f"the call has {plural(len(arguments), 'tensor')}, but its VGF has {interface}"
+        return
+    used = [position for position in range(input_count) if position not in vgf.dropped_inputs]
+    pairs = [(f"input {at}", arguments[at], port) for at, port in zip(used, vgf.inputs, strict=True)]
+    pairs += [(f"output {at}", arguments[input_count + at], port) for at, port in enumerate(vgf.outputs)]
+    for name, value, port in pairs:
+        details, wanted = method.graph.details(value), port.type
+        passed = TensorType(value.type.dtype, in_memory_order(value.type.shape, details.dim_order))
+        if any(each.dtype.startswith("unknown") or each.dtype in _PASSED_AS_BYTES for each in (passed, wanted)):
+            yield "not-checked.value", f"{name} cannot be compared: it is {passed} in the call and {wanted} in the VGF"
+        elif _stored_type(passed) != _stored_type(wanted) or not _same_layout(passed.shape, wanted.shape):
+            order = " (in memory order)" if details.dim_order else ""
+            yield _RULE, f"{name} is {passed} in the call{order}, but {wanted} in its VGF"
+        elif _exceeds(wanted.shape, bound := in_memory_order(details.max_shape, details.dim_order)):
+            yield _RULE, f"{name} is at most {shape_text(bound)} in the call, but {wanted} in its VGF"
+
+
+def _stored_type(tensor_type: TensorType) -> str:
+    """TOSA's integers have no sign of their own."""
+    return signless(_STORED_AS.get(tensor_type.dtype, tensor_type.dtype))
+
+
+def _same_layout(passed: Shape | None, wanted: Shape | None) -> bool:
+    """A dimension of 1 moves no element. SPIR-V has no rank 0, for one, and writes it as `[1]`."""
+    if passed is None or wanted is None or shapes_agree(passed, wanted):
+        return True
+    return shapes_agree(*(tuple(size for size in shape if size != 1) for shape in (passed, wanted)))
+
+
+def _exceeds(wanted: Shape | None, bound: Shape | None) -> bool:
+    """Whether the VGF fixes a size that a dynamic tensor can never reach."""
+    if wanted is None or bound is None or len(wanted) != len(bound):
+        return False
+    return any(size is not None and most is not None and size > most for size, most in zip(wanted, bound, strict=True))

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from vgf_adapter.ir import Graph, Operator, Port, Resource, Segment, Value
 from vgf_adapter.ir.walk import walk
-from vgf_adapter.transforms.tosa_terms.graphs import in_tosa_terms
+from vgf_adapter.transforms.tosa_terms import in_tosa_terms
 
 _ADDED_LOOPS = 2
 """They allow 10,000 ** 3 turns, which no machine makes within the longest time limit."""

@@ -13,7 +13,7 @@ from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Graph, Method, Operator, TensorType, Value
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import is_float
-from vgf_adapter.transforms.tosa_terms.graphs import in_tosa_terms
+from vgf_adapter.transforms.tosa_terms import in_tosa_terms
 
 
 def is_runnable(call: Operator) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from vgf_adapter.conformance.findings import Finding, finding
-from vgf_adapter.conformance.places import with_modules
+from vgf_adapter.conformance.gate import with_modules
 from vgf_adapter.execution.entry import Entry, InterfaceTensor
 from vgf_adapter.execution.expectations import compare_output
 from vgf_adapter.execution.given_arrays import GivenArray

@@ -22,8 +22,7 @@ from vgf_adapter.execution.tensors import Tensor, Workspace
 from vgf_adapter.execution.variables import Variables
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.walk import walk
-from vgf_adapter.transforms.tosa_terms.graphs import UnwritableError, in_tosa_terms
-from vgf_adapter.transforms.tosa_terms.models import declares_draft
+from vgf_adapter.transforms.tosa_terms import UnwritableError, declares_draft, in_tosa_terms
 
 Progress = Callable[[float], None]
 """Is told the share of the work that is done, from 0 to 1."""

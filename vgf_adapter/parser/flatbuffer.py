@@ -11,7 +11,7 @@ from typing import Any
 
 from vgf_adapter.errors import ReadError
 from vgf_adapter.ir.stored import StoredBytes
-from vgf_adapter.parser.large_file import FileRange, LargeFile
+from vgf_adapter.parser.source import FileRange, LargeFile
 from vgf_adapter.support import limits
 
 _U32 = struct.Struct("<I").unpack_from

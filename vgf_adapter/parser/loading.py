@@ -15,7 +15,7 @@ from vgf_adapter.parser.source import STANDARD_INPUT, Source, open_source
 from vgf_adapter.support.limits import Budget
 
 if TYPE_CHECKING:
-    from vgf_adapter.spirv.graphs import GraphLifter
+    from vgf_adapter.spirv.lifting import GraphLifter
 
 Decoder = Literal["native", "tools"]
 DECODER_VARIABLE = "VGF_ADAPTER_DECODER"
@@ -55,11 +55,11 @@ def _read_format(name: str, source: Source, decoder: Decoder) -> Model:
     if found == "vgf":
         return _read_vgf(decoder, name, file)
     if found == "tosa":
-        from vgf_adapter.parser.tosa.reader import read_tosa
+        from vgf_adapter.parser.tosa.regions import read_tosa
 
         return read_tosa(name, file)
     if found == "pte":
-        from vgf_adapter.parser.pte.reader import read_pte
+        from vgf_adapter.parser.pte.program import read_pte
 
         return read_pte(name, file, partial(_read_vgf, decoder), source.path)
     if found == "spirv":
@@ -84,9 +84,9 @@ def _read_vgf(decoder: Decoder, name: str, file: Buffer) -> Model:
 
 def _lifter(decoder: Decoder) -> GraphLifter:
     if decoder == "native":
-        from vgf_adapter.spirv.graphs import lift_graph
+        from vgf_adapter.spirv.lifting import lift_graph
 
         return lift_graph
-    from vgf_adapter.parser.vendor_decoder.mlir_graphs import lift_with_tools
+    from vgf_adapter.parser.vendor_decoder.spirv_dialect import lift_with_tools
 
     return lift_with_tools

@@ -10,9 +10,8 @@ from vgf_adapter.ir import Constant, ModelWarning, TensorType, Value, WarningCod
 from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.ir.elements import stored_bits
 from vgf_adapter.ir.types import UNKNOWN_TYPE
-from vgf_adapter.spirv import grammar, specialization
-from vgf_adapter.spirv.grammar import OPCODES
-from vgf_adapter.spirv.instructions import Instruction
+from vgf_adapter.spirv import instructions, module
+from vgf_adapter.spirv.instructions import OPCODES, Instruction
 from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.support import limits
 
@@ -114,7 +113,7 @@ class Declarations:
         type_id, width, *encoding = instruction.operands
         dtype = _IEEE_FLOATS.get(width, f"unknown({width}-bit float)")
         if encoding:
-            name = grammar.operand_kind("FPEncoding")["enumerants"].get(str(encoding[0]), encoding)[0]
+            name = instructions.operand_kind("FPEncoding")["enumerants"].get(str(encoding[0]), encoding)[0]
             dtype = _ENCODED_FLOATS.get((width, name), f"unknown({width}-bit float, encoding {name})")
         self._declare_type(type_id, dtype)
 
@@ -194,21 +193,21 @@ class Declarations:
         self._declare_constant(instruction, bytes(_element_size(self.type(instruction.operands[0]))), splat=True)
 
     def _constant_unknown(self, instruction: Instruction) -> None:
-        result, name = instruction.operands[1], grammar.instruction_name(instruction.opcode)
+        result, name = instruction.operands[1], instructions.instruction_name(instruction.opcode)
         self._warn(result, "unknown-value", f"%{result} is an {name} whose value we cannot tell")
         self._declare_constant(instruction, None)
 
     def _specialization_constant(self, instruction: Instruction) -> None:
         """Reads the default, as the instruction's plain twin would, and says that it is only a default."""
-        name, result = grammar.instruction_name(instruction.opcode), instruction.operands[1]
+        name, result = instructions.instruction_name(instruction.opcode), instruction.operands[1]
         _SPECIALIZATION_DEFAULTS[name](self, instruction)
         if spec_id := self._module.decoration(result, "SpecId"):
-            self._warn(result, "specialization", specialization.remark(self._constants[result], spec_id[0]))
+            self._warn(result, "specialization", module.remark(self._constants[result], spec_id[0]))
 
     def _specialization_expression(self, instruction: Instruction) -> None:
         type_id, result, opcode, *operand_ids = instruction.operands
         size = _element_size(self.type(type_id))
-        value = specialization.evaluate(opcode, list(map(self.integer, operand_ids)), 8 * size)
+        value = module.evaluate(opcode, list(map(self.integer, operand_ids)), 8 * size)
         self._inherit_warnings(result, operand_ids)
         if value is None or self.type(type_id).shape != ():
             self._constant_unknown(instruction)

@@ -1,18 +1,28 @@
-"""Sorts a module's instructions into the parts that the later steps look up."""
+"""Sorts a module's instructions into the parts that the later steps look up, and checks its ids."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
 
 from vgf_adapter.errors import ReadError
-from vgf_adapter.ir import SourceLocation
-from vgf_adapter.spirv import grammar
-from vgf_adapter.spirv.grammar import OPCODES
-from vgf_adapter.spirv.ids import IdRegister
-from vgf_adapter.spirv.instructions import CONSTANT_RUN, Instruction, decode, literal_name, literal_string, read_words
+from vgf_adapter.ir import ModelWarning, SourceLocation, Value
+from vgf_adapter.ir.text import preview_text
+from vgf_adapter.spirv import instructions
+from vgf_adapter.spirv.instructions import (
+    CONSTANT_RUN,
+    OPCODES,
+    Instruction,
+    OperandReader,
+    decode,
+    literal_name,
+    literal_string,
+    read_words,
+)
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import OBJECT_COST, Budget
 
@@ -82,7 +92,7 @@ class SpirvModule:
 
     def decoration(self, target: int, name: str) -> Sequence[int] | None:
         """The decoration's operands, or None if the target does not have it."""
-        return self._decorations.get((target, grammar.enumerant("Decoration", name)))
+        return self._decorations.get((target, instructions.enumerant("Decoration", name)))
 
     def descriptor(self, variable: int) -> tuple[int, int] | None:
         """A variable's (set, binding)."""
@@ -202,7 +212,7 @@ class SpirvModule:
         self._ids.used.add(operands[0])
         self._ids.defined.append(operands[1])
         self._ids.used.update(operands[4:])
-        signature = grammar.extended_signature(self.imports[operands[2]], operands[3])
+        signature = instructions.extended_signature(self.imports[operands[2]], operands[3])
         if signature and signature[0] == "DebugOperation" and len(operands) > 5:
             name = operands[5]
             if name not in self._parsed_locations:
@@ -224,3 +234,100 @@ class SpirvModule:
                 unended = instruction
         if unended:
             raise ReadError("the module is cut short: this function has no OpFunctionEnd", offset=unended.offset)
+
+
+_COMPOSITE = instructions.OPCODES["OpConstantComposite"]
+_IDS_NAMED = 5
+
+
+class IdRegister:
+    """The ids that a module's instructions define and use."""
+
+    def __init__(self, imports: Mapping[int, str]) -> None:
+        self.defined: list[int] = []
+        self.used: set[int] = set()
+        self._perhaps_defined: set[int] = set()
+        self._reader = OperandReader(imports)
+
+    def add(self, instruction: Instruction) -> None:
+        """Notes the ids of one instruction."""
+        opcode, _, words = instruction
+        if opcode == _COMPOSITE:
+            # Its thousands of parts are too many to look up in the grammar one by one.
+            self.used.add(words[0])
+            self.defined.append(words[1])
+            self.used.update(words[2:])
+        elif instructions.signature(opcode) is None:
+            # If an unknown instruction has a result, it is its first or its second word.
+            self._perhaps_defined.update(words[:2])
+        else:
+            for operand in self._reader.read(instruction):
+                if operand.kind == "IdResult":
+                    self.defined.append(words[operand.start])
+                elif operand.is_id:
+                    self.used.add(words[operand.start])
+
+    def warnings(self) -> list[ModelWarning]:
+        """What is wrong with the ids, once every instruction has been added."""
+        warnings, defined = [], set(self.defined)
+        if undefined := self.used - defined - self._perhaps_defined:
+            warnings.append(ModelWarning("value-undefined", f"the module uses but never defines {_listed(undefined)}"))
+        if len(defined) < len(self.defined):
+            repeated = [result for result, count in Counter(self.defined).items() if count > 1]
+            warnings.append(ModelWarning("value-redefined", f"the module defines {_listed(repeated)} more than once"))
+        return warnings
+
+
+def _listed(ids: Iterable[int]) -> str:
+    ordered = sorted(ids)
+    text = ", ".join(f"%{each}" for each in ordered[:_IDS_NAMED])
+    return text if len(ordered) <= _IDS_NAMED else f"{text} and {len(ordered) - _IDS_NAMED} other ids"
+
+
+_DEFAULTS_SHOWN = 8
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "OpIAdd": operator.add,
+    "OpISub": operator.sub,
+    "OpIMul": operator.mul,
+    "OpBitwiseAnd": operator.and_,
+    "OpBitwiseOr": operator.or_,
+    "OpBitwiseXor": operator.xor,
+}
+_DIVISIONS: dict[str, Callable[[int, int], int]] = {"OpUDiv": operator.floordiv, "OpUMod": operator.mod}
+_SHIFTS: dict[str, Callable[[int, int], int]] = {
+    "OpShiftLeftLogical": operator.lshift,
+    "OpShiftRightLogical": operator.rshift,
+}
+# Where no operand is negative, as with extents, each of these does what an unsigned instruction does.
+_UNSIGNED_TWINS = {
+    "OpSDiv": "OpUDiv",
+    "OpSMod": "OpUMod",
+    "OpSRem": "OpUMod",
+    "OpShiftRightArithmetic": "OpShiftRightLogical",
+}
+
+
+def evaluate(opcode: int, operands: Sequence[int | None], bits: int) -> int | None:
+    """The result of an OpSpecConstantOp on two integers, taken as unsigned. None if we cannot tell it."""
+    if len(operands) != 2 or operands[0] is None or operands[1] is None:
+        return None
+    name, left, right = instructions.instruction_name(opcode), operands[0], operands[1]
+    if 2 * max(left, right) < 1 << bits:
+        name = _UNSIGNED_TWINS.get(name, name)
+    if name in _ARITHMETIC:
+        result = _ARITHMETIC[name](left, right)
+    elif name in _DIVISIONS and right != 0:
+        result = _DIVISIONS[name](left, right)
+    elif name in _SHIFTS and right < bits:
+        result = _SHIFTS[name](left, right)
+    else:
+        return None
+    return result % (1 << bits)
+
+
+def remark(value: Value, spec_id: int) -> str:
+    """What a user of the constant is told."""
+    default = preview_text(value.constant, _DEFAULTS_SHOWN) if value.constant else "unknown"
+    if value.type.shape == ():
+        default = default.strip("[]")
+    return f"{value.name} is specialization constant {spec_id}, which is shown and checked at its default, {default}"

@@ -13,9 +13,8 @@ from tempfile import TemporaryDirectory
 
 from vgf_adapter.errors import ToolError, WriteError
 from vgf_adapter.support.processes import run_program
-from vgf_adapter.vendor_tools.catalogue import WHEEL_PYTHON, Tool, Wheel
+from vgf_adapter.vendor_tools.catalogue import WHEEL_PYTHON, Tool, Wheel, this_system, why_unsupported
 from vgf_adapter.vendor_tools.lookup import bundled_binary, require_starts
-from vgf_adapter.vendor_tools.systems import this_system, why_unsupported
 
 _DOWNLOAD_SECONDS = 1800
 _STAGING = ".staging-"

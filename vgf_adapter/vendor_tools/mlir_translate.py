@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import struct
 
-from vgf_adapter.spirv.grammar import OPCODES
-from vgf_adapter.spirv.instructions import HEADER_WORDS, Instruction, decode, literal_string
+from vgf_adapter.spirv.instructions import HEADER_WORDS, OPCODES, Instruction, decode, literal_string
 from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE
 from vgf_adapter.vendor_tools.lookup import find, run_to_file, workspace

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from tests.helpers.exercises.invariants import assert_readable, strict_json
 from vgf_adapter.conformance.gate import Gate
-from vgf_adapter.export.reports.check import Checked, check_document, check_json
+from vgf_adapter.export.reports.check_report import Checked, check_document, check_json
 from vgf_adapter.export.reports.junit import check_junit
 from vgf_adapter.export.reports.sarif import check_sarif
 

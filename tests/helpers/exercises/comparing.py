@@ -5,7 +5,7 @@ from vgf_adapter.api.comparing import compare, diff
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.builder.diff_panes import Panes
 from vgf_adapter.builder.host_json import HostJson
-from vgf_adapter.export.reports.diff import diff_document, diff_json
+from vgf_adapter.export.reports.diff_report import diff_document, diff_json
 
 
 def exercise_comparing(model, reference):

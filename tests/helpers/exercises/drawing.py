@@ -3,12 +3,12 @@
 import json
 
 from tests.helpers.exercises.invariants import assert_clean, assert_drawable
-from vgf_adapter.builder.graphs import draw_model
+from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.heat_maps import preloaded_heat_maps
-from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.export.graph_json import graph_json
-from vgf_adapter.export.pictures.dot import dot_text, picture_text
+from vgf_adapter.export.pictures.graphviz import dot_text, picture_text
 from vgf_adapter.export.pictures.outline import outline
 
 VIEWS = (ViewOptions("blocks", "inline"), ViewOptions("source", "nodes", statistics="all", interactive=True))

@@ -7,9 +7,9 @@ from vgf_adapter.execution.entry import find_entry
 from vgf_adapter.execution.keeping import kept_tensors
 from vgf_adapter.execution.obstacles import require_runnable
 from vgf_adapter.execution.stages import stage_ranges
-from vgf_adapter.export.tosa.files import tosa_files
 from vgf_adapter.parser.loading import read_model
 from vgf_adapter.parser.source import unpacked
+from vgf_adapter.writer.tosa_files import tosa_files
 
 LARGEST_EXPORT = 1 << 20
 

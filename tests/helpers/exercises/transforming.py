@@ -6,7 +6,7 @@ from vgf_adapter.api.slicing import sliced
 from vgf_adapter.errors import UsageError
 from vgf_adapter.transforms.open_sizes import has_open_sizes
 from vgf_adapter.transforms.shapes import bind_input_shapes, infer_shapes
-from vgf_adapter.transforms.shapes.interface import model_inputs
+from vgf_adapter.transforms.shapes.inputs import model_inputs
 
 
 def exercise_transforming(model):

@@ -5,8 +5,8 @@ from itertools import islice
 
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.export.extraction import extract_parts
-from vgf_adapter.export.mlir import mlir_chunks
-from vgf_adapter.export.tosa.files import tosa_files
+from vgf_adapter.writer.mlir import mlir_chunks
+from vgf_adapter.writer.tosa_files import tosa_files
 
 FIRST_CHUNKS = 200
 """One splat can stand for gigabytes, which a writer rightly goes on to write."""

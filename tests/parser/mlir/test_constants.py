@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import vgf_adapter
 from tests.helpers.graphs import codes
 from tests.helpers.mlir import constant_function, function, parsed
-from vgf_adapter.parser.mlir import literals
+from vgf_adapter.parser.mlir import constant_values
 
 
 def constant(values, tensor_type, after=""):
@@ -174,7 +174,7 @@ def test_values_that_cannot_be_had_cost_only_their_constant(values, code, messag
 )
 @given(value=st.floats(width=32, allow_nan=False) | st.floats(-500, 500, width=16))
 def test_narrow_floats_round_as_in_ml_dtypes(dtype, oracle, value):
-    assert literals.encode([repr(value)], dtype) == np.float32(value).astype(oracle).tobytes()
+    assert constant_values.encode([repr(value)], dtype) == np.float32(value).astype(oracle).tobytes()
 
 
 def test_a_nan_keeps_its_bits():

@@ -7,7 +7,7 @@ import pytest
 import vgf_adapter
 from tests.helpers.mlir import PAIR, constant_function, function, parsed, unary
 from vgf_adapter import LimitError, ReadError
-from vgf_adapter.transforms.tosa_terms.models import losses
+from vgf_adapter.transforms.tosa_terms import losses
 
 TWO_FAULTS = function(
     f"%a = tosa.reverse %x {{axis = 1 : i32}} : ({PAIR}) -> {PAIR}",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import NamedTuple, cast
 
-from vgf_adapter.analysis.advice.values import integer_range, only_value
+from vgf_adapter.analysis.advice.dataflow import integer_range, only_value
 from vgf_adapter.ir import Constant, Operator, Value
 
 CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")

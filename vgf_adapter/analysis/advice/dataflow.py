@@ -1,10 +1,13 @@
-"""What the rules need to know of a graph: which operators matter, who reads them, and what they depend on."""
+"""What the rules need to know of a graph: which operators matter, who reads them, and the patterns among them."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
-from vgf_adapter.ir import Graph, Operator, Use, Value
+from vgf_adapter.ir import Constant, Graph, Operator, Use, Value
+from vgf_adapter.ir.constant import stored_values
+from vgf_adapter.ir.elements import Element
+from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.tosa import specification
 
 _OPAQUE_GROUPS = ("custom", "control-flow", "variable")
@@ -96,3 +99,82 @@ def _is_plain_tosa(operator: Operator) -> bool:
     if info is None or info.group in _OPAQUE_GROUPS or len(operator.outputs) != len(info.outputs):
         return False
     return bool(operator.inputs) if operator.name == "CONCAT" else len(operator.inputs) == len(info.inputs)
+
+
+class Pattern:
+    """Operators with one of some names, for which `where` holds.
+
+    Only one that is understood and working matches. So it has the operands that the specification lists, and
+    an operator that is unused or reads only constants gets no other advice than that.
+    """
+
+    def __init__(self, *names: str, where: Callable[[Operator], object] = bool) -> None:
+        self._names = frozenset(names)
+        self._where = where
+
+    def matches(self, flow: Dataflow, operator: Operator | None) -> bool:
+        """Whether one operator fits."""
+        if operator is None or operator.name not in self._names or operator not in flow.understood:
+            return False
+        return operator in flow.needed and operator not in flow.from_constants and bool(self._where(operator))
+
+    def find(self, flow: Dataflow) -> list[Operator]:
+        """Each operator that fits, in program order."""
+        return [operator for operator in flow.working if self.matches(flow, operator)]
+
+    def find_groups(self, flow: Dataflow) -> list[list[Operator]]:
+        """Each largest connected group of operators that fit."""
+        return connected_groups(self.find(flow))
+
+    def find_feeding_only(self, flow: Dataflow, reader: Pattern) -> Iterator[tuple[Operator, Operator]]:
+        """Each operator that fits and whose result has one use, as the first input of one that fits `reader`."""
+        for operator in self.find(flow):
+            uses = flow.uses(operator.outputs[0])
+            is_only_use = len(uses) == 1 and uses[0].position == 0 and not flow.is_stored(operator.outputs[0])
+            if is_only_use and reader.matches(flow, uses[0].operator):
+                yield operator, uses[0].operator
+
+
+_FIRST_LOOK = 16
+
+
+def integer_range(dtype: str) -> tuple[int, int] | None:
+    """The least and the greatest value of an integer type, as operators other than RESCALE read it."""
+    if dtype not in ELEMENT_BITS or not signless(dtype).startswith("int"):
+        return None
+    half = 1 << (ELEMENT_BITS[dtype] - 1)
+    return -half, half - 1
+
+
+def only_value(value: Value | None) -> Element | None:
+    """The value of a constant with one element, such as a zero point. None for any other tensor."""
+    elements = value.constant.head(2) if value is not None and value.constant is not None else None
+    return elements[0] if elements is not None and len(elements) == 1 else None
+
+
+def zero_points_agree(first: Value | None, second: Value | None) -> bool:
+    """Whether both are known, and are equal."""
+    value = only_value(first)
+    return value is not None and value == only_value(second)
+
+
+class UniformValues:
+    """Finds constants whose elements are all equal. Each is read once at most, and only as far as need be."""
+
+    def __init__(self) -> None:
+        self._found: dict[Constant, Element | None] = {}
+
+    def of(self, value: Value) -> Element | None:
+        """The value of every element, or None if they differ or are not known."""
+        if value.constant is None:
+            return None
+        if value.constant not in self._found:
+            self._found[value.constant] = _uniform_value(value.constant)
+        return self._found[value.constant]
+
+
+def _uniform_value(constant: Constant) -> Element | None:
+    first = constant.head(_FIRST_LOOK)
+    if not first or len(set(first)) > 1:
+        return None
+    return first[0] if all(run.count(first[0]) == len(run) for run in stored_values(constant)) else None

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from vgf_adapter.analysis.advice.convolution import CONVOLUTIONS
-from vgf_adapter.analysis.advice.dataflow import Dataflow, connected_groups
-from vgf_adapter.analysis.advice.patterns import Pattern
+from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern, connected_groups
 from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.analysis.cost.figures import total
 from vgf_adapter.analysis.cost.macs import operator_macs

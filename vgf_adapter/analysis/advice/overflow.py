@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from vgf_adapter.analysis.advice.convolution import CONVOLUTIONS, Convolution, read_convolution
-from vgf_adapter.analysis.advice.dataflow import Dataflow
-from vgf_adapter.analysis.advice.patterns import Pattern
+from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern
 from vgf_adapter.analysis.advice.piece import Advice, written_bytes
 from vgf_adapter.ir import Constant, Operator
 from vgf_adapter.ir.constant import stored_values

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from vgf_adapter.analysis.advice.constant_expressions import constant_expressions
 from vgf_adapter.analysis.advice.converter import not_in_vgf
 from vgf_adapter.analysis.advice.cpu_fallback import cpu_fallbacks
 from vgf_adapter.analysis.advice.dataflow import Dataflow
 from vgf_adapter.analysis.advice.duplicates import duplicate_constants
 from vgf_adapter.analysis.advice.float_regions import float_regions, quantised_graphs
-from vgf_adapter.analysis.advice.no_ops import no_ops
+from vgf_adapter.analysis.advice.needless_work import (
+    constant_expressions,
+    no_ops,
+    rescale_chains,
+    unused_inputs,
+    unused_results,
+)
 from vgf_adapter.analysis.advice.overflow import overflows
 from vgf_adapter.analysis.advice.piece import Advice
-from vgf_adapter.analysis.advice.rescales import rescale_chains
 from vgf_adapter.analysis.advice.transposes import needless_transposes
-from vgf_adapter.analysis.advice.unused import unused_inputs, unused_results
 from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.ir import Graph, Model
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from vgf_adapter.analysis.advice.dataflow import Dataflow
-from vgf_adapter.analysis.advice.patterns import Pattern
+from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern
 from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.ir import Operator
 from vgf_adapter.support.units import listed

@@ -7,11 +7,16 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal
 
-from vgf_adapter.analysis.diff.content import blob
-from vgf_adapter.analysis.diff.fields import Difference, FieldComparer, settings_differences
+from vgf_adapter.analysis.diff.common_form import blob
+from vgf_adapter.analysis.diff.differences import (
+    ComparedNames,
+    Difference,
+    FieldComparer,
+    PortComparer,
+    settings_differences,
+)
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
-from vgf_adapter.analysis.diff.ports import ComparedNames, PortComparer
 from vgf_adapter.analysis.diff.result import (
     FieldChange,
     NodePair,
@@ -26,7 +31,7 @@ from vgf_adapter.ir import Graph, Method, Model, Operator
 from vgf_adapter.ir.text import location_text
 
 if TYPE_CHECKING:
-    from vgf_adapter.analysis.diff.values import ValueMeter
+    from vgf_adapter.analysis.diff.changed_values import ValueMeter
 
 _Typed = Literal["result", "weights"]
 
@@ -95,7 +100,7 @@ class Changes:
     @cached_property
     def _meter(self) -> ValueMeter:
         # It needs numpy, which takes longer to import than two equal models take to compare.
-        from vgf_adapter.analysis.diff.values import ValueMeter
+        from vgf_adapter.analysis.diff.changed_values import ValueMeter
 
         return ValueMeter(self._pairing.form)
 

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.analysis.diff.common_form import CommonForm, alias_as_reshape
-from vgf_adapter.analysis.diff.content import Blob
+from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, alias_as_reshape
 from vgf_adapter.analysis.diff.settings import (
     Settings,
     call_settings,

@@ -9,10 +9,9 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 
-from vgf_adapter.analysis.diff.common_form import CommonForm
-from vgf_adapter.analysis.diff.content import Blob, blob
+from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, blob
 from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
-from vgf_adapter.transforms.tosa_terms.custom import SHADER_DOMAIN, call_attributes, shader_attributes
+from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN, call_attributes, shader_attributes
 
 Setting = AttributeValue | Blob
 Settings = Mapping[str, Setting]

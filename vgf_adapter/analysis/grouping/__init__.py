@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from vgf_adapter.analysis.grouping.blocks import block_layers
-from vgf_adapter.analysis.grouping.modules import operator_modules
-from vgf_adapter.analysis.grouping.source import has_source_layers, source_layers
+from vgf_adapter.analysis.grouping.modules import has_source_layers, operator_modules, source_layers
 from vgf_adapter.ir import Graph, Operator
 
 Grouping = Literal["auto", "source", "blocks", "none"]

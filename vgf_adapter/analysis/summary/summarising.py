@@ -9,6 +9,7 @@ from dataclasses import fields
 
 from vgf_adapter.analysis.cost import EntryCost, ModelCost
 from vgf_adapter.analysis.cost.totals import tensor_bytes
+from vgf_adapter.analysis.summary.by_module import Modules
 from vgf_adapter.analysis.summary.fields import (
     CallSummary,
     DelegateSummary,
@@ -26,7 +27,6 @@ from vgf_adapter.analysis.summary.fields import (
     TensorSummary,
     WeightSummary,
 )
-from vgf_adapter.analysis.summary.modules import Modules
 from vgf_adapter.ir import Graph, Model, Operator, Parameter, Segment, Value
 from vgf_adapter.ir.text import fixed_value_text, format_text, location_text
 from vgf_adapter.ir.walk import operators_of
@@ -205,6 +205,6 @@ def _segment(graph: Graph, segment: Segment, cost: ModelCost) -> SegmentSummary:
 
 def _weights(model: Model, modules: Modules) -> tuple[WeightSummary, ...]:
     # Importing numpy takes longer than summarising most models.
-    from vgf_adapter.analysis.summary.weights import weight_summaries
+    from vgf_adapter.analysis.summary.weight_list import weight_summaries
 
     return weight_summaries(model, modules)

@@ -9,7 +9,7 @@ from vgf_adapter.api.batch.guard import one_file
 from vgf_adapter.api.outputs import refuse_foreign, refuse_model
 from vgf_adapter.api.rendering import Rendered, Settings, prepare, render
 from vgf_adapter.errors import UsageError, VgfAdapterError
-from vgf_adapter.export.outcome import Outcome, summarise
+from vgf_adapter.export.reports.convert_report import Outcome, summarise
 from vgf_adapter.support.files import STANDARD_OUTPUT, compressed, open_descriptor, refuse_inputs, write_whole
 
 

@@ -14,7 +14,7 @@ from vgf_adapter.api.outputs import is_replaceable, refuse_model
 from vgf_adapter.api.rendering import Settings
 from vgf_adapter.errors import UsageError, WriteError
 from vgf_adapter.export.formats import format_of
-from vgf_adapter.export.outcome import Outcome
+from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.files import STANDARD_OUTPUT, file_identity, refuse_inputs
 

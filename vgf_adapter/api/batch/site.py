@@ -8,9 +8,9 @@ from pathlib import Path
 
 from vgf_adapter.api.outputs import foreign_file_error, is_replaceable
 from vgf_adapter.export.html.index import index_page, linked_pages
-from vgf_adapter.export.marks import is_our_index
-from vgf_adapter.export.outcome import Outcome
+from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.support.files import file_identity, write_error, write_whole
+from vgf_adapter.support.marks import is_our_index
 
 
 class Site:

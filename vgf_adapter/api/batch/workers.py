@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from vgf_adapter.api.batch.conversion import Job, convert_file
 from vgf_adapter.api.rendering import Settings
 from vgf_adapter.errors import VgfAdapterError
-from vgf_adapter.export.outcome import Outcome
+from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.collector import free_finished_models
 from vgf_adapter.support.files import remove_partial_files

@@ -17,8 +17,8 @@ from vgf_adapter.builder.overlay import Overlay
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.export.html.assets import host_assets, notices
 from vgf_adapter.export.html.markup import packaged_text, report_html, text
-from vgf_adapter.export.marks import HTML_MARK
 from vgf_adapter.export.reports.document import Block, Heading, Table
+from vgf_adapter.support.marks import HTML_MARK
 
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; worker-src blob:;"

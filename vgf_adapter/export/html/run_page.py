@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from vgf_adapter.builder.graphs import draw_model
-from vgf_adapter.builder.options import ViewOptions
+from vgf_adapter.builder.drawing import ViewOptions
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.execution.result import RunResult, TensorResult
 from vgf_adapter.export.html.page import model_page
-from vgf_adapter.export.reports.run import run_document
+from vgf_adapter.export.reports.run_report import run_document
 from vgf_adapter.ir import Model
 
 

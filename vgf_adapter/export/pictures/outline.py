@@ -1,16 +1,23 @@
-"""What a picture shows of a graph at some depth: boxes, the open layers around them, and arrows."""
+"""What a picture shows of a graph at some depth: its boxes, what is written in them, and how they are filled."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vgf_adapter.analysis.grouping import LayerPath
+from vgf_adapter.analysis.grouping.blocks import kernel_size
 from vgf_adapter.analysis.grouping.splitting import split_crowded_layers
+from vgf_adapter.builder import palette
 from vgf_adapter.builder.drawing import DrawnGraph, Node
-from vgf_adapter.ir import TensorType
+from vgf_adapter.builder.overlay import Figure, Overlay, combined, figure_colours, figure_text, painted
+from vgf_adapter.builder.palette import Style
+from vgf_adapter.conformance.facts import ModelFacts
+from vgf_adapter.ir import Operator, TensorType
+from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.units import bytes_text, count_text, listed, plural, share_text
 
 
 @dataclass(slots=True, eq=False)
@@ -113,3 +120,102 @@ def _ranks(boxes: list[Box], arrows: list[Arrow]) -> dict[Box, int]:
     for box in boxes:
         ranks[box] = 1 + max((ranks[source] for source in sources[box] if source in ranks), default=-1)
     return ranks
+
+
+_MAX_TITLE = 72
+_MOST_WINDOWS = 3
+_PLAIN = Style("#ffffff", "#5f6368")
+_CLOSED_LAYER = Style("#e8eaed", "#3c4043")
+
+
+def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[Overlay], with_types: bool) -> list[str]:
+    """The lines of a box. The first is its title."""
+    if box.layer_name is not None:
+        lines = [shortened(box.layer_name, _MAX_TITLE), _cost_line(box, graph, facts)]
+        windows = [_window(operator) for operator in _operators(box) if kernel_size(operator)]
+        if 0 < len(windows) <= _MOST_WINDOWS:
+            lines.append("; ".join(windows))
+    else:
+        node = box.nodes[0]
+        window = _window(node.operator) if node.operator and node.operator.call is None else ""
+        lines = [f"{node.label} {window}".strip(), *(shortened(line, _MAX_TITLE) for line in node.details)]
+    lines += [shortened(f"{heading}: {words}", _MAX_TITLE) for heading, words in box.remarks]
+    lines += _overlay_lines(box, graph, overlays)
+    types = list(box.leaving) or (box.nodes[0].output_types if box.layer_name is None else [])
+    if with_types and types:
+        lines.append(listed([str(tensor_type) for tensor_type in types], 2))
+    return lines
+
+
+def box_styles(outline: Outline, facts: ModelFacts, overlays: Sequence[Overlay]) -> dict[Box, Style]:
+    """The first overlay gives the fills. Without one, the more MACs a closed layer has, the deeper its colour."""
+    graph = outline.graph
+    on_cpu = {operator for operator in graph.graph.operators if operator.falls_back}
+    styles = {box: _own_style(box, on_cpu) for box in outline.boxes}
+    figures: dict[Box, Figure] = {}
+    if overlays:
+        overlay = overlays[0]
+        for box in outline.boxes:
+            if inside := _figures(box, graph, overlay):
+                figures[box] = combined(overlay, inside)
+    else:
+        overlay = Overlay("MACs", {}, colours=palette.MACS_SCALE)
+        for box in outline.boxes:
+            if styles[box] == _CLOSED_LAYER and (macs := facts.cost.of(_operators(box)).macs):
+                figures[box] = macs
+    for box, colour in figure_colours(overlay, figures).items():
+        styles[box] = painted(styles[box], colour)
+    return styles
+
+
+def _own_style(box: Box, on_cpu: set[Operator]) -> Style:
+    """A closed layer shows an error, or work on the CPU, that it hides."""
+    if box.layer_name is None:
+        return box.nodes[0].style or _PLAIN
+    if any(finding.severity == "error" for node in box.nodes for finding in node.findings):
+        return palette.ERROR
+    return _CLOSED_LAYER if on_cpu.isdisjoint(_operators(box)) else palette.CPU_WORK
+
+
+def _figures(box: Box, graph: DrawnGraph, overlay: Overlay) -> list[Figure]:
+    by_node = overlay.figures.get(graph.id, {})
+    return [by_node[node.id] for node in box.nodes if node.id in by_node]
+
+
+def _overlay_lines(box: Box, graph: DrawnGraph, overlays: Sequence[Overlay]) -> Iterator[str]:
+    """Of figures that cannot be added up, a closed layer shows only the one that colours it."""
+    for overlay in overlays:
+        inside = _figures(box, graph, overlay)
+        has_own_figure = overlay.additive or box.layer_name is None
+        if inside and (has_own_figure or overlay is overlays[0]):
+            is_same_throughout = len(inside) >= len(_operators(box)) and len(set(inside)) == 1
+            qualifier = "" if has_own_figure or is_same_throughout else " (greatest inside)"
+            yield f"{overlay.name}: {figure_text(combined(overlay, inside))}{qualifier}"
+
+
+def _operators(box: Box) -> list[Operator]:
+    return [node.operator for node in box.nodes if node.operator is not None]
+
+
+def _window(operator: Operator) -> str:
+    """Such as `3x3, stride 2`, for a convolution or a pool."""
+    kernel = kernel_size(operator) or operator.attributes.get("kernel")
+    stride = operator.attributes.get("stride")
+    parts = []
+    if isinstance(kernel, tuple) and kernel:
+        parts.append("x".join(map(str, kernel[:3])))
+    if isinstance(stride, tuple) and stride:
+        parts.append("stride " + "x".join(map(str, stride[:1] if len(set(stride)) == 1 else stride[:3])))
+    return ", ".join(parts)
+
+
+def _cost_line(box: Box, graph: DrawnGraph, facts: ModelFacts) -> str:
+    cost = facts.cost.of(_operators(box))
+    parts = [plural(len(_operators(box)), "call" if graph.graph.is_method else "operator")]
+    if cost.macs != 0:
+        # A program has no one total: each method has its own, and several may call one delegate.
+        share = "" if facts.model.methods else share_text(cost.macs, facts.cost.total.macs)
+        parts.append(f"{count_text(cost.macs)} MACs" + (f" ({share})" if share else ""))
+    if cost.constant_bytes != 0 and not graph.graph.is_method:
+        parts.append(f"{bytes_text(cost.constant_bytes)} of constants")
+    return ", ".join(parts)

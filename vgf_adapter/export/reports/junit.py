@@ -6,8 +6,7 @@ from collections import Counter
 from xml.etree import ElementTree
 
 from vgf_adapter.conformance.findings import Finding
-from vgf_adapter.export.reports.causes import finding_line, place
-from vgf_adapter.export.reports.check import Checked
+from vgf_adapter.export.reports.check_report import Checked, finding_line, place
 from vgf_adapter.support.escaping import XML_HASH, printable, shortened, without_log_commands
 from vgf_adapter.support.units import plural
 

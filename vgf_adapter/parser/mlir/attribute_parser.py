@@ -6,9 +6,8 @@ import re
 import sys
 from typing import Literal, cast
 
-from vgf_adapter.parser.mlir.scanner import STRING, Scanner, token
+from vgf_adapter.parser.mlir.scanner import STRING, Scanner, Text, token
 from vgf_adapter.parser.mlir.syntax import Attribute, Elements, FunctionType, HexString, Location, Number, Symbol, Word
-from vgf_adapter.parser.mlir.text import Text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import Budget
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.flatbuffer import Buffer, Table
-from vgf_adapter.parser.pte import schema
+from vgf_adapter.parser.pte import program_schema
 from vgf_adapter.parser.source import open_source
 from vgf_adapter.support.limits import MAX_RANK, Budget
 
@@ -23,23 +23,23 @@ class ProgramStorage:
     def __init__(self, program: Table) -> None:
         self._program = program
         self._file = program.buffer
-        self._segments = program.tables(schema.Program.SEGMENTS)
-        self._inline_blobs = program.tables(schema.Program.BACKEND_DELEGATE_DATA)
-        self._inline_constants = program.tables(schema.Program.CONSTANT_BUFFER)
+        self._segments = program.tables(program_schema.Program.SEGMENTS)
+        self._inline_blobs = program.tables(program_schema.Program.BACKEND_DELEGATE_DATA)
+        self._inline_constants = program.tables(program_schema.Program.CONSTANT_BUFFER)
 
     def delegate_data(self, delegate: Table) -> Buffer:
         """The blob of a `BackendDelegate`."""
-        reference = delegate.table(schema.BackendDelegate.PROCESSED)
+        reference = delegate.table(program_schema.BackendDelegate.PROCESSED)
         if reference is None:
             raise self._file.error("a delegate names no data", delegate.position)
-        location = reference.scalar(schema.BackendDelegateDataReference.LOCATION, "B")
-        index = reference.scalar(schema.BackendDelegateDataReference.INDEX, "I")
-        if location == schema.DataLocation.SEGMENT:
+        location = reference.scalar(program_schema.BackendDelegateDataReference.LOCATION, "B")
+        index = reference.scalar(program_schema.BackendDelegateDataReference.INDEX, "I")
+        if location == program_schema.DataLocation.SEGMENT:
             return self._segment(index, "a delegate", delegate.position)
-        if location != schema.DataLocation.INLINE or index >= len(self._inline_blobs):
+        if location != program_schema.DataLocation.INLINE or index >= len(self._inline_blobs):
             raise self._file.error("a delegate names data that the program does not have", delegate.position)
         blob = self._inline_blobs[index]
-        return blob.view(schema.InlineData.DATA) or self._file.part(0, 0, "a delegate's data", blob.position)
+        return blob.view(program_schema.InlineData.DATA) or self._file.part(0, 0, "a delegate's data", blob.position)
 
     def constant_data(self, index: int) -> StoredBytes | None:
         """The bytes from where a constant starts, which may go on past its end. None if there is no such constant."""
@@ -49,7 +49,7 @@ class ProgramStorage:
         # Early versions of ExecuTorch kept constants inside the flatbuffer.
         if index >= len(self._inline_constants):
             return None
-        data = self._inline_constants[index].view(schema.InlineData.DATA)
+        data = self._inline_constants[index].view(program_schema.InlineData.DATA)
         return b"" if data is None else data.stored
 
     def starting_data(self, group: int, index: int) -> StoredBytes | None:
@@ -62,31 +62,35 @@ class ProgramStorage:
     def named_data(self) -> dict[str, StoredBytes]:
         """What backends look up by key."""
         found = {}
-        for entry in self._program.tables(schema.Program.NAMED_DATA):
-            segment = self._segment(entry.scalar(schema.NamedData.SEGMENT_INDEX, "I"), "named data", entry.position)
-            found[entry.string(schema.NamedData.KEY)] = segment.stored
+        for entry in self._program.tables(program_schema.Program.NAMED_DATA):
+            segment = self._segment(
+                entry.scalar(program_schema.NamedData.SEGMENT_INDEX, "I"), "named data", entry.position
+            )
+            found[entry.string(program_schema.NamedData.KEY)] = segment.stored
         return found
 
     @cached_property
     def _constant_segment(self) -> tuple[StoredBytes, tuple[int, ...]]:
-        return self._subsegments(self._program.table(schema.Program.CONSTANT_SEGMENT))
+        return self._subsegments(self._program.table(program_schema.Program.CONSTANT_SEGMENT))
 
     @cached_property
     def _mutable_segments(self) -> list[tuple[StoredBytes, tuple[int, ...]]]:
-        return [self._subsegments(table) for table in self._program.tables(schema.Program.MUTABLE_DATA_SEGMENTS)]
+        return [
+            self._subsegments(table) for table in self._program.tables(program_schema.Program.MUTABLE_DATA_SEGMENTS)
+        ]
 
     def _subsegments(self, table: Table | None) -> tuple[StoredBytes, tuple[int, ...]]:
-        offsets = table.scalars(schema.SubsegmentOffsets.OFFSETS, "Q") if table else ()
+        offsets = table.scalars(program_schema.SubsegmentOffsets.OFFSETS, "Q") if table else ()
         if table is None or not offsets:
             return b"", ()
-        index = table.scalar(schema.SubsegmentOffsets.SEGMENT_INDEX, "I")
+        index = table.scalar(program_schema.SubsegmentOffsets.SEGMENT_INDEX, "I")
         return self._segment(index, "a constant", table.position).stored, offsets
 
     def _segment(self, index: int, owner: str, referrer: int) -> Buffer:
         if index >= len(self._segments):
             raise self._file.error(f"{owner} names data that the program does not have", referrer)
         entry = self._segments[index]
-        if not entry.scalar(schema.DataSegment.SIZE, "Q"):
+        if not entry.scalar(program_schema.DataSegment.SIZE, "Q"):
             # A program whose segments are all empty has no header to locate them.
             return self._file.part(0, 0, "a segment", referrer)
         magic, base = self._file.unpack("<4s12xQ", 8, "the extended header")
@@ -151,20 +155,20 @@ def _read_ptd(path: Path) -> _DataFile:
         raise ReadError("it is not a file of ExecuTorch weights")
     (base,) = file.unpack("<24xQ", 8, "the header")
     root = file.root()
-    segments = root.tables(schema.FlatTensor.SEGMENTS)
+    segments = root.tables(program_schema.FlatTensor.SEGMENTS)
     content = _DataFile({}, {}, f"{path.name} does not hold them; it may be from another export")
-    for entry in root.tables(schema.FlatTensor.NAMED_DATA):
-        index = entry.scalar(schema.NamedData.SEGMENT_INDEX, "I")
+    for entry in root.tables(program_schema.FlatTensor.NAMED_DATA):
+        index = entry.scalar(program_schema.NamedData.SEGMENT_INDEX, "I")
         if index >= len(segments):
             raise file.error("an entry names data that the file does not have", entry.position)
-        key = entry.string(schema.NamedData.KEY)
+        key = entry.string(program_schema.NamedData.KEY)
         content.entries[key] = _segment_at(base, segments[index], "a segment").stored
-        if layout := entry.table(schema.NamedData.TENSOR_LAYOUT):
-            sizes = layout.scalars(schema.TensorLayout.SIZES, "i", MAX_RANK, "a tensor's rank")
-            content.layouts[key] = layout.scalar(schema.TensorLayout.SCALAR_TYPE, "B"), sizes
+        if layout := entry.table(program_schema.NamedData.TENSOR_LAYOUT):
+            sizes = layout.scalars(program_schema.TensorLayout.SIZES, "i", MAX_RANK, "a tensor's rank")
+            content.layouts[key] = layout.scalar(program_schema.TensorLayout.SCALAR_TYPE, "B"), sizes
     return content
 
 
 def _segment_at(base: int, entry: Table, what: str) -> Buffer:
-    start = base + entry.scalar(schema.DataSegment.OFFSET, "Q")
-    return entry.buffer.part(start, entry.scalar(schema.DataSegment.SIZE, "Q"), what, entry.position)
+    start = base + entry.scalar(program_schema.DataSegment.OFFSET, "Q")
+    return entry.buffer.part(start, entry.scalar(program_schema.DataSegment.SIZE, "Q"), what, entry.position)

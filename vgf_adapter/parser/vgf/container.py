@@ -8,7 +8,7 @@ from typing import Literal
 
 from vgf_adapter.ir import Module, Unknown
 from vgf_adapter.parser.flatbuffer import Buffer, Table
-from vgf_adapter.parser.vgf import fields
+from vgf_adapter.parser.vgf import field_ids
 from vgf_adapter.parser.vgf.records import (
     CATEGORIES,
     Binding,
@@ -18,8 +18,8 @@ from vgf_adapter.parser.vgf.records import (
     PushConstantRange,
     ResourceRecord,
     SegmentRecord,
+    enum_name,
 )
-from vgf_adapter.parser.vgf.vulkan import enum_name
 from vgf_adapter.support import limits
 
 _HEADER = "<8x3B5x8Q48x"
@@ -30,11 +30,11 @@ _GRAPH = 1
 _LANGUAGES: dict[int, Literal["SPIR-V", "GLSL", "HLSL"]] = {1: "SPIR-V", 2: "GLSL", 3: "HLSL"}
 _SAMPLER = 1
 _SAMPLER_SETTINGS = (
-    (fields.Sampler.MIN_FILTER, "min_filter", "VkFilter"),
-    (fields.Sampler.MAG_FILTER, "mag_filter", "VkFilter"),
-    (fields.Sampler.ADDRESS_MODE_U, "address_mode_u", "VkSamplerAddressMode"),
-    (fields.Sampler.ADDRESS_MODE_V, "address_mode_v", "VkSamplerAddressMode"),
-    (fields.Sampler.BORDER_COLOR, "border_color", "VkBorderColor"),
+    (field_ids.Sampler.MIN_FILTER, "min_filter", "VkFilter"),
+    (field_ids.Sampler.MAG_FILTER, "mag_filter", "VkFilter"),
+    (field_ids.Sampler.ADDRESS_MODE_U, "address_mode_u", "VkSamplerAddressMode"),
+    (field_ids.Sampler.ADDRESS_MODE_V, "address_mode_v", "VkSamplerAddressMode"),
+    (field_ids.Sampler.BORDER_COLOR, "border_color", "VkBorderColor"),
 )
 
 
@@ -59,33 +59,33 @@ def read_container(file: Buffer) -> Container:
     return Container(
         version=version,
         modules=read_modules(modules),
-        resources=[_resource(table) for table in resources.root().tables(fields.ResourceTable.ENTRIES)],
+        resources=[_resource(table) for table in resources.root().tables(field_ids.ResourceTable.ENTRIES)],
         constants=_constants(constants),
-        segments=[_segment(table) for table in sequence.tables(fields.Sequence.SEGMENTS)],
-        inputs=_named(_slots(sequence, fields.Sequence.INPUTS), sequence.strings(fields.Sequence.INPUT_NAMES)),
-        outputs=_named(_slots(sequence, fields.Sequence.OUTPUTS), sequence.strings(fields.Sequence.OUTPUT_NAMES)),
+        segments=[_segment(table) for table in sequence.tables(field_ids.Sequence.SEGMENTS)],
+        inputs=_named(_slots(sequence, field_ids.Sequence.INPUTS), sequence.strings(field_ids.Sequence.INPUT_NAMES)),
+        outputs=_named(_slots(sequence, field_ids.Sequence.OUTPUTS), sequence.strings(field_ids.Sequence.OUTPUT_NAMES)),
         dropped_inputs=dropped_inputs(sequence),
     )
 
 
 def dropped_inputs(sequence: Table) -> frozenset[int]:
     """A converter may leave out the slot of an input that nothing reads. The other slots keep their numbers."""
-    numbers = [slot.scalar(fields.BindingSlot.BINDING, "I") for slot in sequence.tables(fields.Sequence.INPUTS)]
-    named = range(len(sequence.strings(fields.Sequence.INPUT_NAMES)))
+    numbers = [slot.scalar(field_ids.BindingSlot.BINDING, "I") for slot in sequence.tables(field_ids.Sequence.INPUTS)]
+    named = range(len(sequence.strings(field_ids.Sequence.INPUT_NAMES)))
     dropped = frozenset(named).difference(numbers)
     return dropped if len(numbers) + len(dropped) == len(named) else frozenset()
 
 
 def read_modules(section: Buffer) -> list[ModuleRecord]:
     """The module table. Code is not decoded."""
-    return [_module(table) for table in section.root().tables(fields.ModuleTable.MODULES)]
+    return [_module(table) for table in section.root().tables(field_ids.ModuleTable.MODULES)]
 
 
 def _module(table: Table) -> ModuleRecord:
-    name, entry_point = table.string(fields.Module.NAME), table.string(fields.Module.ENTRY_POINT)
-    is_graph = table.scalar(fields.Module.TYPE, "B") == _GRAPH
-    language, holder = _LANGUAGES.get(table.scalar(fields.Module.CODE_TYPE, "B")), table.table(fields.Module.CODE)
-    code = holder.view(fields.Code.CONTENT, 4 if language == "SPIR-V" else 1) if holder and language else None
+    name, entry_point = table.string(field_ids.Module.NAME), table.string(field_ids.Module.ENTRY_POINT)
+    is_graph = table.scalar(field_ids.Module.TYPE, "B") == _GRAPH
+    language, holder = _LANGUAGES.get(table.scalar(field_ids.Module.CODE_TYPE, "B")), table.table(field_ids.Module.CODE)
+    code = holder.view(field_ids.Code.CONTENT, 4 if language == "SPIR-V" else 1) if holder and language else None
     if code is None or not code.size:
         return ModuleRecord(Module(name, entry_point, None, None), is_graph, table.offset)
     code.spend(code.size, 0)
@@ -95,19 +95,19 @@ def _module(table: Table) -> ModuleRecord:
 def _resource(table: Table) -> ResourceRecord:
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
-    if description := table.table(fields.Resource.DESCRIPTION):
-        shape = description.scalars(fields.Description.SHAPE, "q", limits.MAX_RANK, "a resource's rank")
-        strides = description.scalars(fields.Description.STRIDES, "q", limits.MAX_RANK, "a resource's rank")
+    if description := table.table(field_ids.Resource.DESCRIPTION):
+        shape = description.scalars(field_ids.Description.SHAPE, "q", limits.MAX_RANK, "a resource's rank")
+        strides = description.scalars(field_ids.Description.STRIDES, "q", limits.MAX_RANK, "a resource's rank")
     record = _plain_resource(
-        table.scalar(fields.Resource.DESCRIPTOR_TYPE, "I"),
-        table.scalar(fields.Resource.FORMAT, "I"),
-        table.scalar(fields.Resource.CATEGORY, "B"),
+        table.scalar(field_ids.Resource.DESCRIPTOR_TYPE, "I"),
+        table.scalar(field_ids.Resource.FORMAT, "I"),
+        table.scalar(field_ids.Resource.CATEGORY, "B"),
         shape,
         strides,
-        table.scalar(fields.Resource.ALIAS_GROUP, "I", _NONE),
+        table.scalar(field_ids.Resource.ALIAS_GROUP, "I", _NONE),
     )
-    has_sampler = table.scalar(fields.Resource.EXTRA_TYPE, "B") == _SAMPLER
-    sampler = table.table(fields.Resource.EXTRA) if has_sampler else None
+    has_sampler = table.scalar(field_ids.Resource.EXTRA_TYPE, "B") == _SAMPLER
+    sampler = table.table(field_ids.Resource.EXTRA) if has_sampler else None
     return record._replace(sampler=_sampler(sampler)) if sampler else record
 
 
@@ -144,7 +144,7 @@ def _constants(section: Buffer) -> list[ConstantRecord]:
     if not section.size:
         return []
     if section.head(8) != b"CONST00\0":
-        return [_flatbuffer_constant(table) for table in section.root().tables(fields.ConstantTable.CONSTANTS)]
+        return [_flatbuffer_constant(table) for table in section.root().tables(field_ids.ConstantTable.CONSTANTS)]
     (count,) = section.unpack("<Q", 8, "the number of constants")
     table = section.part(16, count * _CONSTANT_RECORD.size, "the table of constants", 8)
     payload = 16 + table.size
@@ -160,58 +160,58 @@ def _constants(section: Buffer) -> list[ConstantRecord]:
 
 
 def _flatbuffer_constant(table: Table) -> ConstantRecord:
-    resource = table.scalar(fields.Constant.RESOURCE_INDEX, "I")
-    sparsity, data = table.scalar(fields.Constant.SPARSITY_DIMENSION, "q"), table.view(fields.Constant.DATA)
+    resource = table.scalar(field_ids.Constant.RESOURCE_INDEX, "I")
+    sparsity, data = table.scalar(field_ids.Constant.SPARSITY_DIMENSION, "q"), table.view(field_ids.Constant.DATA)
     table.buffer.spend_on_stored_data(data.size if data else 0, table.position)
     return ConstantRecord(resource, None if sparsity < 0 else sparsity, data.stored if data else b"")
 
 
 def _segment(table: Table) -> SegmentRecord:
     return SegmentRecord(
-        name=table.string(fields.Segment.NAME),
-        is_graph=table.scalar(fields.Segment.TYPE, "B") == _GRAPH,
-        module=table.scalar(fields.Segment.MODULE_INDEX, "I"),
+        name=table.string(field_ids.Segment.NAME),
+        is_graph=table.scalar(field_ids.Segment.TYPE, "B") == _GRAPH,
+        module=table.scalar(field_ids.Segment.MODULE_INDEX, "I"),
         bindings=_bindings(table),
-        inputs=_slots(table, fields.Segment.INPUTS),
-        outputs=_slots(table, fields.Segment.OUTPUTS),
+        inputs=_slots(table, field_ids.Segment.INPUTS),
+        outputs=_slots(table, field_ids.Segment.OUTPUTS),
         constant_bindings=_constant_bindings(table),
-        dispatch=table.scalars(fields.Segment.DISPATCH_SHAPE, "I", limits.MAX_RANK, "the length of a dispatch"),
-        push_constants=list(map(_push_constant_range, table.tables(fields.Segment.PUSH_CONSTANT_RANGES))),
+        dispatch=table.scalars(field_ids.Segment.DISPATCH_SHAPE, "I", limits.MAX_RANK, "the length of a dispatch"),
+        push_constants=list(map(_push_constant_range, table.tables(field_ids.Segment.PUSH_CONSTANT_RANGES))),
     )
 
 
 def _bindings(segment: Table) -> list[Binding]:
     bindings = []
-    for position, descriptor_set in enumerate(segment.tables(fields.Segment.DESCRIPTOR_SETS)):
-        stated = descriptor_set.scalar(fields.DescriptorSet.SET_INDEX, "I", _NONE)
-        for slot in descriptor_set.tables(fields.DescriptorSet.BINDINGS):
-            binding = slot.scalar(fields.BindingSlot.BINDING, "I")
-            resource = slot.scalar(fields.BindingSlot.RESOURCE_INDEX, "I")
+    for position, descriptor_set in enumerate(segment.tables(field_ids.Segment.DESCRIPTOR_SETS)):
+        stated = descriptor_set.scalar(field_ids.DescriptorSet.SET_INDEX, "I", _NONE)
+        for slot in descriptor_set.tables(field_ids.DescriptorSet.BINDINGS):
+            binding = slot.scalar(field_ids.BindingSlot.BINDING, "I")
+            resource = slot.scalar(field_ids.BindingSlot.RESOURCE_INDEX, "I")
             bindings.append(Binding(position if stated == _NONE else stated, binding, resource))
     return bindings
 
 
 def _constant_bindings(segment: Table) -> dict[int, int] | None:
-    if not segment.has(fields.Segment.CONSTANT_BINDINGS):
+    if not segment.has(field_ids.Segment.CONSTANT_BINDINGS):
         return None
     indexes = {}
-    for binding in segment.tables(fields.Segment.CONSTANT_BINDINGS):
-        graph_constant_id = binding.scalar(fields.ConstantBinding.GRAPH_CONSTANT_ID, "I")
-        indexes[graph_constant_id] = binding.scalar(fields.ConstantBinding.CONSTANT_TABLE_INDEX, "I")
+    for binding in segment.tables(field_ids.Segment.CONSTANT_BINDINGS):
+        graph_constant_id = binding.scalar(field_ids.ConstantBinding.GRAPH_CONSTANT_ID, "I")
+        indexes[graph_constant_id] = binding.scalar(field_ids.ConstantBinding.CONSTANT_TABLE_INDEX, "I")
     return indexes
 
 
 def _push_constant_range(table: Table) -> PushConstantRange:
     return PushConstantRange(
-        table.scalar(fields.PushConstantRange.STAGE_FLAGS, "I"),
-        table.scalar(fields.PushConstantRange.OFFSET, "I"),
-        table.scalar(fields.PushConstantRange.SIZE, "I"),
+        table.scalar(field_ids.PushConstantRange.STAGE_FLAGS, "I"),
+        table.scalar(field_ids.PushConstantRange.OFFSET, "I"),
+        table.scalar(field_ids.PushConstantRange.SIZE, "I"),
     )
 
 
 def _slots(table: Table, field: int) -> list[int]:
     """Only the resource indexes: a slot's own number need not be the shader's binding."""
-    return [slot.scalar(fields.BindingSlot.RESOURCE_INDEX, "I") for slot in table.tables(field)]
+    return [slot.scalar(field_ids.BindingSlot.RESOURCE_INDEX, "I") for slot in table.tables(field)]
 
 
 def _named(resources: list[int], names: list[str]) -> list[tuple[str, int]]:

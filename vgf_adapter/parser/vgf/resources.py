@@ -7,8 +7,7 @@ from functools import lru_cache
 
 from vgf_adapter.ir import Graph, ModelWarning, Resource, TensorType, Value
 from vgf_adapter.ir.types import UNKNOWN_TYPE
-from vgf_adapter.parser.vgf.records import Container, ResourceRecord
-from vgf_adapter.parser.vgf.vulkan import element_type
+from vgf_adapter.parser.vgf.records import Container, ResourceRecord, element_type
 from vgf_adapter.support.limits import OBJECT_COST, Budget
 
 

@@ -10,8 +10,16 @@ from vgf_adapter.ir import AttributeValue, Operator
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.shapes.draft import DRAFT_OPERATORS, block_scale_shape
 from vgf_adapter.tosa.shapes.formulas import FORMULAS
-from vgf_adapter.tosa.shapes.operator_shapes import Elements, Formula, OperatorShapes, Shape
-from vgf_adapter.tosa.shapes.patterns import bind_symbols, dimension_terms, output_shape, require_ranks
+from vgf_adapter.tosa.shapes.operator_shapes import (
+    Elements,
+    Formula,
+    OperatorShapes,
+    Shape,
+    bind_symbols,
+    dimension_terms,
+    output_shape,
+    require_ranks,
+)
 from vgf_adapter.tosa.specification import Argument, OperatorInfo
 
 _ATTRIBUTE_TYPES = {"i32_t": int, "tensor_t": tuple}

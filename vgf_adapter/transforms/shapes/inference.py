@@ -1,19 +1,18 @@
-"""Works out the shapes of a model in one pass over each graph. It changes nothing: `rewriting.py` does that."""
+"""Works out the shapes of a model in one pass over each graph, through aliases, regions and delegates."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, Value
-from vgf_adapter.ir.types import shape_text
+from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, TensorType, Value
+from vgf_adapter.ir.types import ELEMENT_BITS, shape_text
+from vgf_adapter.tosa.shapes.draft import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined, shapes_agree
-from vgf_adapter.tosa.shapes.shape_operators import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
 from vgf_adapter.tosa.shapes.solving import Solution, is_dynamic, solve
-from vgf_adapter.transforms.shapes.aliases import alias_shape
-from vgf_adapter.transforms.shapes.calls import call_results, region_results
-from vgf_adapter.transforms.shapes.kernels import KernelSizeError, kernel_number, kernel_results
+from vgf_adapter.transforms.shapes.kernel_shapes import KernelSizeError, kernel_number, kernel_results
 
 _MAX_ELEMENTS = 256
 """A longer list of integers is data, and no shape."""
@@ -274,3 +273,89 @@ class _Walk:
 def _may_be_shape(operator: Operator, operand: Value) -> bool:
     """Keeps biases and multipliers, which are int32 too, from being read."""
     return operand.type.dtype == "shape" or operator.name in _WITH_INT32_SHAPES
+
+
+Shapes = Sequence[Shape | None]
+WalkCallee = Callable[[Graph, Shapes], Shapes]
+"""Walks a graph with the shapes of its inputs, and gives those of its outputs."""
+
+
+def region_results(operator: Operator, inputs: Shapes, call: WalkCallee) -> tuple[Shapes, str | None]:
+    """The outputs of COND_IF or WHILE_LOOP, and what is wrong with them. TOSA lets no branch or turn change a shape."""
+    if operator.name == "COND_IF":
+        candidates = {name: call(region, inputs[1:]) for name, region in operator.subgraphs}
+    else:
+        candidates = {"input_list": inputs} | {name: call(region, inputs) for name, region in operator.subgraphs}
+        candidates.pop("cond_graph", None)
+    results: Shapes = [None] * len(operator.outputs)
+    for name, shapes in candidates.items():
+        for position, (result, shape) in enumerate(zip(results, shapes, strict=False)):
+            if not shapes_agree(result, shape):
+                first = next(iter(candidates))
+                return (), f"result {position} is {shape_text(result)} in {first}, but {shape_text(shape)} in {name}"
+        results = [refined(result, shape) for result, shape in zip(results, shapes, strict=False)]
+    return results, None
+
+
+def call_results(graph: Graph, operator: Operator, inputs: Shapes, call: WalkCallee) -> Shapes:
+    """The results of a delegate or a `torch.cond`, as far as they can be known."""
+    if operator.call and operator.call.kind == "cond":
+        count = len(operator.outputs)
+        return [common_shape(pair) for pair in zip(inputs[1 : 1 + count], inputs[1 + count :], strict=False)]
+    if not operator.subgraphs:
+        return ()
+    operands = zip(operator.inputs, inputs, strict=True)
+    passed = [in_memory_order(shape, graph.details(value).dim_order) for value, shape in operands]
+    results = zip(operator.outputs, call(operator.subgraphs[0][1], passed), strict=False)
+    return [in_logical_order(shape, graph.details(value).dim_order) for value, shape in results]
+
+
+def common_shape(shapes: Shapes) -> Shape | None:
+    """What holds whichever of the shapes a tensor has."""
+    ranked = [shape for shape in shapes if shape is not None]
+    if len(ranked) < len(shapes) or len(set(map(len, ranked))) != 1:
+        return None
+    return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*ranked, strict=True))
+
+
+def in_memory_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
+    """A method's tensor as a delegate sees it: NCHW that is stored channels-last becomes NHWC."""
+    if shape is None or dim_order is None:
+        return shape
+    return tuple(shape[axis] for axis in dim_order) if _orders(dim_order, shape) else None
+
+
+def in_logical_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
+    """Undoes `in_memory_order`."""
+    if shape is None or dim_order is None:
+        return shape
+    return tuple(shape[dim_order.index(axis)] for axis in range(len(shape))) if _orders(dim_order, shape) else None
+
+
+def _orders(dim_order: tuple[int, ...], shape: Shape) -> bool:
+    return sorted(dim_order) == list(range(len(shape)))
+
+
+def alias_shape(alias: Resource, source_type: TensorType, source_shape: Shape | None) -> Shape | None:
+    """`source_type` is what the file declares of the viewed tensor, and `source_shape` what is known of it now."""
+    declared = alias.type.shape
+    if declared is None or source_shape is None or source_type.shape is None:
+        return declared
+    bits, source_bits = ELEMENT_BITS.get(alias.type.dtype), ELEMENT_BITS.get(source_type.dtype)
+    if bits == source_bits and _without_ones(declared) == _without_ones(source_type.shape):
+        open_sizes = (size for size, was in zip(source_shape, source_type.shape, strict=True) if was is None)
+        return tuple(next(open_sizes) if size is None else size for size in declared)
+
+    # In any other view, only a single open size can be told: it is what makes the bytes equal.
+    count = TensorType(source_type.dtype, source_shape).element_count
+    if declared.count(None) != 1 or not (bits and source_bits and count) or "strides" in alias.properties:
+        return declared
+    known_bits = bits * math.prod(size for size in declared if size is not None)
+    if known_bits == 0 or count * source_bits % known_bits:
+        return declared
+    return tuple(count * source_bits // known_bits if size is None else size for size in declared)
+
+
+def _without_ones(shape: Shape) -> Shape:
+    """An image has no batch, so its tensor has a dimension more."""
+    return tuple(size for size in shape if size != 1)

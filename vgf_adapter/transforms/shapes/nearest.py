@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import Model
 from vgf_adapter.tosa.shapes.solving import Solution
-from vgf_adapter.transforms.shapes.arguments import LARGEST_SIZE, shape_argument
 from vgf_adapter.transforms.shapes.inference import Fault, Inference, Place
-from vgf_adapter.transforms.shapes.interface import Input, Sizes, contradiction
+from vgf_adapter.transforms.shapes.inputs import LARGEST_SIZE, Input, Sizes, contradiction, shape_argument
 
 _REACH = 512
 """How far from a given size the search goes."""

@@ -1,1 +1,0 @@
-"""Writes TOSA flatbuffers."""

@@ -1,1 +1,0 @@
-"""Reads a user's own figures for nodes and modules, from CSV or JSON."""

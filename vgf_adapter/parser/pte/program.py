@@ -1,0 +1,238 @@
+"""Reads an ExecuTorch program: its methods, and the graphs of its delegates."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from vgf_adapter.errors import LimitError, ReadError
+from vgf_adapter.ir import Delegate, Graph, Method, Model, ModelWarning, Segment
+from vgf_adapter.ir.stored import StoredBytes
+from vgf_adapter.parser.detection import is_bundled_program, is_program, is_vgf
+from vgf_adapter.parser.flatbuffer import Buffer, Table
+from vgf_adapter.parser.names import UniqueNames
+from vgf_adapter.parser.pte import program_schema
+from vgf_adapter.parser.pte.calls import CallReader
+from vgf_adapter.parser.pte.memory import MethodTensors
+from vgf_adapter.parser.pte.program_schema import InstructionArguments
+from vgf_adapter.parser.pte.steps import Instruction, read_chains
+from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
+from vgf_adapter.parser.pte.value_table import TensorEntry, ValueTable
+from vgf_adapter.support import limits
+from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.limits import GRAPH_COST, MAX_NAME_BYTES, OBJECT_COST
+from vgf_adapter.support.units import listed, plural
+
+VgfReader = Callable[[str, Buffer], Model]
+
+
+def read_pte(name: str, file: Buffer, read_vgf: VgfReader, path: str | None = None) -> Model:
+    """Reads a `.pte` or a `.bpte`, with an entry for each method. `path` tells where to look for a `.ptd`."""
+    if is_bundled_program(file.head(8)):
+        file = _bundled_program(file)
+    program = file.root()
+    model = Model(name, "pte", str(file.head(8)[4:], "ascii"), [])
+    if model.version != program_schema.PROGRAM_IDENTIFIER:
+        message = f"the program's format is {model.version}, and we know only {program_schema.PROGRAM_IDENTIFIER}"
+        model.file_warnings.append(ModelWarning("newer-version", message))
+    plans = program.tables(program_schema.Program.EXECUTION_PLAN)
+    if not plans:
+        raise ReadError("this ExecuTorch program has no method")
+    storage, external, graph_ids = ProgramStorage(program), ExternalStorage(path), UniqueNames()
+    delegate_reader = _DelegateReader(name, storage, graph_ids, read_vgf)
+    for plan in plans:
+        method_name, chains = plan.string(program_schema.ExecutionPlan.NAME), read_chains(plan)
+        graph = Graph(graph_ids.claim(f"{method_name} overview"), "executorch")
+        delegates = delegate_reader.read(method_name, plan, chains, graph.warnings)
+        model.entries.append(read_method(graph, plan, chains, delegates, ValueTable(plan, storage, external)))
+    model.named_data = storage.named_data() | _external_backend_data(model, external)
+    return model
+
+
+def _bundled_program(bundle: Buffer) -> Buffer:
+    program = bundle.root().view(program_schema.BundledProgram.PROGRAM)
+    if program is None or not is_program(program.head(8)):
+        raise bundle.error("this bundled program holds no ExecuTorch program", 0)
+    return program
+
+
+def _external_backend_data(model: Model, external: ExternalStorage) -> dict[str, StoredBytes]:
+    """What is in the `.ptd` and is no tensor of a method. Only backends other than VGF keep data there."""
+    if all(delegate.holds_tosa for delegate in model.delegates):
+        return {}
+    tensors = {details.name for method in model.methods for details in method.graph.tensors.values()}
+    return {key: data for key, data in external.entries.items() if key not in tensors}
+
+
+class _DelegateReader:
+    """Reads delegates and their graphs, and each blob once however many delegates share it."""
+
+    def __init__(self, name: str, storage: ProgramStorage, graph_ids: UniqueNames, read_vgf: VgfReader) -> None:
+        self._name = name
+        self._storage = storage
+        self._graph_ids = graph_ids
+        self._read_vgf = read_vgf
+        self._seen: set[tuple[int, int]] = set()
+        self._blobs: dict[tuple[int, int], Model | ReadError] = {}
+
+    def read(
+        self, method: str, plan: Table, chains: list[list[Instruction]], warnings: list[ModelWarning]
+    ) -> list[Delegate]:
+        """The delegates of one method, in the order of their table. A VGF that cannot be read adds a warning."""
+        tables = plan.tables(program_schema.ExecutionPlan.DELEGATES)
+        delegates = [_delegate(table, method, index) for index, table in enumerate(tables)]
+        for index in _run_order(chains, len(tables)):
+            delegate, data = delegates[index], self._storage.delegate_data(tables[index])
+            delegate.stored, delegate.blob = data.stored, (data.base, data.size)
+            if delegate.holds_tosa:
+                self._add_graph(delegate, data, warnings)
+            else:
+                self._count_blob(data)
+        return delegates
+
+    def _add_graph(self, delegate: Delegate, data: Buffer, warnings: list[ModelWarning]) -> None:
+        graph_id = self._graph_ids.claim(f"{delegate.method} delegate {delegate.index}")
+        data.spend(GRAPH_COST, 0)
+        is_shared = not self._count_blob(data)
+        if (data.base, data.size) not in self._blobs:
+            self._blobs[data.base, data.size] = self._read_blob(data)
+        vgf = self._blobs[data.base, data.size]
+        if isinstance(vgf, ReadError):
+            warnings.append(ModelWarning("delegate-broken", f"{graph_id} cannot be read: {vgf}"))
+            return
+        if is_shared:
+            # Reading it again is free, but drawing and checking it again are not.
+            graph = vgf.graphs[0]
+            data.budget.count_operators(len(graph.operators), None, data.base)
+            parts = len(graph.operators) + len(graph.resources) + len(graph.constants) + len(graph.warnings)
+            data.spend(OBJECT_COST * parts, 0)
+        delegate.version, delegate.graph = vgf.version, replace(vgf.graphs[0], id=graph_id)
+
+    def _count_blob(self, data: Buffer) -> bool:
+        """Counts a blob against the limit on work, so that blobs cannot overlap endlessly. False if it was seen."""
+        if (data.base, data.size) in self._seen:
+            return False
+        self._seen.add((data.base, data.size))
+        data.spend_on_stored_data(data.size, 0)
+        return True
+
+    def _read_blob(self, data: Buffer) -> Model | ReadError:
+        if not is_vgf(data.head(4)):
+            return data.error("its data is no VGF", 0)
+        try:
+            return self._read_vgf(self._name, data)
+        except LimitError:
+            raise
+        except ReadError as error:
+            return error
+
+
+def _delegate(table: Table, method_name: str, index: int) -> Delegate:
+    specs = []
+    for spec in table.tables(program_schema.BackendDelegate.COMPILE_SPECS):
+        value = spec.view(program_schema.CompileSpec.VALUE)
+        spec.buffer.spend(value.size if value else 0, spec.position)
+        specs.append((spec.string(program_schema.CompileSpec.KEY), bytes(value.stored) if value else b""))
+    targets = [str(value[:MAX_NAME_BYTES], "utf-8", "replace") for key, value in specs if key == "tosa_spec"]
+    backend = table.string(program_schema.BackendDelegate.ID)
+    return Delegate(backend, method_name, index, targets[0] if targets else None, compile_specs=tuple(specs))
+
+
+def _run_order(chains: list[list[Instruction]], count: int) -> list[int]:
+    """The indexes of the delegates in the order of their first calls, which need not be that of their table."""
+    steps = [
+        step for chain in chains for step in chain if step.kind == program_schema.InstructionArguments.DELEGATE_CALL
+    ]
+    called = [step.target for step in steps if step.target < count]
+    return list(dict.fromkeys([*called, *range(count)]))
+
+
+# A pytree lists a dictionary's keys as its `context`: JSON inside a JSON string.
+_DICTIONARY_KEYS = re.compile(r'"context": "\[((?:[^"\\]|\\.)+)\]"')
+
+
+def read_method(
+    graph: Graph, plan: Table, chains: list[list[Instruction]], delegates: list[Delegate], values: ValueTable
+) -> Method:
+    """Fills in the graph of a method whose delegates have been read."""
+    plan.buffer.spend(limits.GRAPH_COST, plan.position)
+    graph.segments.append(Segment(0, graph.id, "graph", []))
+    tensors = MethodTensors(graph, values)
+    calls = CallReader(plan, graph, delegates, values, tensors)
+
+    inputs, outputs = (
+        plan.scalars(program_schema.ExecutionPlan.INPUTS, "i"),
+        plan.scalars(program_schema.ExecutionPlan.OUTPUTS, "i"),
+    )
+    plan.buffer.spend(limits.OBJECT_COST * (len(inputs) + len(outputs)), plan.position)
+    tensors.add_inputs(inputs)
+    calls.read(chains)
+    tensors.add_outputs(outputs)
+    _mark_interface_conversions(graph)
+
+    name = plan.string(program_schema.ExecutionPlan.NAME)
+    subject = f"the method {shortened(name, 100)}"
+    graph.warnings += _value_warnings(subject, values)
+    graph.warnings += _instruction_warnings(subject, calls.unknown)
+    if tensors.without_origin:
+        names = listed([resource.id for resource in tensors.without_origin], 3)
+        count = plural(len(tensors.without_origin), "tensor")
+        graph.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
+    graph.warnings += _data_warnings(subject, tensors.without_data, values.external)
+    planned_bytes = sum(plan.scalars(program_schema.ExecutionPlan.NON_CONST_BUFFER_SIZES, "Q")[1:])
+    return Method(name, graph, planned_bytes, _keys(plan))
+
+
+def _mark_interface_conversions(graph: Graph) -> None:
+    """No backend takes the calls that quantise a method's inputs and dequantise its outputs."""
+    output_producers = {port.resource.origin.producer for port in graph.outputs}
+    for operator in graph.operators:
+        if operator.call and operator.is_quantising:
+            read = operator.inputs[0].base.resource
+            if (read is not None and read.role == "input") or operator in output_producers:
+                operator.call = operator.call._replace(converts_interface=True)
+
+
+def _keys(plan: Table) -> dict[str, str]:
+    trees = plan.table(program_schema.ExecutionPlan.CONTAINER_META_TYPE)
+    fields = {
+        "input": program_schema.ContainerMetadata.ENCODED_INP_STR,
+        "output": program_schema.ContainerMetadata.ENCODED_OUT_STR,
+    }
+    keys = {}
+    for role, field in fields.items():
+        if trees and (found := _DICTIONARY_KEYS.findall(trees.string(field, limits.MAX_TEXT_BYTES))):
+            keys[role] = "; ".join(found).replace('\\"', "'")
+    return keys
+
+
+def _value_warnings(subject: str, values: ValueTable) -> Iterator[ModelWarning]:
+    if values.bad_indexes:
+        indexes = listed([str(index) for index in sorted(values.bad_indexes)], 5)
+        yield ModelWarning("index-range", f"{subject} names values that it does not have: {indexes}")
+    if values.unknown_types:
+        types = listed(sorted(values.unknown_types), 5)
+        yield ModelWarning("unknown-value", f"{subject} uses types that we do not know: {types}")
+
+
+def _instruction_warnings(subject: str, unknown: list[Instruction]) -> Iterator[ModelWarning]:
+    calls = sum(step.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL) for step in unknown)
+    if calls:
+        yield ModelWarning("index-range", f"{subject} has {plural(calls, 'call')} of what is not in its tables")
+    if len(unknown) > calls:
+        count = plural(len(unknown) - calls, "instruction")
+        yield ModelWarning("unknown-operator", f"{subject} has {count} of a kind that we do not know")
+
+
+def _data_warnings(subject: str, entries: list[TensorEntry], external: ExternalStorage) -> Iterator[ModelWarning]:
+    # A tensor of an unknown type has no known size, and has had its warning.
+    entries = [entry for entry in entries if not entry.type.dtype.startswith("unknown")]
+    missing = [entry for entry in entries if entry.is_external and entry.stored is None]
+    if missing:
+        names = listed([shortened(entry.details.name or "", 100) for entry in missing], 3)
+        count = plural(len(missing), "weight")
+        yield ModelWarning("not-read", f"{subject} keeps {count} in a .ptd ({names}), and {external.why_missing}")
+    if len(entries) > len(missing):
+        count = plural(len(entries) - len(missing), "weight")
+        yield ModelWarning("constant-size", f"{subject} has {count} with less data than its type calls for")

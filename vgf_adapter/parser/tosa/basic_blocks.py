@@ -1,0 +1,411 @@
+"""One basic block to a graph. In the file, operators and tensors are joined by name, in any order."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from vgf_adapter.ir import (
+    AttributeValue,
+    Constant,
+    Graph,
+    ModelWarning,
+    Operator,
+    OperatorKind,
+    Port,
+    Resource,
+    Segment,
+    SourceLocation,
+    TensorType,
+    Unknown,
+    Value,
+    WarningCode,
+)
+from vgf_adapter.ir.constant import stored_size
+from vgf_adapter.ir.debug_info import parse_location
+from vgf_adapter.ir.stored import StoredBytes
+from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, shape_operand_type, signless
+from vgf_adapter.parser.flatbuffer import Table
+from vgf_adapter.support import limits
+from vgf_adapter.tosa import schema, specification
+from vgf_adapter.tosa.signedness import apply_rescale_flags
+
+_BLOCK = schema.field_ids("TosaBasicBlock")
+_OPERATOR = schema.field_ids("TosaOperator")
+_LOCATION = schema.field_ids("OpLocation")
+_CONSTANTS = ("CONST", "CONST_SHAPE")
+_VARIABLE_ACCESS = ("IDENTITY", "VARIABLE_READ", "VARIABLE_WRITE")
+
+
+class _Record(NamedTuple):
+    position: int
+    table: Table
+    name: str | None
+    inputs: list[str]
+    outputs: list[str]
+    location: str
+
+
+def read_block(block: Table, index: int, graph_id: str, old_writer: bool) -> Graph:
+    """`index` starts the node ids. `old_writer` is true of a file that does not name the library that wrote it."""
+    block.buffer.budget.count_operators(block.count(_BLOCK.operators), None, block.offset)
+    block.buffer.spend(limits.GRAPH_COST, block.position)
+    records = [_record(position, table) for position, table in enumerate(block.tables(_BLOCK.operators))]
+    # Converter 0.7 writes a dynamic dimension as 0. From any other writer, 0 is a fault to report.
+    zero_is_dynamic = old_writer and any(record.location.startswith("loc(") for record in records)
+    return _BlockReader(index, graph_id, read_tensors(block, zero_is_dynamic)).read(block, records)
+
+
+def _record(position: int, table: Table) -> _Record:
+    location = table.table(_OPERATOR.location)
+    return _Record(
+        position,
+        table,
+        schema.enum_name("Op", table.scalar(_OPERATOR.op, "I")),
+        table.strings(_OPERATOR.inputs),
+        table.strings(_OPERATOR.outputs),
+        location.string(_LOCATION.text, limits.MAX_TEXT_BYTES) if location else "",
+    )
+
+
+class _BlockReader:
+    def __init__(self, index: int, graph_id: str, tensors: list[Tensor]) -> None:
+        self._prefix = f"{index}__"
+        self._operators: list[Operator] = []
+        self._graph = Graph(graph_id, "tosa", segments=[Segment(index, graph_id, "graph", self._operators)])
+        self._tensors = {tensor.name: tensor for tensor in tensors}
+        self._variables = {t.name: t.variable for t in self._tensors.values() if t.variable is not None}
+        self._values: dict[str, Value] = {}
+        self._unsigned: dict[Constant, Value] = {}
+        self._locations: dict[str, SourceLocation | None] = {}
+        if len(self._tensors) < len(tensors):
+            self._warn("value-redefined", f"{len(tensors) - len(self._tensors)} tensor name(s) are declared twice")
+
+    def read(self, block: Table, records: list[_Record]) -> Graph:
+        """The graph, with its operators in program order."""
+        graph = self._graph
+        for position, name in enumerate(block.strings(_BLOCK.inputs)):
+            graph.inputs.append(self._input_port(name, f"{self._prefix}input_{position}"))
+        for position, (name, variable) in enumerate(self._variables.items()):
+            self._declare_variable(self._tensors[name], variable, f"{self._prefix}variable_{position}")
+
+        sequence, in_cycle = program_order(
+            [(r.inputs, r.outputs) for r in records], ready={*self._values, *self._variables}
+        )
+        for position in sequence:
+            self._read_operator(records[position], in_cycle.get(position, set()))
+
+        for position, name in enumerate(block.strings(_BLOCK.outputs)):
+            node_id = f"{self._prefix}output_{position}"
+            value = self._use(name, node_id, 0)
+            graph.outputs.append(Port(name, Resource(node_id, "output", value.type, value)))
+        for port in graph.inputs:
+            # A RESCALE may have shown by now that the input is unsigned.
+            port.resource.type = port.resource.origin.type
+        graph.resources = [port.resource for port in graph.inputs + graph.outputs]
+        return graph
+
+    def _input_port(self, name: str, node_id: str) -> Port:
+        resource = Resource(node_id, "input", self._tensor(name, node_id).type)
+        self._values.setdefault(name, resource.origin)
+        return Port(name, resource)
+
+    def _declare_variable(self, tensor: Tensor, variable: str, node_id: str) -> None:
+        initial = None if tensor.data is None else make_constant(tensor, node_id, self._graph.warnings)
+        output = Value(tensor.name, tensor.type, constant=initial)
+        self._graph.declarations.append(Operator(node_id, "VARIABLE", "tosa", [], (), {"name": variable}, [output]))
+        self._graph.constants += [initial] if initial else []
+
+    def _read_operator(self, record: _Record, in_cycle: set[str]) -> None:
+        name = record.name or "UNKNOWN"
+        if name == "VARIABLE" and any(tensor in self._variables for tensor in record.inputs + record.outputs):
+            return
+        node_id = f"{self._prefix}{'const' if name in _CONSTANTS else 'op'}_{record.position}"
+        operator = Operator(node_id, name, _kind(record.name), [], (), {}, offset=record.table.offset)
+        if record.location not in self._locations:
+            self._locations[record.location] = parse_location(record.location)
+        operator.location = self._locations[record.location]
+        if record.name is None:
+            number = record.table.scalar(_OPERATOR.op, "I")
+            operator.attributes["instruction"] = f"operator {number}"
+            self._warn("unknown-operator", f"operator {number} is not one that we know", node_id)
+        if name in _VARIABLE_ACCESS and self._variable_access(operator, record):
+            return
+
+        for position, tensor in enumerate(record.inputs):
+            if tensor in in_cycle:
+                self._warn("cycle", f"input '{tensor}' depends on this operator's own result", node_id)
+                operator.inputs.append(Value(tensor, self._tensor(tensor, node_id).type))
+            else:
+                operator.inputs.append(self._use(tensor, node_id, position))
+        operator.input_names = specification.input_names(name, len(operator.inputs))
+        operator.attributes |= self._attributes(operator, record.table)
+        (self._graph.declarations if name in (*_CONSTANTS, "VARIABLE") else self._operators).append(operator)
+        for tensor in record.outputs:
+            self._define(operator, tensor)
+        if name == "RESCALE":
+            apply_rescale_flags(operator, self._unsigned)
+
+    def _attributes(self, operator: Operator, table: Table) -> dict[str, AttributeValue]:
+        table_name = schema.enum_name("Attribute", table.scalar(_OPERATOR.attribute_type, "B"))
+        stored = table.table(_OPERATOR.attribute)
+        if table_name is None or stored is None:
+            return {}
+        # The schema lists the tables of attributes in the order of the operators.
+        own_name = schema.enum_name("Attribute", table.scalar(_OPERATOR.op, "I")) or table_name
+        if table_name != own_name:
+            if schema.fields(own_name):
+                self._warn("attribute-invalid", f"it carries a {table_name}, not a {own_name}", operator.id)
+            return {}
+        typed = operator.inputs[0].type if operator.inputs else UNKNOWN_TYPE
+        attributes, problems = read_attributes(operator.name, table_name, stored, signless(typed.dtype))
+        for code, message in problems:
+            self._warn(code, message, operator.id)
+        return attributes
+
+    def _variable_access(self, operator: Operator, record: _Record) -> bool:
+        """Writers spell a read or a write as an IDENTITY from or to the variable's tensor."""
+        if len(record.inputs) != 1 or len(record.outputs) != 1:
+            return False
+        (source,), (target,) = record.inputs, record.outputs
+        if target in self._variables:
+            self._access(operator.id, "VARIABLE_WRITE", target, [self._use(source, operator.id, 0)], operator)
+        elif source in self._variables:
+            self._define(self._access(operator.id, "VARIABLE_READ", source, [], operator), target)
+        return target in self._variables or source in self._variables
+
+    def _access(self, node_id: str, name: str, tensor: str, inputs: list[Value], like: Operator | None) -> Operator:
+        names = specification.input_names(name, len(inputs))
+        operator = Operator(node_id, name, "tosa", inputs, names, {"name": self._variables[tensor]})
+        if like:
+            operator.location, operator.offset = like.location, like.offset
+        self._operators.append(operator)
+        return operator
+
+    def _use(self, name: str, user: str, position: int) -> Value:
+        if name in self._values:
+            return self._values[name]
+        tensor = self._tensor(name, user)
+        if name in self._variables:
+            read = self._access(f"{user}__read_{position}", "VARIABLE_READ", name, [], None)
+            read.outputs.append(Value(name, tensor.type, read))
+            return read.outputs[0]
+        value = Value(name, tensor.type)
+        if tensor.data is not None:
+            message = f"tensor '{name}' has data, but no operator declares it as a constant"
+            self._warn("constant-undeclared", message, user)
+            value.constant = make_constant(tensor, f"{user}__const_{position}", self._graph.warnings)
+            self._graph.constants.append(value.constant)
+            self._values[name] = value
+        elif name in self._tensors:
+            self._warn("value-undefined", f"tensor '{name}' is no input or constant, and nothing produces it", user)
+        return value
+
+    def _define(self, operator: Operator, name: str) -> None:
+        tensor, index = self._tensor(name, operator.id), len(operator.outputs)
+        value = Value(name, tensor.type, operator, index)
+        if operator.name in (*_CONSTANTS, "VARIABLE"):
+            node_id = f"{operator.id}__{index}" if index else operator.id
+            value = Value(name, tensor.type, constant=make_constant(tensor, node_id, self._graph.warnings))
+            if value.constant and operator.name != "CONST_SHAPE":
+                self._graph.constants.append(value.constant)
+        operator.outputs.append(value)
+        if name in self._variables:
+            self._access(f"{operator.id}__write_{index}", "VARIABLE_WRITE", name, [value], operator)
+        elif name in self._values:
+            self._warn("value-redefined", f"tensor '{name}' is written more than once", operator.id)
+        else:
+            self._values[name] = value
+
+    def _tensor(self, name: str, node_id: str) -> Tensor:
+        tensor = self._tensors.get(name)
+        if tensor is None:
+            self._warn("value-undefined", f"tensor '{name}' is not declared", node_id)
+            return Tensor(name, UNKNOWN_TYPE, None)
+        if tensor.problem:
+            self._warn(tensor.problem[0], f"tensor '{name}' {tensor.problem[1]}", node_id)
+        return tensor
+
+    def _warn(self, code: WarningCode, message: str, node_id: str | None = None) -> None:
+        self._graph.warnings.append(ModelWarning(code, message, node_id))
+
+
+def _kind(name: str | None) -> OperatorKind:
+    if name is None:
+        return "unknown"
+    return "tosa" if specification.operator_info(name) else "tosa-draft"
+
+
+_TENSOR = schema.field_ids("TosaTensor")
+_SHAPE = schema.field_ids("TosaShape")
+
+
+class Tensor(NamedTuple):
+    """A tensor or a shape as a block declares it. `problem` is reported wherever it is used."""
+
+    name: str
+    type: TensorType
+    data: StoredBytes | None
+    variable: str | None = None
+    """The name of the variable that it holds."""
+    problem: tuple[WarningCode, str] | None = None
+
+
+def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
+    """The block's tensors, then its shapes. Their data is not read."""
+    types: dict[tuple[int, tuple[int, ...] | None], TensorType] = {}
+    tensors = []
+    for table in block.tables(_BLOCK.tensors):
+        extents = table.scalars(_TENSOR.shape, "i", limits.MAX_RANK, "a tensor's rank")
+        key = table.scalar(_TENSOR.type, "I"), None if table.scalar(_TENSOR.is_unranked, "B") else extents
+        if key not in types:
+            shape = tuple(None if e < 0 or (e == 0 and zero_is_dynamic) else e for e in extents)
+            types[key] = TensorType(schema.element_type(key[0]), None if key[1] is None else shape)
+        name = table.string(_TENSOR.name)
+        variable = table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
+        tensors.append(Tensor(name, types[key], _data(table), variable, _problem(table, types[key], extents)))
+    for table in block.tables(_BLOCK.shapes):
+        data = table.view(_SHAPE.data)
+        shape_type = shape_operand_type(table.scalar(_SHAPE.rank, "I"))
+        tensors.append(Tensor(table.string(_SHAPE.name), shape_type, data.data if data and data.size else None))
+    # Tensors that share their bytes would let statistics read them without end.
+    data_size = sum(len(tensor.data) for tensor in tensors if tensor.data is not None)
+    block.buffer.spend_on_stored_data(data_size, block.position)
+    return tensors
+
+
+def _data(table: Table) -> StoredBytes | None:
+    offset = table.scalar(_TENSOR.offset, "Q")
+    if offset > 1:
+        size = table.scalar(_TENSOR.size, "Q")
+        return table.buffer.part(offset, size, "a tensor's data outside the flatbuffer", table.position).stored
+    view = table.view(_TENSOR.data)
+    return view.stored if view and view.size else None
+
+
+def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> tuple[WarningCode, str] | None:
+    if tensor_type.dtype not in ELEMENT_BITS:
+        return "unknown-value", f"has the element type {tensor_type.dtype}"
+    if extents and min(extents) < -1:
+        return "dimension-invalid", f"has the dimension {min(extents)}, which is shown as unknown"
+    if table.scalar(_TENSOR.block_shape, "I"):
+        return "unknown-value", "is block-scaled; its elements are shown without their scales"
+    return None
+
+
+def make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
+    """The tensor's data as a constant. With too few bytes, it gets a warning and unknown values."""
+    size, data = stored_size(tensor.type, packed=True), b"" if tensor.data is None else tensor.data
+    # Writers leave spare bytes after the data, not always just padding, and Arm's readers ignore them.
+    if size is not None and size <= len(data):
+        return Constant(node_id, tensor.type, data[:size], packed=True)
+    code: WarningCode = "unknown-value" if size is None else "constant-size"
+    wanted = "has no known size" if size is None else f"takes {size}"
+    message = f"constant '{tensor.name}' has {len(data)} bytes, but {tensor.type} {wanted}"
+    warnings.append(ModelWarning(code, message, node_id))
+    return Constant(node_id, tensor.type, None, packed=True)
+
+
+_SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
+Problem = tuple[WarningCode, str]
+
+
+@lru_cache(maxsize=256)
+def _layout(operator: str, table_name: str) -> list[tuple[int, str, str]]:
+    """(field id, name, type) of each attribute, in the specification's order."""
+    info = specification.operator_info(operator)
+    specified = info.attributes if info else ()
+    order = {argument.name: position for position, argument in enumerate(specified)}
+    layout = [(field, name, kind) for field, (name, kind) in enumerate(schema.fields(table_name))]
+    return sorted(layout, key=lambda entry: order.get(entry[1], len(order)))
+
+
+def read_attributes(
+    operator: str, table_name: str, table: Table, input_dtype: str
+) -> tuple[dict[str, AttributeValue], list[Problem]]:
+    """The attributes, and what is wrong with them. `input_dtype` is the type of CLAMP's bounds."""
+    attributes: dict[str, AttributeValue] = {}
+    problems: list[Problem] = []
+    for field, name, kind in _layout(operator, table_name):
+        value = attributes[name] = _read_field(table, field, name, kind, input_dtype)
+        if isinstance(value, Unknown):
+            problems.append(("unknown-value", f"{name} has the unknown value {value.found}"))
+    if operator == "CAST" and not attributes.get("input_unsigned"):
+        # Only the draft has this flag. Left out when unset, a CAST looks the same in every format.
+        attributes.pop("input_unsigned", None)
+    return attributes, problems
+
+
+def _read_field(table: Table, field: int, name: str, kind: str, input_dtype: str) -> AttributeValue:
+    if kind == "bool":
+        return bool(table.scalar(field, "B"))
+    if kind == "int32":
+        return table.scalar(field, "i")
+    if kind == "[int32]":
+        return table.scalars(field, "i", limits.MAX_ATTRIBUTE_VALUES, f"the length of attribute {name}")
+    if kind == "string":
+        return table.string(field)
+    if kind == "[ubyte]":
+        data = _bytes(table, field, name)
+        return _element(data, input_dtype) if name in ("min_val", "max_val") else data
+    number = table.scalar(field, "I")
+    member = schema.enum_name(kind, number)
+    return Unknown(str(number)) if member is None else _SPECIFICATION_NAMES.get(member, member)
+
+
+def _bytes(table: Table, field: int, name: str) -> bytes:
+    view = table.view(field)
+    if view is None:
+        return b""
+    limits.require_at_most(limits.MAX_TEXT_BYTES, view.size, f"the length of attribute {name}", None, view.base)
+    view.spend(view.size, 0)
+    return bytes(view.data)
+
+
+def _element(data: bytes, dtype: str) -> AttributeValue:
+    """CLAMP's bounds are raw bytes of its input's type."""
+    scalar = TensorType(dtype, ())
+    size = stored_size(scalar, packed=True)
+    values = Constant("", scalar, data, packed=True).head(1) if size and size <= len(data) else None
+    return values[0] if values else Unknown("0x" + data[:8].hex() if data else "no bytes")
+
+
+def program_order(
+    operators: list[tuple[list[str], list[str]]], ready: set[str]
+) -> tuple[list[int], dict[int, set[str]]]:
+    """Sorts (input names, output names) so that producers come first, keeping the file's order where it can.
+
+    `ready` names what needs no producer. Also returns, by operator, the inputs that close a cycle.
+    """
+    producers: dict[str, int] = {}
+    for position, (_, outputs) in enumerate(operators):
+        for name in outputs:
+            if name not in ready:
+                producers.setdefault(name, position)
+
+    order: list[int] = []
+    in_cycle: dict[int, set[str]] = {}
+    # False for an operator whose producers are still being visited. To meet it again is to find a cycle.
+    finished: dict[int, bool] = {}
+    for root in range(len(operators)):
+        if root in finished:
+            continue
+        finished[root] = False
+        stack = [(root, iter(operators[root][0]))]
+        while stack:
+            position, inputs = stack[-1]
+            for name in inputs:
+                producer = producers.get(name)
+                if producer is None or finished.get(producer):
+                    continue
+                if producer in finished:
+                    in_cycle.setdefault(position, set()).add(name)
+                    continue
+                finished[producer] = False
+                stack.append((producer, iter(operators[producer][0])))
+                break
+            else:
+                finished[position] = True
+                order.append(position)
+                stack.pop()
+    return order, in_cycle

@@ -1,0 +1,320 @@
+"""A model as TOSA has it: no segments, resources or aliases, true ranks, and CUSTOM for shaders. Writers start here."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import cast
+
+from vgf_adapter.errors import WriteError
+from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, Resource, Segment, TensorType, Value
+from vgf_adapter.ir.types import shape_operand_type, signless
+from vgf_adapter.ir.walk import walk
+from vgf_adapter.support.units import listed
+from vgf_adapter.tosa import specification
+from vgf_adapter.transforms.custom_operators import call_attributes, shader_attributes
+from vgf_adapter.transforms.variables import variable_declarations, variable_name
+
+
+def outermost_graphs_in_tosa_terms(model: Model) -> list[Graph]:
+    """Each graph that no other calls. Raises `WriteError` if there is none, or if any part has no form in TOSA."""
+    for warning in model.file_warnings + [each for method in model.methods for each in method.graph.warnings]:
+        if warning.is_damage:
+            raise cannot_write("the model", warning.message)
+    if not model.outermost_graphs:
+        raise WriteError("the model holds no TOSA graph, so there is nothing to write as TOSA")
+    return [in_tosa_terms(graph) for graph in model.outermost_graphs]
+
+
+def initial_value(variable: Operator) -> Constant | None:
+    """None if the VARIABLE has none. Raises `WriteError` if it has one that the file does not hold."""
+    constant = variable.outputs[0].constant
+    if constant and constant.stored is None:
+        raise cannot_write(f"the variable '{variable_name(variable)}'", "its initial value is unknown")
+    return constant
+
+
+def declares_draft(model: Model) -> bool:
+    """Whether the model says that it is newer than TOSA 1.0, and so may use types in ways that 1.0 does not."""
+    return model.format in ("tosa", "mlir") and model.version.startswith("1.") and not model.version.startswith("1.0")
+
+
+def losses(model: Model) -> list[str]:
+    """A sentence for each thing that the model states and TOSA has no place for."""
+    return _lost_strides(model) + _lost_types(model) + _lost_choices(model) + _lost_calls(model)
+
+
+def graph_values(graph: Graph) -> list[Value]:
+    """The tensors of a graph's interface, operators and variables, with repeats."""
+    values = [port.resource.origin for port in graph.inputs + graph.outputs]
+    for operator in [*graph.operators, *variable_declarations([graph]).values()]:
+        values += operator.inputs + operator.outputs
+    return values
+
+
+def _lost_strides(model: Model) -> list[str]:
+    ports = [port for graph in model.outermost_graphs for port in graph.inputs + graph.outputs]
+    strided = [port.name or port.resource.id for port in ports if "strides" in port.resource.properties]
+    return [f"TOSA has no strides, so those of {listed(strided, 3)} are left out"] if strided else []
+
+
+def _lost_types(model: Model) -> list[str]:
+    """Only MLIR states these. In another format, a tensor is unsigned because a RESCALE says so."""
+    if model.format != "mlir":
+        return []
+    values = [value.origin for graph in model.graphs for value in graph_values(graph)]
+    lost = []
+    if any(value.quantisation for value in values):
+        lost.append("quantised types are written as their storage types, without their scales and zero points")
+    if any(map(_has_unflagged_unsigned_type, model.graphs)):
+        lost.append("unsigned types are written signless; only the flags of a RESCALE still say which they are")
+    return lost
+
+
+def _has_unflagged_unsigned_type(graph: Graph) -> bool:
+    """A RESCALE that reads or writes an unsigned tensor has a flag for it, or the graph would have been refused."""
+    rescales = [operator for operator in graph.operators if operator.name == "RESCALE"]
+    flagged = {value.id for operator in rescales for value in operator.inputs + operator.outputs}
+    return any(value.type.dtype.startswith("uint") and value.id not in flagged for value in graph_values(graph))
+
+
+def _lost_choices(model: Model) -> list[str]:
+    has_any = any(warning.code == "specialization" for warning in model.warnings)
+    return ["TOSA has no specialization constants, so each is fixed at its default"] if has_any else []
+
+
+def _lost_calls(model: Model) -> list[str]:
+    calls = [call for method in model.methods for call in method.graph.operators if not call.is_view]
+    on_cpu = list(dict.fromkeys(call.name for call in calls if call.delegate is None))
+    backends = sorted({delegate.backend for delegate in model.delegates if delegate.graph is None})
+    lost = []
+    if on_cpu:
+        lost.append(f"only the VGF delegates are written, not the calls on the CPU: {listed(on_cpu, 5)}")
+    if backends:
+        lost.append(f"only the VGF delegates are written, not those of {listed(backends, 3)}")
+    return lost
+
+
+_RESHAPE_SHAPE_OPERAND = 1
+
+
+class UnwritableError(WriteError):
+    """Keeps the two halves of its message, for a caller whose user did not ask for a TOSA file."""
+
+    part: str
+    obstacle: str
+
+
+def in_tosa_terms(graph: Graph) -> Graph:
+    """A graph that computes the same, with the same node ids and interface, and its regions likewise.
+
+    Every read of a tensor is the one `Value` that defines it. Raises `WriteError` for what TOSA cannot express.
+    """
+    rewritten: dict[Graph, Graph] = {}
+    for each in reversed(walk([graph])):
+        rewritten[each] = _Rewriter(each, rewritten).rewrite()
+    return rewritten[graph]
+
+
+def cannot_write(part: str, obstacle: str) -> UnwritableError:
+    """The error for a part of a model that has no form in TOSA."""
+    error = UnwritableError(f"{part} cannot be written as TOSA: {obstacle}")
+    error.part, error.obstacle = part, obstacle
+    return error
+
+
+class _Rewriter:
+    def __init__(self, graph: Graph, regions: dict[Graph, Graph]) -> None:
+        self._source = graph
+        self._regions = regions
+        """The rewritten form of each graph that this one calls."""
+        self._rank_0 = rank_0_tensors(graph)
+        self._operators: list[Operator] = []
+        self._tensors: dict[str, Value] = {}
+        self._reshaped: dict[tuple[str, object], Value] = {}
+
+    def rewrite(self) -> Graph:
+        source = self._source
+        self._refuse_what_would_change()
+        graph = Graph(source.id, "tosa", segments=[Segment(0, source.id, "graph", self._operators)])
+        graph.declarations = [operator for operator in source.declarations if operator.name == "VARIABLE"]
+        graph.inputs = [self._input(port) for port in source.inputs]
+        for segment in source.segments:
+            for operator in segment.operators:
+                self._add(operator, segment)
+        graph.outputs = [self._output(port) for port in source.outputs]
+        graph.resources = [port.resource for port in graph.inputs + graph.outputs]
+        return graph
+
+    def _refuse_what_would_change(self) -> None:
+        for warning in self._source.warnings:
+            is_unknown = warning.is_damage or (warning.is_unread and warning.code != "newer-version")
+            if is_unknown or warning.code == "unsigned-operand":
+                raise cannot_write(warning.node_id or f"graph '{self._source.id}'", warning.message)
+
+    def _input(self, port: Port) -> Port:
+        node_id = port.resource.id
+        # A VGF may list one resource as two inputs.
+        copied = Resource(
+            node_id if node_id not in self._tensors else f"{node_id}__{len(self._tensors)}", "input", port.type
+        )
+        self._tensors[copied.id] = copied.origin
+        return Port(port.name, copied)
+
+    def _output(self, port: Port) -> Port:
+        resource = port.resource
+        value = self._read(Value(port.name, port.type, resource=resource), port.type, f"output '{port.name}'")
+        return Port(port.name, Resource(resource.id, "output", value.type, value))
+
+    def _add(self, operator: Operator, segment: Segment) -> None:
+        name, attributes = _tosa_form(operator, segment)
+        gives_rank_0 = bool(self._rank_0) and any(result.id in self._rank_0 for result in operator.outputs)
+        inputs = [self._operand(operator, position, gives_rank_0) for position in range(len(operator.inputs))]
+        kind = operator.kind if name == operator.name else "tosa"
+        copied = Operator(operator.id, name, kind, inputs, operator.input_names, attributes, [], operator.location)
+        copied.line = operator.line
+        copied.subgraphs = tuple((key, self._regions[called]) for key, called in operator.subgraphs)
+        for result in operator.outputs:
+            result_type = TensorType(result.type.dtype, ()) if gives_rank_0 else result.type
+            value = Value(result.name, result_type, copied, result.index, quantisation=result.quantisation)
+            copied.outputs.append(value)
+            self._tensors[value.id] = value
+        self._operators.append(copied)
+
+    def _operand(self, operator: Operator, position: int, gives_rank_0: bool) -> Value:
+        operand = operator.inputs[position]
+        if operator.name == "RESHAPE" and gives_rank_0 and position == _RESHAPE_SHAPE_OPERAND:
+            return _shape_constant(f"{operator.id}__rank_0", ())
+        wanted: TensorType | None = operand.type
+        takes_any_rank = operator.name == "RESHAPE" or any(result.type.shape is None for result in operator.outputs)
+        if takes_any_rank and operand.type.shape == (1,) and operand.type.dtype != "shape":
+            wanted = None
+        elif gives_rank_0 and position in same_rank_inputs(operator):
+            wanted = TensorType(operand.type.dtype, ())
+        return self._read(operand, wanted, f"{operator.name} {operator.id}")
+
+    def _read(self, value: Value, wanted: TensorType | None, reader: str) -> Value:
+        """The tensor behind any resources, in the shape that its reader expects; None takes any shape."""
+        origin = value.origin
+        if value.resource is not None:
+            _refuse_other_layout(value, reader)
+        defined = self._tensors.get(origin.id)
+        if defined is None:
+            if origin.constant is None or origin.constant.stored is None:
+                raise cannot_write(reader, f"the file holds no value for {origin.id}, which it reads")
+            defined = self._tensors[origin.id] = Value(origin.name, origin.constant.type, constant=origin.constant)
+        if wanted is None or _shapes_agree(defined.type, wanted):
+            return defined
+        if wanted.element_count is None or wanted.element_count != defined.type.element_count:
+            raise cannot_write(reader, f"it reads {origin.id}, which is {defined.type}, as {wanted}")
+        key = (defined.id, wanted.shape)
+        if key not in self._reshaped:
+            self._reshaped[key] = self._reshape(defined, cast("tuple[int, ...]", wanted.shape))
+        return self._reshaped[key]
+
+    def _reshape(self, value: Value, shape: tuple[int, ...]) -> Value:
+        node_id = f"{value.id}__as_{'x'.join(map(str, shape)) or 'rank_0'}"
+        new_type = TensorType(value.type.dtype, shape)
+        if constant := value.constant:
+            reshaped = Constant(node_id, new_type, constant.stored, constant.packed, constant.splat)
+            return Value(value.name, new_type, constant=reshaped)
+        inputs = [value, _shape_constant(f"{node_id}__shape", shape)]
+        operator = Operator(node_id, "RESHAPE", "tosa", inputs, ("input1", "shape"), {})
+        operator.outputs.append(Value(value.name, new_type, operator))
+        self._operators.append(operator)
+        return operator.outputs[0]
+
+
+def _tosa_form(operator: Operator, segment: Segment) -> tuple[str, dict[str, AttributeValue]]:
+    if operator.kind in ("tosa", "tosa-draft"):
+        return operator.name, operator.attributes
+    if operator.shader and operator.shader.stage == "compute" and segment.module:
+        return "CUSTOM", shader_attributes(operator.shader, segment.module)
+    if operator.kind == "extended" and operator.name == "CALL":
+        return "CUSTOM", call_attributes(operator)
+    raise cannot_write(f"{operator.name} {operator.id}", "TOSA has no such operator; cut it off with --from or --to")
+
+
+def _refuse_other_layout(value: Value, reader: str) -> None:
+    """An alias that views memory with other elements or other strides is more than a RESHAPE."""
+    origin = value.origin
+    if signless(origin.type.dtype) != signless(value.type.dtype) and "int48" not in (
+        origin.type.dtype,
+        value.type.dtype,
+    ):
+        raise cannot_write(reader, f"it reads the memory of {origin.id}, which is {origin.type}, as {value.type}")
+    resource = value.resource
+    while resource is not None and resource.source is not None:
+        shared = resource.source.resource
+        if resource.is_alias and shared and resource.properties.get("strides") != shared.properties.get("strides"):
+            raise cannot_write(reader, f"it reads the memory of {shared.id} with other strides, as {resource.id}")
+        resource = shared
+
+
+def _shapes_agree(one: TensorType, other: TensorType) -> bool:
+    if one.shape == other.shape or one.shape is None or other.shape is None:
+        return True
+    if len(one.shape) != len(other.shape):
+        return False
+    return all(a is None or b is None or a == b for a, b in zip(one.shape, other.shape, strict=True))
+
+
+def _shape_constant(node_id: str, extents: tuple[int, ...]) -> Value:
+    constant = Constant(node_id, shape_operand_type(len(extents)), struct.pack(f"<{len(extents)}q", *extents))
+    return Value(node_id, constant.type, constant=constant)
+
+
+def rank_0_tensors(graph: Graph) -> set[str]:
+    """The ids of the results that must have rank 0 for the graph to keep its interface and stay valid.
+
+    Only a port or an ARGMAX shows rank 0. It spreads from there through the operators whose operands share one rank.
+    """
+    if graph.encoding != "spirv":
+        return set()
+    waiting = list(_known_to_have_rank_0(graph))
+    seen: set[str] = set()
+    found: set[str] = set()
+    while waiting:
+        value = waiting.pop().origin
+        if value.id in seen or value.constant or value.type.shape not in ((), (1,)):
+            continue
+        seen.add(value.id)
+        neighbours = [use.operator for use in graph.users(value) if use.position in same_rank_inputs(use.operator)]
+        if value.producer and _may_give_rank_0(value.producer):
+            found.add(value.id)
+            neighbours.append(value.producer)
+        for operator in neighbours:
+            waiting += [operator.inputs[position] for position in same_rank_inputs(operator)]
+            waiting += operator.outputs
+    return found
+
+
+def same_rank_inputs(operator: Operator) -> tuple[int, ...]:
+    """The places of the inputs that have the result's rank, for an operator that takes rank 0 too."""
+    return _same_rank_inputs(operator.name, len(operator.inputs)) if operator.kind == "tosa" else ()
+
+
+@lru_cache(maxsize=256)
+def _same_rank_inputs(name: str, count: int) -> tuple[int, ...]:
+    info = specification.operator_info(name)
+    if info is None or name == "RESHAPE":
+        return ()
+    return tuple(place for place, argument in enumerate(info.inputs[:count]) if argument.rank == ("0", "MAX_RANK"))
+
+
+def _known_to_have_rank_0(graph: Graph) -> Iterator[Value]:
+    for port in graph.inputs + graph.outputs:
+        if port.type.shape == ():
+            yield port.resource.origin
+    for operator in graph.operators:
+        if _removes_only_axis(operator):
+            yield from operator.outputs
+
+
+def _removes_only_axis(operator: Operator) -> bool:
+    return operator.name == "ARGMAX" and bool(operator.inputs) and len(operator.inputs[0].type.shape or ()) == 1
+
+
+def _may_give_rank_0(operator: Operator) -> bool:
+    return operator.name == "RESHAPE" or _removes_only_axis(operator) or bool(same_rank_inputs(operator))

@@ -1,1 +1,0 @@
-"""Puts a graph in TOSA's terms, whatever format it was read from."""

@@ -1,0 +1,1 @@
+"""IR to files: the mirror of `parser/`."""
