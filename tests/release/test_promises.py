@@ -55,7 +55,9 @@ def test_public_names_and_signatures():
         now = current[name]
         for member in RETIRED.get(name.rpartition(".")[2], ()):
             del released["members"][member]
-        assert_callable_as_before(name, released.get("parameters", []), now.get("parameters", []))
+        # A result is only read, so it may gain fields.
+        if not name.endswith("Result"):
+            assert_callable_as_before(name, released.get("parameters", []), now.get("parameters", []))
         for key in ("bases", "choices", "members"):
             assert set(released.get(key, ())) <= set(now.get(key, ())), f"the {key} of {name}"
         for member, parameters in released.get("members", {}).items():

@@ -10,10 +10,9 @@ from collections.abc import Iterator
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.ir import Graph, Method, Model, Operator
-from vgf_adapter.ir.types import TensorType, shape_text, signless
+from vgf_adapter.ir.types import TensorType, in_memory_order, shape_text, signless
 from vgf_adapter.support.units import plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, shapes_agree
-from vgf_adapter.transforms.shapes.inference import in_memory_order
 
 
 def program_findings(model: Model) -> Iterator[Finding]:

@@ -88,7 +88,9 @@ def _largest_factor(value: Value) -> float:
 def _largest_bias(bias: Value) -> float:
     if bias.constant is None:
         return math.inf
-    return max((max(-int(chunk.min()), int(chunk.max())) for chunk in chunks(bias.constant)), default=0)
+    return max(
+        (max(-int(chunk.min(initial=0)), int(chunk.max(initial=0))) for chunk in chunks(bias.constant)), default=0
+    )
 
 
 def _term_count(operator: Operator) -> float:

@@ -26,6 +26,10 @@ ELEMENT_BITS = {
 """Every element type that we know. Any other is spelled `unknown` or `unknown(...)`."""
 
 
+Shape = tuple[int | None, ...]
+"""A size is None if it is dynamic."""
+
+
 def is_float(dtype: str) -> bool:
     """Whether an element type is one of the floating-point ones."""
     return dtype.startswith(("fp", "bf"))
@@ -128,3 +132,21 @@ def shape_text(shape: tuple[int | None, ...] | None) -> str:
     if shape is None:
         return "[*]"
     return "[" + ", ".join(["?" if d is None else str(d) for d in shape]) + "]"
+
+
+def in_memory_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
+    """A method's tensor as a delegate sees it: NCHW that is stored channels-last becomes NHWC."""
+    if shape is None or dim_order is None:
+        return shape
+    return tuple(shape[axis] for axis in dim_order) if _orders(dim_order, shape) else None
+
+
+def in_logical_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
+    """Undoes `in_memory_order`."""
+    if shape is None or dim_order is None:
+        return shape
+    return tuple(shape[dim_order.index(axis)] for axis in range(len(shape))) if _orders(dim_order, shape) else None
+
+
+def _orders(dim_order: tuple[int, ...], shape: Shape) -> bool:
+    return sorted(dim_order) == list(range(len(shape)))

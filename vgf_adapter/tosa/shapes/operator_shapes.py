@@ -10,10 +10,10 @@ from functools import cache
 from typing import cast
 
 from vgf_adapter.ir import AttributeValue
+from vgf_adapter.ir.types import Shape as Shape
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa.specification import Argument, OperatorInfo
 
-Shape = tuple[int | None, ...]
 """None is a dynamic dimension."""
 Elements = tuple[int | None, ...]
 """The values of a shape operand. None is one that is not known."""

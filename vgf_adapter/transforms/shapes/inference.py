@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, TensorType, Value
-from vgf_adapter.ir.types import ELEMENT_BITS, shape_text
+from vgf_adapter.ir.types import ELEMENT_BITS, in_logical_order, in_memory_order, shape_text
 from vgf_adapter.tosa.shapes.draft import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined, shapes_agree
 from vgf_adapter.tosa.shapes.solving import Solution, is_dynamic, solve
@@ -316,24 +316,6 @@ def common_shape(shapes: Shapes) -> Shape | None:
     if len(ranked) < len(shapes) or len(set(map(len, ranked))) != 1:
         return None
     return tuple(sizes[0] if len(set(sizes)) == 1 else None for sizes in zip(*ranked, strict=True))
-
-
-def in_memory_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
-    """A method's tensor as a delegate sees it: NCHW that is stored channels-last becomes NHWC."""
-    if shape is None or dim_order is None:
-        return shape
-    return tuple(shape[axis] for axis in dim_order) if _orders(dim_order, shape) else None
-
-
-def in_logical_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> Shape | None:
-    """Undoes `in_memory_order`."""
-    if shape is None or dim_order is None:
-        return shape
-    return tuple(shape[dim_order.index(axis)] for axis in range(len(shape))) if _orders(dim_order, shape) else None
-
-
-def _orders(dim_order: tuple[int, ...], shape: Shape) -> bool:
-    return sorted(dim_order) == list(range(len(shape)))
 
 
 def alias_shape(alias: Resource, source_type: TensorType, source_shape: Shape | None) -> Shape | None:
