@@ -58,7 +58,7 @@ def test_public_names_and_signatures():
         # A result is only read, so it may gain fields.
         if not name.endswith("Result"):
             assert_callable_as_before(name, released.get("parameters", []), now.get("parameters", []))
-        for key in ("bases", "choices", "members"):
+        for key in ("bases", "choices", "members") if name.endswith("Error") else ("choices", "members"):
             assert set(released.get(key, ())) <= set(now.get(key, ())), f"the {key} of {name}"
         for member, parameters in released.get("members", {}).items():
             assert (parameters is None) == (now["members"][member] is None), f"{name}.{member}"

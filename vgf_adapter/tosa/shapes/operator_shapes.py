@@ -14,7 +14,6 @@ from vgf_adapter.ir.types import Shape as Shape
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa.specification import Argument, OperatorInfo
 
-"""None is a dynamic dimension."""
 Elements = tuple[int | None, ...]
 """The values of a shape operand. None is one that is not known."""
 
