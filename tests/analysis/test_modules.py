@@ -6,7 +6,8 @@ import pytest
 
 from tests.helpers.graphs import load
 from tests.helpers.tosa import Region, tosa_file
-from vgf_adapter.analysis.grouping import group_operators, operator_modules
+from vgf_adapter.analysis.grouping import group_operators
+from vgf_adapter.ir.source_modules import operator_modules
 
 TYPE = "fp32[4]"
 CLASSES = {"q": "Linear", "k": "Linear", "fc1": "Linear", "fc2": "Linear", "norm": "LayerNorm", "act": "SiLU"}

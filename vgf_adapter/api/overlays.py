@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from vgf_adapter.builder.overlay import Figure, Overlay
-from vgf_adapter.builder.overlay_keys import NodeFinder, Target
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import LimitError, ReadError, UsageError, VgfAdapterError
+from vgf_adapter.ir.lookup import Match, Names, quoted
 from vgf_adapter.parser.figure_tables import Column, read_columns, read_table
 from vgf_adapter.support.escaping import printable, shortened
 from vgf_adapter.support.units import bytes_text, listed, plural
@@ -33,10 +33,10 @@ def load_overlays(paths: Sequence[str], facts: ModelFacts) -> LoadedOverlays:
     loaded = LoadedOverlays([], [])
     if not paths:
         return loaded
-    finder = NodeFinder(facts.model)
+    names = Names(facts.model.all_graphs)
     for path in paths:
         try:
-            overlays, note = _load(path, finder)
+            overlays, note = _load(path, names)
         except VgfAdapterError as error:
             error.path = path
             raise
@@ -45,19 +45,40 @@ def load_overlays(paths: Sequence[str], facts: ModelFacts) -> LoadedOverlays:
     return loaded
 
 
-def _load(path: str, finder: NodeFinder) -> tuple[list[Overlay], str]:
-    table = read_table(_read(path), path.lower().endswith(".json"), finder.knows)
-    keys, columns = read_columns(table, finder.knows)
-    targets = finder.find(keys)
-    missing = [key for key in keys if key not in targets]
+def _load(path: str, names: Names) -> tuple[list[Overlay], str]:
+    table = read_table(_read(path), path.lower().endswith(".json"), names.knows)
+    keys, columns = read_columns(table, names.knows)
+    matches = _matches(keys, names)
+    missing = [key for key in keys if key not in matches]
     if len(missing) == len(keys):
         raise UsageError("no row matches: the names are in other graphs than the column headed graph says")
-    overlays = [_overlay(column, targets, Path(path).stem) for column in columns]
-    names = "; ".join(overlay.name for overlay in overlays)
-    note = f"{len(keys) - len(missing):,} of {plural(len(keys), 'row')} matched, for {names}"
+    overlays = [_overlay(column, matches, Path(path).stem) for column in columns]
+    titles = "; ".join(overlay.name for overlay in overlays)
+    note = f"{len(keys) - len(missing):,} of {plural(len(keys), 'row')} matched, for {titles}"
     if missing:
         note += f". Not in the model: {listed([shortened(key.name, _MAX_NAME) for key in missing[:4]], 3)}"
     return overlays, note
+
+
+def _matches(keys: Iterable[tuple[str, str]], names: Names) -> dict[tuple[str, str], list[Match]]:
+    """The matches of each (graph id, name) that has any. The graph id can be empty.
+
+    Then a module is found in every graph. A node id that several graphs have goes to the one that has the most
+    of the names; if that does not settle it, this raises `UsageError`.
+    """
+    found = {}
+    for graph_id, name in keys:
+        if matches := [match for match in names.find(name) if graph_id in ("", match.graph.id)]:
+            found[graph_id, name] = matches
+    counts = Counter(match.graph for matches in found.values() for match in matches)
+    for key, matches in found.items():
+        if len(matches) > 1 and not all(match.is_module for match in matches):
+            most = max(counts[match.graph] for match in matches)
+            found[key] = [match for match in matches if counts[match.graph] == most]
+            if len(found[key]) > 1:
+                graphs = listed([quoted(match.graph.id) for match in found[key]], 3)
+                raise UsageError(f"{quoted(key[1])} is in the graphs {graphs}; name one in a column headed graph")
+    return found
 
 
 def _read(path: str) -> bytes:
@@ -73,13 +94,13 @@ def _read(path: str) -> bytes:
     return data
 
 
-def _overlay(column: Column, targets: Mapping[tuple[str, str], list[Target]], file_name: str) -> Overlay:
+def _overlay(column: Column, matches: Mapping[tuple[str, str], list[Match]], file_name: str) -> Overlay:
     """Each operator of a module gets the module's figure, unless it or a module inside has one of its own."""
-    placed = [(target, figure) for key, figure in column.figures.items() for target in targets.get(key, ())]
+    placed = [(match, figure) for key, figure in column.figures.items() for match in matches.get(key, ())]
     placed.sort(key=lambda entry: math.inf if entry[0].module_depth is None else entry[0].module_depth)
     figures: dict[str, dict[str, Figure]] = defaultdict(dict)
-    for target, figure in placed:
-        figures[target.graph_id].update(dict.fromkeys(target.node_ids, figure))
-    by_module = any(target.module_depth is not None for target, _ in placed)
+    for match, figure in placed:
+        figures[match.graph.id].update(dict.fromkeys(match.node_ids, figure))
+    by_module = any(match.is_module for match, _ in placed)
     name = shortened(column.name or file_name, _MAX_NAME)
     return Overlay(f"{name}, by module" if by_module else name, figures, additive=column.additive and not by_module)

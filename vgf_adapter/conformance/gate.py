@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from vgf_adapter.analysis.grouping.modules import operator_modules
 from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import CheckResult, Finding, check_result, finding
@@ -14,6 +13,7 @@ from vgf_adapter.conformance.graph_targets import Device
 from vgf_adapter.conformance.rules import ADVICE_PREFIX
 from vgf_adapter.conformance.target import Level, Target
 from vgf_adapter.ir import Model
+from vgf_adapter.ir.source_modules import operator_modules
 
 if TYPE_CHECKING:
     from vgf_adapter.conformance.target_file import TargetFile

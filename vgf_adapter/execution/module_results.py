@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from vgf_adapter.analysis.grouping.modules import operator_modules, stated_modules
 from vgf_adapter.execution.tensors import Tensor
+from vgf_adapter.ir.source_modules import operator_modules, stated_modules
 
 _LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
 """Exporters add and move these freely, so a module's result is taken before them."""

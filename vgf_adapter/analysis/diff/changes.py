@@ -26,8 +26,8 @@ from vgf_adapter.analysis.diff.result import (
     TypeChange,
     ValueChange,
 )
-from vgf_adapter.analysis.grouping.modules import operator_modules
 from vgf_adapter.ir import Graph, Method, Model, Operator
+from vgf_adapter.ir.source_modules import operator_modules
 from vgf_adapter.ir.text import location_text
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from vgf_adapter.analysis.cost import Cost, ModelCost
-from vgf_adapter.analysis.grouping.modules import ModuleStack, SourceModule, operator_modules
 from vgf_adapter.analysis.summary.fields import ModuleSummary, ModuleTotal, SummaryOptions
 from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir.source_modules import ModuleStack, SourceModule, operator_modules
 
 ROOT = "(root)"
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir.lookup import did_you_mean, find_ports, quoted
 from vgf_adapter.ir.types import in_logical_order, shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
@@ -37,7 +38,7 @@ class Input(NamedTuple):
     @property
     def label(self) -> str:
         """How messages name it."""
-        return repr(shortened(self.name or self.place.id, 100))
+        return quoted(self.name or self.place.id)
 
 
 Sizes = dict[Input, tuple[int, ...]]
@@ -115,13 +116,15 @@ def _inputs_to_size(model: Model) -> list[Input]:
 
 
 def _named(model: Model, inputs: list[Input], name: str) -> Input:
-    matches = [each for each in inputs if each.name == name]
-    matches = matches or [each for each in inputs + _opaque_results(model) if each.place.id == name]
+    ports = {Place(entry.graph, port.resource.id): port for entry in model.entries for port in entry.graph.inputs}
+    matches = [inputs[position] for position in find_ports([ports[each.place] for each in inputs], "input", name)]
+    matches = matches or [each for each in _opaque_results(model) if each.place.id == name]
     if len(set(matches)) > 1:
         raise UsageError(f"several inputs are called {name!r}; give the shapes in order, without names")
     if not matches:
         known = listed([each.label for each in inputs], 10) or "none"
-        raise UsageError(f"the model has no input {shortened(name, 100)!r}; it has {known}")
+        hint = did_you_mean(name, (each.name for each in inputs))
+        raise UsageError(f"the model has no input {quoted(name)}; it has {known}{hint}")
     return matches[0]
 
 

@@ -1,4 +1,4 @@
-"""Places every operator in a module, from debug info and else from its neighbours, and makes layers of the modules.
+"""Places every operator in a module, from debug info and else from its neighbours.
 
 Exporters get three things wrong. They leave the parts of a decomposed operator, such as LayerNorm's mean, with the
 root's module or none. They give a quantised activation, a TABLE, no module. And when they merge equal operators of
@@ -8,11 +8,12 @@ several modules, the one that is left keeps the module of the first.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from vgf_adapter.ir import Graph, Operator, SourceLocation, Value
+from vgf_adapter.ir.graph import Graph, Operator, Value
+from vgf_adapter.ir.location import SourceLocation
 
 _CONVERSIONS = frozenset(("RESHAPE", "TRANSPOSE", "RESCALE", "CAST", "PAD", "SLICE", "TILE", "IDENTITY"))
 _PYTORCH_OWN_CLASSES = "torch.nn."
@@ -198,37 +199,3 @@ def _place_activation(flow: _Dataflow, table: Operator, placed: dict[Operator, M
 
 def _is_within(inner: ModuleStack, outer: ModuleStack) -> bool:
     return inner[: len(outer)] == outer
-
-
-_MAX_DEPTH = 12
-
-
-def has_source_layers(operators: list[Operator]) -> bool:
-    """Whether the debug info would nest a quarter of the operators, not counting those that quantisation adds."""
-    counted = [operator for operator in operators if operator.name != "RESCALE"] or operators
-    stated = stated_modules(operators)
-    if not stated:
-        return False
-    shared = len(common_modules(stated.values()))
-    return 4 * sum(len(stated.get(operator, ())) > shared for operator in counted) >= len(counted)
-
-
-def source_layers(
-    operators: list[Operator], modules: Mapping[Operator, ModuleStack]
-) -> dict[Operator, tuple[str, ...]]:
-    """A module around everything is left out, as it would be one closed box."""
-    if not operators:
-        return {}
-    shared = len(common_modules(modules[operator] for operator in operators))
-    names = cache(_layer_names)
-    return {operator: names(modules[operator])[shared : shared + _MAX_DEPTH] for operator in operators}
-
-
-def _layer_names(stack: ModuleStack) -> tuple[str, ...]:
-    """Each module by its name in its parent. One that has only a number gets its class too."""
-    names, parent = [], ""
-    for path, class_name in stack:
-        name = path.removeprefix(f"{parent}.") if class_name else path.rpartition("/")[2]
-        names.append(f"{name} ({class_name.rpartition('.')[2]})" if class_name and name.isdigit() else name)
-        parent = path
-    return tuple(names)
