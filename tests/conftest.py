@@ -21,10 +21,24 @@ if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_I
 
 
 def missing(what):
-    """A developer's machine may lack it. CI may not."""
-    if os.environ.get("VGF_ADAPTER_TEST_EVERYTHING"):
-        pytest.fail(f"this test needs {what}")
+    """A developer's machine may lack it. In the full mode, the skip is a failure."""
     pytest.skip(f"needs {what}")
+
+
+def failed_if_skipped(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("VGF_ADAPTER_TEST_EVERYTHING"):
+        report.outcome, report.longrepr = "failed", f"the full mode lets no test be skipped. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return failed_if_skipped((yield))
 
 
 def pytest_runtest_setup(item):

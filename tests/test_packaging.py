@@ -36,6 +36,7 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.mark.install
 @pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_copy_converts(tmp_path, way):
     source, site = copy_of_the_project(tmp_path / "source"), tmp_path / "site"
@@ -58,6 +59,7 @@ def test_an_installed_copy_converts(tmp_path, way):
     assert json.loads(run(program, "convert", EXAMPLE, "-o", "-", **options)) == vgf_adapter.convert(EXAMPLE)
 
 
+@pytest.mark.install
 @pytest.mark.vendor
 @pytest.mark.skipif(not os.environ.get("VGF_ADAPTER_TEST_EVERYTHING"), reason="it downloads every dependency")
 def test_the_light_install_is_small_and_every_command_works(tmp_path, monkeypatch):

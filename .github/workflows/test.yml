@@ -22,7 +22,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ matrix.python }}
-      - run: bin/test
+      # Installs and browsers differ from one system to another, so this runs more than the quick tests.
+      - run: bin/test -m "not corpus"
         shell: bash
         env:
           PYTHON: python

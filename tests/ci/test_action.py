@@ -85,6 +85,7 @@ def test_nothing_is_imported_from_the_checkout(runner, tmp_path, monkeypatch):
     assert not trace.exists()
 
 
+@pytest.mark.install
 def test_the_install_imports_nothing_from_the_checkout(tmp_path, saved, monkeypatch):
     """The project is a stand-in and there is no index, so pip starts, and then fails to get what builds it."""
     monkeypatch.setenv("PYTHONPATH", ".")

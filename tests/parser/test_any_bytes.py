@@ -19,6 +19,7 @@ def test_every_sound_file_keeps_the_invariants(path):
     assert exercise(path.read_bytes(), read(SMALL[0])) is not None
 
 
+@pytest.mark.fuzz
 @settings(max_examples=300)
 @given(FILES, st.floats(0, 1, exclude_max=True))
 def test_cut_anywhere(file, share):
@@ -28,6 +29,7 @@ def test_cut_anywhere(file, share):
     assert model is None or model.format == "spirv" or len(model.operators) == len(read(data).operators)
 
 
+@pytest.mark.fuzz
 @settings(max_examples=600)
 @given(FILES, st.integers(0, 1 << 20), WORDS)
 def test_corrupt_any_word(file, position, word):

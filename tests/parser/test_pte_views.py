@@ -157,6 +157,7 @@ def test_a_tensor_without_an_origin_is_unknown(tmp_path, read, offset):
     assert not [each for each in vgf_adapter.check(load(source), advice=True).findings if each.rule == "advice.unused"]
 
 
+@pytest.mark.vendor
 def test_a_tensor_without_an_origin_does_not_run():
     plan = Program().method()
     plan.input("fp32[6]", **at(0))
@@ -194,6 +195,7 @@ def test_a_view_runs_as_executorch_does():
     np.testing.assert_allclose(result.numpy(), np.load(PROGRAMS / "view_input_out0.npy"), atol=1e-4)
 
 
+@pytest.mark.vendor
 def test_a_view_of_a_channels_last_tensor_reads_its_memory_in_order():
     plan = Program().method()
     plan.input("fp32[2, 3]", fields=at(0)["fields"] | {3: ("B", [1, 0])})
@@ -202,6 +204,7 @@ def test_a_view_of_a_channels_last_tensor_reads_its_memory_in_order():
     assert result.numpy().tolist() == [0, 3, 1, 4, 2, 5]
 
 
+@pytest.mark.vendor
 def test_a_channels_last_weight_runs_in_pytorchs_shape():
     plan = Program().method()
     weight = plan.constant("fp32[2, 3]", SIX)
