@@ -1,12 +1,18 @@
 #!/usr/bin/env python3
-"""Writes the table of which of PyTorch's operators an ExecuTorch program can call, and which export replaces.
+"""Writes the table of the operators that an ExecuTorch program can call.
 
-Run it with a Python that has `executorch` installed, after `generate_kernel_arguments.py`, whose table it reads:
+- `kernels` is ExecuTorch's own set, with the names of each one's arguments, which a `.pte` does not store. `run` calls
+  no other operator.
+- `kept` and `replaced` say which of PyTorch's operators come through export, and what the others become.
 
-    python bin/generate_cpu_operators.py
+Run it with a Python that has `executorch` installed, and give it a checkout of ExecuTorch and that checkout's commit:
+
+    python bin/generate_cpu_operators.py path/to/executorch cff6f4dd32
 """
 
 import json
+import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from importlib import import_module, metadata
@@ -18,6 +24,16 @@ exir = import_module("executorch.exir")
 
 ROOT = Path(__file__).parent.parent
 TABLE = ROOT / "resources/cpu_operators.json"
+KERNEL_LISTS = (
+    "kernels/portable/functions.yaml",
+    "kernels/optimized/optimized.yaml",
+    "kernels/quantized/quantized.yaml",
+    "backends/cortex_m/ops/operators.yaml",
+)
+# Programs call these too, although they are in none of those lists.
+OTHER_KERNELS = re.compile(
+    r"executorch_prim::.*|aten::(sort\.values.*|searchsorted\..*_out|sym_size\.int|sym_numel|_local_scalar_dense)"
+)
 LIBRARIES = ("aten", "dim_order_ops", "executorch_prim", "quantized_decomposed")
 # ExecuTorch's own passes make these changes, after PyTorch's decompositions.
 RENAMED = {
@@ -63,10 +79,10 @@ SAMPLES: dict[str, list[list[Any]]] = {
 }
 
 
-def main() -> None:
+def main(checkout: Path, commit: str) -> None:
     """An operator is kept if any of its overloads comes through export. Where there is a sample, that decides."""
     import_module("torch.ao.quantization.fx._decomposed")
-    kernels = json.loads((ROOT / "vgf_adapter/parser/pte/kernel_arguments.json").read_bytes())["kernels"]
+    kernels = _kernels(checkout)
     with_kernel = {name.partition(".")[0] for name in kernels if name.partition("::")[0] in LIBRARIES}
     decomposed = set(import_module("executorch.exir.tracer")._default_decomposition_table())
     overloads = _functional_overloads()
@@ -91,13 +107,40 @@ def main() -> None:
         functional = name.removesuffix("_")
         twins = [twin for twin in (functional, f"{functional}_copy") if twin in kept]
         becomes[name] = twins or becomes.get(functional, [])
+    versions = ", ".join(f"{package} {metadata.version(package)}" for package in ("executorch", "torch"))
     table = {
-        "source": f"executorch {metadata.version('executorch')}, torch {metadata.version('torch')}",
+        "source": f"pytorch/executorch {commit}, {versions}",
         "generator": "bin/generate_cpu_operators.py",
         "kept": sorted(kept),
         "replaced": {name: " ".join(news) for name, news in sorted(becomes.items())},
+        "kernels": dict(sorted(kernels.items())),
     }
     TABLE.write_text(json.dumps(table, indent=0) + "\n", encoding="utf-8")
+
+
+def _kernels(checkout: Path) -> dict[str, str]:
+    """Those that ExecuTorch implements, and the rest of Core ATen, which is the set that it is defined on."""
+    registered = {_full_name(schema): schema for schema in torch._C._jit_get_all_schemas()}
+    core = {
+        name for name, found in _functional_overloads().items() if any(torch.Tag.core in each.tags for each in found)
+    }
+    schemas = [
+        schema
+        for name, schema in registered.items()
+        if OTHER_KERNELS.fullmatch(name) or (schema.name in core and any(each.is_out for each in schema.arguments))
+    ]
+    for path in KERNEL_LISTS:
+        for entry in import_module("yaml").safe_load((checkout / path).read_text()):
+            text = entry.get("func") or entry["op"]
+            text = text if "::" in text else f"aten::{text}"
+            schemas.append(torch._C.parse_schema(text) if "(" in text else registered[text])
+    return {
+        _full_name(schema): " ".join(each.name for each in schema.arguments if not each.is_out) for schema in schemas
+    }
+
+
+def _full_name(schema: Any) -> str:
+    return f"{schema.name}.{schema.overload_name}".removesuffix(".")
 
 
 def _functional_overloads() -> dict[str, list[Any]]:
@@ -148,4 +191,4 @@ def _export(function: Callable[..., Any], arguments: list[Any]) -> list[str]:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]), sys.argv[2])

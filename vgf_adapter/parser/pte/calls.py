@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter, defaultdict
-from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from vgf_adapter.ir import Delegate, Graph, Operator, Value
@@ -17,6 +14,7 @@ from vgf_adapter.parser.pte.program_schema import InstructionArguments
 from vgf_adapter.parser.pte.steps import Cond, CondFolder, Instruction
 from vgf_adapter.parser.pte.value_table import ValueTable
 from vgf_adapter.support import limits
+from vgf_adapter.support.tables import load_table
 
 
 class CallReader:
@@ -280,16 +278,11 @@ class Kernel(NamedTuple):
 
     def argument_names(self, count: int) -> list[str]:
         """PyTorch's names for the arguments that it reads, or `arg0` and so on for a kernel that we do not know."""
-        names = _argument_names().get(f"{self.name}.{self.overload}".removesuffix("."), "").split()
+        kernels: dict[str, str] = load_table("cpu_operators")["kernels"]
+        names = kernels.get(f"{self.name}.{self.overload}".removesuffix("."), "").split()
         return names if len(names) == count else [f"arg{position}" for position in range(count)]
 
 
 def is_working_memory(kernel_name: str, argument_name: str) -> bool:
     """Whether a kernel takes an argument only to write to it, so that no earlier call need have filled it."""
     return "scratch" in argument_name or (kernel_name, argument_name) == (_COPY_INDEX, "arg0")
-
-
-@cache
-def _argument_names() -> dict[str, str]:
-    table: dict[str, str] = json.loads(Path(__file__).with_name("kernel_arguments.json").read_bytes())["kernels"]
-    return table
