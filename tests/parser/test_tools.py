@@ -44,7 +44,7 @@ def everything(model):
         )
         for op in model.operators
     ]
-    resources = [(r.id, r.type, r.properties, r.source and tensor(r.source)) for g in model.graphs for r in g.resources]
+    resources = [(r.id, r.type, r.vulkan, r.source and tensor(r.source)) for g in model.graphs for r in g.resources]
     return operators, resources, model.warnings
 
 

@@ -153,3 +153,15 @@ def test_one_graph_module_can_run_in_many_segments():
         value = assembler.op(vgf.ABS, value)
     model = load(vgf_file([module(assembler.finish(value))], segments=[segment()] * 100))
     assert (len(model.operators), codes(model)) == (50_000, [])
+
+
+def test_each_slot_of_each_segment_leads_to_its_row_of_the_resource_table():
+    (graph,) = load("shader_image_sampler.vgf").graphs
+    for each in graph.segments:
+        rows = {binding.descriptor: graph.resource_table[binding.resource] for binding in each.bindings}
+        assert rows
+        for bound in each.operators[0].shader.bindings if each.kind == "compute" else ():
+            assert (rows[bound.descriptor].format, rows[bound.descriptor].sampler) == (bound.format, bound.sampler)
+    assert all(resource.vulkan is graph.resource_table[resource.table_index] for resource in graph.resources)
+    sampled = [row for row in graph.resource_table if row.sampler]
+    assert {row.descriptor_type for row in sampled} == {"VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER"}

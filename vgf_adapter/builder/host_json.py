@@ -13,12 +13,12 @@ from vgf_adapter.analysis.grouping import LayerPath
 from vgf_adapter.builder.drawing import Drawing, DrawnGraph, Layer, Node
 from vgf_adapter.builder.graph_panel import GraphPanels
 from vgf_adapter.builder.host_text import Json, attribute, layer_name, panel_text, style_json
-from vgf_adapter.builder.layout import port_names
+from vgf_adapter.builder.layout import named_ports
 from vgf_adapter.builder.node_findings import finding_texts, links_node
 from vgf_adapter.builder.node_panel import Describer, cost_texts, resource_attributes, tensor_attributes
 from vgf_adapter.builder.palette import Style
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
+from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource, TensorType, Value
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.escaping import printable
 from vgf_adapter.support.units import exact, share_text
@@ -66,7 +66,7 @@ class HostJson:
         }
 
     def _nodes(self, graph: DrawnGraph, layers: HostLayers) -> Iterator[Json]:
-        names = port_names(graph.graph)
+        ports = named_ports(graph.graph)
         for node in graph.nodes.values():
             edges, positions = [], []
             for source, output, position in graph.edges(node):
@@ -78,7 +78,7 @@ class HostJson:
                 "id": node.id,
                 "label": "\n".join([node.label, *node.details]) if node.details else node.label,
                 "namespace": layers.namespace(node.layer),
-                "attrs": self._attributes(graph, node, names),
+                "attrs": self._attributes(graph, node, ports),
                 "incomingEdges": edges,
             }
             self._add_tensors(data, node.subject, positions, graph.graph)
@@ -86,10 +86,10 @@ class HostJson:
                 data["style"] = style_json(node.style)
             yield data
 
-    def _attributes(self, graph: DrawnGraph, node: Node, names: dict[Resource, list[str]]) -> list[Json]:
+    def _attributes(self, graph: DrawnGraph, node: Node, ports: dict[Resource, list[Port]]) -> list[Json]:
         subject = node.subject
         if isinstance(subject, Resource):
-            attributes = resource_attributes(subject, names.get(subject, []))
+            attributes = resource_attributes(subject, ports.get(subject, []))
             if subject.origin.quantisation is not None:
                 attributes += self._describer.quantisation(subject.origin.quantisation)
         elif not isinstance(subject, Operator):

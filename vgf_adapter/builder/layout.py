@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container
+from dataclasses import replace
 
 from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.analysis.grouping import LayerPath, group_operators
@@ -15,7 +16,7 @@ from vgf_adapter.builder.host_text import label
 from vgf_adapter.builder.node_findings import node_findings
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
-from vgf_adapter.ir import Constant, Graph, Operator, Resource
+from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource
 
 
 def draw_model(facts: ModelFacts, options: ViewOptions) -> Drawing:
@@ -52,7 +53,7 @@ def _mark(node: Node, findings: list[Finding]) -> None:
 _MAX_NAMES_IN_LABEL = 8
 _MAX_OPERATOR_NAME = 120
 _OPERATOR_STYLES = {"shader": palette.SHADER, "foreign": palette.FOREIGN}
-_RESOURCE_NOUNS = {
+_RESOURCE_NOUNS: dict[str | None, str] = {
     "VK_DESCRIPTOR_TYPE_TENSOR_ARM": "tensor",
     "VK_DESCRIPTOR_TYPE_STORAGE_BUFFER": "buffer",
     "VK_DESCRIPTOR_TYPE_STORAGE_IMAGE": "image",
@@ -85,13 +86,13 @@ def list_nodes(graph: Graph, with_findings: Container[str], options: ViewOptions
     return listing.nodes
 
 
-def port_names(graph: Graph) -> dict[Resource, list[str]]:
-    """The names of the inputs and outputs that each resource serves. One without a name is `#` and its position."""
-    names: dict[Resource, list[str]] = {}
+def named_ports(graph: Graph) -> dict[Resource, list[Port]]:
+    """The inputs and outputs that each resource serves. One without a name is called `#` and its position."""
+    served: dict[Resource, list[Port]] = {}
     for ports in (graph.inputs, graph.outputs):
         for position, port in enumerate(ports):
-            names.setdefault(port.resource, []).append(port.name or f"#{position}")
-    return names
+            served.setdefault(port.resource, []).append(replace(port, name=port.name or f"#{position}"))
+    return served
 
 
 class _Listing:
@@ -100,7 +101,7 @@ class _Listing:
     def __init__(self, graph: Graph) -> None:
         self.nodes: dict[str, Node] = {}
         self._declarations = {declaration.id: declaration for declaration in graph.declarations}
-        self._port_names = port_names(graph)
+        self._ports = named_ports(graph)
 
     def add_operator(self, operator: Operator, layer: LayerPath) -> None:
         """Adds an operator that does work."""
@@ -135,9 +136,9 @@ class _Listing:
             self.nodes[resource.id] = Node(resource.id, title, resource.role, resource, (), style)
 
     def _resource_title(self, resource: Resource) -> str:
-        if names := self._port_names.get(resource):
-            return f"{resource.role}: {', '.join(names[:_MAX_NAMES_IN_LABEL])}"
-        noun = _RESOURCE_NOUNS.get(resource.properties.get("descriptor_type", ""), "resource")
+        if ports := self._ports.get(resource):
+            return f"{resource.role}: {', '.join(port.name for port in ports[:_MAX_NAMES_IN_LABEL])}"
+        noun = _RESOURCE_NOUNS.get(resource.vulkan.descriptor_type if resource.vulkan else None, "resource")
         return f"{noun} {resource.id}"
 
 

@@ -9,9 +9,9 @@ from vgf_adapter.analysis.cost import Cost
 from vgf_adapter.analysis.quantisation import Quantisation
 from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.host_text import Json, attribute, model_attributes
-from vgf_adapter.ir import Constant, Graph, Model, Operator, Resource, SourceLocation
+from vgf_adapter.ir import Constant, Graph, Model, Operator, Port, Resource, SourceLocation
 from vgf_adapter.ir.graph import AttributeValue, TensorDetails
-from vgf_adapter.ir.text import attribute_text, preview_text
+from vgf_adapter.ir.text import attribute_text, preview_text, vulkan_texts
 from vgf_adapter.ir.types import UniformQuantisation, shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import exact, listed
@@ -129,14 +129,18 @@ class Describer:
         return attributes
 
 
-def resource_attributes(resource: Resource, names: list[str]) -> list[Json]:
-    """`names` are those of the inputs and outputs that it serves."""
-    attributes = model_attributes("name", ", ".join(names)) if names else []
+def resource_attributes(resource: Resource, ports: list[Port]) -> list[Json]:
+    """`ports` are the inputs and outputs that it serves."""
+    attributes = model_attributes("name", ", ".join(port.name for port in ports)) if ports else []
     attributes += [attribute("role", resource.role), attribute("type", str(resource.type))]
-    for key, text in resource.properties.items():
-        attributes += model_attributes(key, text)
-    if resource.is_alias and resource.source and resource.source.resource:
-        attributes.append(attribute("alias of", resource.source.resource.id))
+    texts = vulkan_texts(resource.vulkan) if resource.vulkan else dict(resource.properties)
+    if ports and (descriptors := ports[0].descriptors):
+        texts["set"] = ", ".join(str(descriptor.set) for descriptor in descriptors)
+        texts["binding"] = ", ".join(str(descriptor.binding) for descriptor in descriptors)
+    for heading, text in texts.items():
+        attributes += model_attributes(heading, text)
+    if resource.is_alias and resource.previous:
+        attributes.append(attribute("alias of", resource.previous.id))
     return attributes
 
 

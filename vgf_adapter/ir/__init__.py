@@ -16,19 +16,19 @@ from vgf_adapter.ir.graph import (
     Port,
     Resource,
     Segment,
-    Unknown,
     Use,
     Value,
 )
 from vgf_adapter.ir.location import SourceLocation
 from vgf_adapter.ir.model import Entry, Method, Model, Parameter
-from vgf_adapter.ir.shader import Descriptor, Shader, ShaderBinding
-from vgf_adapter.ir.types import TensorType, UniformQuantisation
+from vgf_adapter.ir.shader import Binding, Descriptor, Shader, ShaderBinding, VulkanResource
+from vgf_adapter.ir.types import TensorType, UniformQuantisation, Unknown
 from vgf_adapter.ir.warning import ModelWarning, WarningCode
 
 __all__ = [
     "ArgumentList",
     "AttributeValue",
+    "Binding",
     "Call",
     "Constant",
     "Delegate",
@@ -53,5 +53,6 @@ __all__ = [
     "Unknown",
     "Use",
     "Value",
+    "VulkanResource",
     "WarningCode",
 ]

@@ -9,24 +9,14 @@ from typing import Literal, NamedTuple
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.location import SourceLocation
-from vgf_adapter.ir.shader import Descriptor, Shader
+from vgf_adapter.ir.shader import Binding, Descriptor, PushConstantRange, Shader, VulkanResource
 from vgf_adapter.ir.stored import StoredBytes, fetched
-from vgf_adapter.ir.types import TensorType, UniformQuantisation
+from vgf_adapter.ir.types import TensorType, UniformQuantisation, Unknown
 from vgf_adapter.ir.warning import ModelWarning
 
 VGF_BACKEND = "VgfBackend"
 CPU = "cpu"
 _QUANTISING_KERNELS = ("::quantize_per_tensor", "::dequantize_per_tensor")
-
-
-@dataclass(frozen=True, slots=True)
-class Unknown:
-    """An attribute that is there, but whose meaning we do not know: an enum number with no name, say."""
-
-    found: str
-
-    def __str__(self) -> str:
-        return f"unknown({self.found})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -281,7 +271,10 @@ class Resource:
     """What is stored in it. For an alias, the value of the resource whose memory it shares."""
     is_alias: bool = False
     properties: dict[str, str] = field(default_factory=dict, repr=False)
-    """Vulkan's view of it: format, descriptor type, strides, sampler, alias group."""
+    vulkan: VulkanResource | None = field(default=None, repr=False)
+    """In a VGF: its format, descriptor type, strides, sampler and alias group."""
+    table_index: int | None = field(default=None, repr=False)
+    """In a VGF: its place in `Graph.resource_table`."""
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""
     buffer: MutableBuffer | None = field(default=None, repr=False)
@@ -292,6 +285,26 @@ class Resource:
 
     def __post_init__(self) -> None:
         self.origin = self.source.origin if self.source else Value(self.id, self.type, resource=self)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In bytes. Empty if its elements are packed."""
+        return self.vulkan.strides if self.vulkan else ()
+
+    @property
+    def alias_group(self) -> int | None:
+        """Resources of one group share their memory."""
+        return self.vulkan.alias_group if self.vulkan else None
+
+    @property
+    def previous(self) -> Resource | None:
+        """The resource that its tensor comes from, if any: for an alias, the one whose memory it shares."""
+        return self.source.resource if self.source else None
+
+    @property
+    def moves_elements(self) -> bool:
+        """Whether it is an alias with other strides than the memory was written with."""
+        return self.is_alias and self.previous is not None and self.strides != self.previous.strides
 
 
 @dataclass(slots=True, eq=False)
@@ -329,6 +342,9 @@ class Segment:
     kind: Literal["graph", "compute"]
     operators: list[Operator] = field(repr=False)
     module: Module | None = None
+    bindings: Sequence[Binding] = field(default=(), repr=False)
+    """In a VGF: each slot of its descriptor sets, in the file's order."""
+    push_constants: Sequence[PushConstantRange] = field(default=(), repr=False)
 
 
 _NO_DETAILS = TensorDetails()
@@ -352,6 +368,8 @@ class Graph:
     """A VGF's module table, or a SPIR-V file's one module."""
     constants: list[Constant] = field(default_factory=list, repr=False)
     """A VGF's constant table, or the constant tensors of a TOSA region."""
+    resource_table: Sequence[VulkanResource] = field(default=(), repr=False)
+    """A VGF's, whole: it has the constants too, and what nothing uses."""
     warnings: list[ModelWarning] = field(default_factory=list, repr=False)
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""

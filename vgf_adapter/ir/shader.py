@@ -5,6 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from vgf_adapter.ir.types import Unknown
+
+NOT_STORED = Unknown("the application supplies the code")
+
 
 class Descriptor(NamedTuple):
     """A place where Vulkan binds a resource."""
@@ -14,6 +18,42 @@ class Descriptor(NamedTuple):
 
     def __str__(self) -> str:
         return f"set {self.set} binding {self.binding}"
+
+
+class VulkanResource(NamedTuple):
+    """A row of a VGF's resource table, as stored: a tensor, a buffer or an image."""
+
+    category: str
+    """`input`, `output`, `intermediate` or `constant`; or `unknown(...)`, as for each of Vulkan's enums."""
+    format: str
+    """Vulkan's name, such as `VK_FORMAT_R8_SINT`."""
+    descriptor_type: str | None
+    shape: tuple[int | None, ...]
+    strides: tuple[int, ...]
+    """In bytes. Empty if the elements are packed."""
+    alias_group: int | None
+    """Resources of one group share their memory."""
+    sampler: tuple[tuple[str, str], ...] = ()
+    """(setting, Vulkan's name for its value), such as `("min_filter", "VK_FILTER_LINEAR")`, in order of setting."""
+
+    @property
+    def is_packed_tensor(self) -> bool:
+        """False for a buffer or an image, and for a tensor with strides."""
+        return self.descriptor_type in (None, "VK_DESCRIPTOR_TYPE_TENSOR_ARM") and not (self.strides or self.sampler)
+
+
+class Binding(NamedTuple):
+    """A slot of one of a segment's descriptor sets."""
+
+    set: int
+    binding: int
+    resource: int
+    """An index into `Graph.resource_table`. In a damaged file it may be past the end."""
+
+    @property
+    def descriptor(self) -> Descriptor:
+        """Its set and binding."""
+        return Descriptor(self.set, self.binding)
 
 
 class ShaderBinding(NamedTuple):
@@ -28,11 +68,10 @@ class ShaderBinding(NamedTuple):
     output: int | None = None
     """The place of its tensor among the operator's outputs."""
     descriptor_type: str | None = None
-    """Vulkan's name, as for the format."""
+    """This and the rest are those of its `VulkanResource`."""
     format: str | None = None
     strides: tuple[int, ...] = ()
     sampler: tuple[tuple[str, str], ...] = ()
-    """(setting, Vulkan's name for its value), such as `("min_filter", "VK_FILTER_LINEAR")`."""
 
 
 class PushConstantRange(NamedTuple):
@@ -58,3 +97,5 @@ class Shader:
     dispatch: tuple[int, ...] | None = None
     """The number of workgroups along each axis. None outside a VGF."""
     push_constants: tuple[PushConstantRange, ...] = ()
+    source: str | Unknown = field(default=NOT_STORED, repr=False, compare=False)
+    """The code for people: its source text, or else a disassembly."""

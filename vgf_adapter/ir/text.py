@@ -9,6 +9,7 @@ from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator
 from vgf_adapter.ir.model import Model, Parameter
+from vgf_adapter.ir.shader import VulkanResource
 from vgf_adapter.ir.source_paths import with_short_paths
 
 _FP32 = struct.Struct("<f")
@@ -47,6 +48,17 @@ def fixed_value_text(parameter: Parameter) -> str | None:
     if value is None:
         return "None" if parameter.type.dtype == "none" else None
     return attribute_text(value) if isinstance(value, tuple | ArgumentList) else repr(value)
+
+
+def vulkan_texts(row: VulkanResource) -> dict[str, str]:
+    """What a VGF's table states of a resource besides its category and its shape, by heading."""
+    stated = {
+        "format": row.format,
+        "descriptor_type": row.descriptor_type,
+        "strides": list(row.strides) or None,
+        "alias_group": row.alias_group,
+    }
+    return {heading: str(value) for heading, value in stated.items() if value is not None} | dict(row.sampler)
 
 
 def preview_text(constant: Constant, max_values: int) -> str:

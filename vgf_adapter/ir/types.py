@@ -1,4 +1,4 @@
-"""Element types and tensor types."""
+"""Element types and tensor types, and the mark of what is unknown."""
 
 from __future__ import annotations
 
@@ -150,3 +150,13 @@ def in_logical_order(shape: Shape | None, dim_order: tuple[int, ...] | None) -> 
 
 def _orders(dim_order: tuple[int, ...], shape: Shape) -> bool:
     return sorted(dim_order) == list(range(len(shape)))
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    """An attribute that is there, but whose meaning we do not know: an enum number with no name, say."""
+
+    found: str
+
+    def __str__(self) -> str:
+        return f"unknown({self.found})"

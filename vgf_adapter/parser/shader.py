@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Module, Operator, Shader, ShaderBinding, Unknown
-from vgf_adapter.ir.shader import PushConstantRange
+from vgf_adapter.ir.shader import NOT_STORED, PushConstantRange
 from vgf_adapter.spirv.module import EntryPoint
 from vgf_adapter.spirv.shaders import ShaderModule, stage_name
 from vgf_adapter.support import limits
@@ -20,7 +20,6 @@ _LOCAL_SIZE = re.compile(r"\blocal_size_([xyz])(_id)?\s*=([^,)]{0,80})")
 _NUMTHREADS = re.compile(r"\bnumthreads\s*\(([^)]{0,240})")
 _DECIMAL = re.compile(r"\s*([1-9][0-9]{0,8})[uU]?\s*")
 _NOT_LITERAL = Unknown("not a literal in the code")
-_NOT_STORED = Unknown("the application supplies the code")
 
 
 class ShaderProgram(NamedTuple):
@@ -29,32 +28,31 @@ class ShaderProgram(NamedTuple):
     shader: Shader
     """Without bindings, dispatch and push constants, which belong to each run."""
     workgroup_size: tuple[int, ...] | Unknown
-    source: str | Unknown
     specialization: str = ""
     """The constants that the application may override, with their defaults."""
 
 
 def spirv_program(shaders: ShaderModule, entry_point: EntryPoint) -> ShaderProgram:
     """The program at one entry point of a SPIR-V module."""
-    shader = Shader(stage_name(entry_point), "SPIR-V", entry_point.name, shaders.code)
+    shader = Shader(stage_name(entry_point), "SPIR-V", entry_point.name, shaders.code, source=shaders.source)
     defaults = shaders.specialization_defaults
     shaders.module.budget.spend(limits.OBJECT_COST * len(defaults), None, entry_point.offset)
     specialization = "\n".join(f"constant_id {spec_id}: default {text}" for spec_id, text in defaults.items())
-    return ShaderProgram(shader, shaders.workgroup_size(entry_point) or _NOT_LITERAL, shaders.source, specialization)
+    return ShaderProgram(shader, shaders.workgroup_size(entry_point) or _NOT_LITERAL, specialization)
 
 
 def source_program(module: Module, offset: int) -> ShaderProgram:
     """The program of a module in GLSL or HLSL, or of one without code."""
     if module.code is None or module.language is None:
-        return ShaderProgram(Shader("compute", None, module.entry_point, None), _NOT_STORED, _NOT_STORED)
+        return ShaderProgram(Shader("compute", None, module.entry_point, None), NOT_STORED)
     limits.require_at_most(limits.MAX_TEXT_BYTES, len(module.code), "a shader's length", None, offset)
     source = str(module.code, "utf-8", "replace")
     code = _COMMENT.sub(" ", source)
     sizes = _glsl_workgroup(code) if module.language == "GLSL" else _hlsl_workgroup(code)
     literals = [int(match[1]) for size in sizes if (match := _DECIMAL.fullmatch(size))]
     workgroup_size = tuple(literals) if len(literals) == len(sizes) == 3 else _NOT_LITERAL
-    shader = Shader("compute", module.language, module.entry_point, bytes(module.code))
-    return ShaderProgram(shader, workgroup_size, source)
+    shader = Shader("compute", module.language, module.entry_point, bytes(module.code), source=source)
+    return ShaderProgram(shader, workgroup_size)
 
 
 def _glsl_workgroup(code: str) -> list[str]:
@@ -85,7 +83,7 @@ class ShaderAttributes:
         """Gives the operator its shader, and the attributes that show it."""
         operator.shader = shader
         attributes = operator.attributes = {
-            "language": shader.language or _NOT_STORED,
+            "language": shader.language or NOT_STORED,
             "entry_point": shader.entry_point,
         }
         if shader.stage in _STAGES_WITH_WORKGROUPS:
@@ -97,8 +95,7 @@ class ShaderAttributes:
         else:
             attributes["bindings"] = bindings_text(shader.bindings, "access not listed")
             attributes |= dispatch_attributes(shader.dispatch, shader.push_constants)
-        source = program.source
-        attributes["source"] = source if isinstance(source, Unknown) else self._text(source, operator)
+        attributes["source"] = self._text(shader.source, operator) if isinstance(shader.source, str) else shader.source
 
     def _text(self, text: str, operator: Operator) -> str:
         first = self._first_shown_by.setdefault(text, operator.id)

@@ -115,8 +115,4 @@ def _type(variable: Variable) -> TensorType:
 
 
 def _port(variable: Variable, resource: Resource) -> Port:
-    if variable.descriptor is None:
-        return Port(variable.name, resource)
-    descriptor = Descriptor(*variable.descriptor)
-    resource.properties = {"set": str(descriptor.set), "binding": str(descriptor.binding)}
-    return Port(variable.name, resource, (descriptor,))
+    return Port(variable.name, resource, () if variable.descriptor is None else (Descriptor(*variable.descriptor),))

@@ -218,7 +218,7 @@ def _resources_behind(resources: Iterable[Resource | None]) -> set[Resource]:
         resource = start
         while resource is not None and resource not in found:
             found.add(resource)
-            resource = resource.source.resource if resource.source else None
+            resource = resource.previous
     return found
 
 

@@ -55,7 +55,7 @@ def graph_values(graph: Graph) -> list[Value]:
 
 def _lost_strides(model: Model) -> list[str]:
     ports = [port for graph in model.outermost_graphs for port in graph.inputs + graph.outputs]
-    strided = [port.name or port.resource.id for port in ports if "strides" in port.resource.properties]
+    strided = [port.name or port.resource.id for port in ports if port.resource.strides]
     return [f"TOSA has no strides, so those of {listed(strided, 3)} are left out"] if strided else []
 
 
@@ -245,9 +245,8 @@ def _refuse_other_layout(value: Value, reader: str) -> None:
     ):
         raise cannot_write(reader, f"it reads the memory of {origin.id}, which is {origin.type}, as {value.type}")
     resource = value.resource
-    while resource is not None and resource.source is not None:
-        shared = resource.source.resource
-        if resource.is_alias and shared and resource.properties.get("strides") != shared.properties.get("strides"):
+    while resource is not None and (shared := resource.previous) is not None:
+        if resource.moves_elements:
             raise cannot_write(reader, f"it reads the memory of {shared.id} with other strides, as {resource.id}")
         resource = shared
 

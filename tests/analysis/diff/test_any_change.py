@@ -13,22 +13,23 @@ import pytest
 
 import vgf_adapter
 from tests.helpers.graphs import DATA, ROOT, load
-from vgf_adapter.ir import Constant, Graph, Method, Operator, Resource, Segment, TensorType, Value
+from vgf_adapter.ir import Constant, Graph, Method, Operator, Resource, Segment, TensorType, Value, VulkanResource
 from vgf_adapter.ir.graph import VGF_BACKEND, Delegate
 
 LEFT_OUT = {
     "Ids": "Operator.id Operator.spirv_id Operator.offset Value.name Constant.id Resource.id Graph.id Segment.name"
     " Segment.index Model.name Delegate.index Entry.name MutableBuffer.node_id Branch.cond_id",
-    "debug info": "Operator.location Operator.line Resource.line Graph.line TensorDetails.name Module.code",
+    "debug info": "Operator.location Operator.line Resource.line Graph.line TensorDetails.name Module.code"
+    " Shader.source",
     "How a constant is stored": "Constant.packed Constant.splat Constant.sparsity_dimension TensorDetails.storage",
-    "nothing reads": "Graph.tensors Graph.constants Graph.modules Graph.resources",
+    "nothing reads": "Graph.tensors Graph.constants Graph.modules Graph.resources Graph.resource_table",
+    "sets and bindings": "Segment.bindings Resource.table_index VulkanResource.alias_group",
     "version": "Model.version Delegate.version",
     "Warnings": "Model.file_warnings Graph.warnings",
     "memory plan": "Method.planned_bytes TensorDetails.max_bytes Delegate.blob",
 }
 """Fields of the IR, by the words with which docs/diff.md lists them. `Shader.code` holds a module's code again."""
 SKIPPED = {name for names in LEFT_OUT.values() for name in names.split()}
-PLACES = ("set", "binding", "alias_group")
 CHANGES_FOR_EACH_FILE = int(os.environ.get("VGF_ADAPTER_TEST_CHANGES", "150"))
 FILES = [
     "all_ops_tensor.vgf",
@@ -118,9 +119,11 @@ class Contents:
             }
             return ports | {"declarations": [each for each in item.declarations if each.name == "VARIABLE"]}
         if isinstance(item, Segment):
-            return {"module": item.module if item.module and item.module.code is None else None}
-        if isinstance(item, Resource):
-            return {"properties": {k: v for k, v in item.properties.items() if k not in PLACES}}
+            # Only a shader is given push constants, and it has them itself.
+            return {"module": item.module if item.module and item.module.code is None else None, "push_constants": None}
+        if isinstance(item, VulkanResource):
+            # The role and the type of its resource say these again.
+            return {"category": None, "shape": None}
         if isinstance(item, Method):
             values = [value for call in item.graph.operators for value in call.inputs + call.outputs]
             return {"tensors": list(map(item.graph.details, values))}
@@ -136,9 +139,11 @@ class Contents:
 def special_layouts(resource):
     """Where segments and aliases lie is left out, as long as they hold dense tensors."""
     while resource is not None:
-        layout = {key: value for key, value in resource.properties.items() if key not in PLACES}
-        if layout.keys() - {"format", "descriptor_type"} or "TENSOR" not in layout.get("descriptor_type", "TENSOR"):
-            yield layout
+        row = resource.vulkan
+        if row and (row.strides or row.sampler or "TENSOR" not in (row.descriptor_type or "TENSOR")):
+            yield row
+        elif resource.properties:
+            yield resource.properties
         resource = resource.source and resource.source.resource
 
 

@@ -157,7 +157,7 @@ def unused_inputs(flow: Dataflow) -> Iterator[Advice]:
     for position, port in enumerate(flow.graph.inputs):
         resource = port.resource
         # Memory that is shared may be read under another name.
-        if "alias_group" in resource.properties or flow.is_stored(resource.origin) or flow.uses(resource.origin):
+        if resource.alias_group is not None or flow.is_stored(resource.origin) or flow.uses(resource.origin):
             continue
         name = f"'{shortened(port.name, 100)}'" if port.name else position
         problem, size = f"no output depends on input {name}", resource.type.byte_size

@@ -128,7 +128,7 @@ def settings_differences(old: Settings, new: Settings) -> Iterator[Difference]:
 def _shader_source(old: Operator, new: Operator) -> Iterator[Difference]:
     """The source shows a reader where code differs, but it does not decide whether it does."""
     if old.shader is not None and new.shader is not None and old.shader.code != new.shader.code:
-        before, after = old.attributes.get("source"), new.attributes.get("source")
+        before, after = old.shader.source, new.shader.source
         if before != after:
             yield _difference("code", "source", *_setting_texts(before, after))
 

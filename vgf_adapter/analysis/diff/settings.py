@@ -16,10 +16,7 @@ from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN, call_attribut
 Setting = AttributeValue | Blob
 Settings = Mapping[str, Setting]
 
-# A group's number means nothing, and the application reads a VGF's sets and bindings from the file.
-_PLACES = ("alias_group", "set", "binding")
 _DESCRIPTION = "implementation_attrs"
-_TENSOR = "VK_DESCRIPTOR_TYPE_TENSOR_ARM"
 _MAX_RESOURCES_ON_THE_WAY = 8
 _DEBUG_OPTIONS = ("debug_artifact_path", "dump_debug_info")
 
@@ -92,7 +89,7 @@ def port_settings(port: Port, graph: Graph, is_bare_module: bool, form: CommonFo
         return settings | {key: text for key, text in resource.properties.items() if key != "starts as"}
     if not form.same_format:
         return _memory_settings("source", Value("", port.type, resource=resource), form) if resource.is_alias else {}
-    settings = dict(_layout(resource))
+    settings = _layout(resource)
     if resource.role != "input" and resource.source is not None and resource.source.resource is not None:
         settings |= _memory_settings("source", resource.source, form)
     if is_bare_module:
@@ -104,19 +101,14 @@ def port_settings(port: Port, graph: Graph, is_bare_module: bool, form: CommonFo
 
 def shared_memory(graph: Graph) -> Iterator[tuple[Resource, str]]:
     """Each input or output that is in one alias group with an earlier one, and that one's name."""
-    first_of_group: dict[str, str] = {}
+    first_of_group: dict[int | None, str] = {}
     for role, ports in (("input", graph.inputs), ("output", graph.outputs)):
         for position, port in enumerate(ports):
-            group = port.resource.properties.get("alias_group")
+            group = port.resource.alias_group
             if group in first_of_group:
                 yield port.resource, first_of_group[group]
             elif group is not None:
                 first_of_group[group] = f"{role} {position}"
-
-
-def _has_special_layout(resource: Resource) -> bool:
-    """Whether a resource is anything but a dense tensor: an image, say, or one with strides."""
-    return any(key != "format" and value != _TENSOR for key, value in _layout(resource).items())
 
 
 def output_name(position: int) -> str:
@@ -135,8 +127,13 @@ def _json_keys(text: Setting | None) -> dict[str, Setting]:
     return {f"{_DESCRIPTION} {key}": json.dumps(value, sort_keys=True) for key, value in members.items()}
 
 
-def _layout(resource: Resource) -> dict[str, str]:
-    return {key: value for key, value in resource.properties.items() if key not in _PLACES}
+def _layout(resource: Resource) -> dict[str, Setting]:
+    """All that Vulkan is told of it but its alias group, whose number means nothing."""
+    row = resource.vulkan
+    if row is None:
+        return {}
+    stated = {"format": row.format, "descriptor_type": row.descriptor_type, "strides": row.strides, **dict(row.sampler)}
+    return {key: value for key, value in stated.items() if value}
 
 
 def _memory_settings(name: str, value: Value, form: CommonForm) -> dict[str, Setting]:
@@ -148,40 +145,28 @@ def _memory_settings(name: str, value: Value, form: CommonForm) -> dict[str, Set
     for _ in range(_MAX_RESOURCES_ON_THE_WAY):
         if resource is None or resource.role == "input":
             break
-        shared = resource.source.resource if resource.source else None
-        if form.same_format and _has_special_layout(resource):
+        if form.same_format and resource.vulkan and not resource.vulkan.is_packed_tensor:
             settings |= {f"{name} {key}": text for key, text in _layout(resource).items()}
             name += " source"
-        elif resource.is_alias and shared and resource.properties.get("strides") != shared.properties.get("strides"):
+        elif resource.moves_elements:
             # This moves elements, so it counts even against a format that has no strides.
-            settings[f"{name} strides"] = resource.properties.get("strides", "dense")
-        resource = shared
+            settings[f"{name} strides"] = resource.strides or "dense"
+        resource = resource.previous
     return settings
 
 
 def _shader_settings(shader: Shader) -> dict[str, Setting]:
     """Walks the fields, so that one which is added to `Shader` is compared too."""
-    settings: dict[str, Setting] = {}
-    for name in (field.name for field in fields(shader) if field.name != "bindings"):
-        settings |= _flattened(name, getattr(shader, name))
-    for binding in shader.bindings:
-        for name, value in binding._asdict().items():
-            if name != "descriptor":
-                settings |= _flattened(f"{binding.descriptor} {name}", value)
-    return settings
-
-
-def _flattened(name: str, value: object) -> dict[str, Setting]:
-    if value is None or value == ():
-        return {}
-    if isinstance(value, bytes):
-        return {name: blob(value)}
-    if isinstance(value, bool | int | str):
-        return {name: value}
-    if isinstance(value, tuple) and name.endswith("sampler"):
-        # These are the keys that `_memory_settings` gives the sampler of an input, so it is reported once.
-        return {f"{name.removesuffix('sampler')}{key}": setting for key, setting in value}
-    return {name: str(list(value) if isinstance(value, tuple) else value)}
+    parts = {field.name: getattr(shader, field.name) for field in fields(shader) if field.compare}
+    for binding in parts.pop("bindings"):
+        # A sampler has the keys that `_memory_settings` gives it, so it is reported once.
+        of_binding = binding._replace(descriptor=None, sampler=())._asdict() | dict(binding.sampler)
+        parts |= {f"{binding.descriptor} {name}": value for name, value in of_binding.items()}
+    return {
+        name: blob(value) if isinstance(value, bytes) else value
+        for name, value in parts.items()
+        if value not in (None, ())
+    }
 
 
 def _delegate_settings(delegate: Delegate, payloads: dict[object, Blob]) -> dict[str, Setting]:

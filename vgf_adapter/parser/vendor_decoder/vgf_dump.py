@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Module
+from vgf_adapter.ir.shader import Binding, PushConstantRange, VulkanResource
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.vgf import records
 from vgf_adapter.parser.vgf.container import dropped_inputs, read_header, read_modules
@@ -77,15 +78,15 @@ def _validated(text: bytes) -> Dump:
         raise ToolError(f"vgf_dump printed what we do not expect ({where}: {first['msg']}); {USE_NATIVE}") from error
 
 
-def _resource(entry: ResourceEntry) -> records.ResourceRecord:
-    return records.ResourceRecord(
+def _resource(entry: ResourceEntry) -> VulkanResource:
+    return VulkanResource(
         category=entry.category.lower(),
         format=entry.vk_format,
         descriptor_type=None if entry.vk_descriptor_type == "none" else entry.vk_descriptor_type,
         shape=tuple(None if extent < 0 else extent for extent in entry.shape),
         strides=entry.stride,
         alias_group=entry.alias_group_id,
-        sampler={str(key): value for key, value in entry.sampler_config.items()},
+        sampler=tuple(sorted(entry.sampler_config.items())),
     )
 
 
@@ -101,7 +102,7 @@ def _segment(entry: SegmentSummary, has_bindings: bool) -> records.SegmentRecord
         is_graph=entry.type == "GRAPH",
         module=entry.module_index,
         bindings=[
-            records.Binding(info.set_index, slot.binding, slot.mrt_index)
+            Binding(info.set_index, slot.binding, slot.mrt_index)
             for info in entry.descriptor_set_infos
             for slot in info.bindings
         ],
@@ -109,7 +110,7 @@ def _segment(entry: SegmentSummary, has_bindings: bool) -> records.SegmentRecord
         outputs=[slot.mrt_index for slot in entry.outputs],
         constant_bindings=bound if has_bindings else None,
         dispatch=entry.dispatch_shape,
-        push_constants=[records.PushConstantRange(r.stage_flags, r.offset, r.size) for r in entry.push_constant_ranges],
+        push_constants=[PushConstantRange(r.stage_flags, r.offset, r.size) for r in entry.push_constant_ranges],
     )
 
 

@@ -6,11 +6,11 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from vgf_adapter.ir import Constant, Graph, ModelWarning, TensorType, WarningCode
+from vgf_adapter.ir import Constant, Graph, ModelWarning, TensorType, VulkanResource, WarningCode
 from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.ir.stored import StoredBytes, fetched
 from vgf_adapter.ir.types import UNKNOWN_TYPE, types_agree
-from vgf_adapter.parser.vgf.records import ConstantRecord, Container, ResourceRecord
+from vgf_adapter.parser.vgf.records import ConstantRecord, Container
 from vgf_adapter.parser.vgf.resources import resource_type
 
 Problem = tuple[WarningCode, str]
@@ -25,7 +25,7 @@ def read_constant_table(container: Container, graph: Graph) -> None:
             graph.warnings.append(ModelWarning(problem[0], f"constant {index} {problem[1]}", constant.id))
 
 
-def _fill(constant: Constant, record: ConstantRecord, resources: list[ResourceRecord]) -> Problem | None:
+def _fill(constant: Constant, record: ConstantRecord, resources: list[VulkanResource]) -> Problem | None:
     if record.resource >= len(resources):
         return "index-range", f"names resource {record.resource}, but there are {len(resources)}"
     resource = resources[record.resource]
@@ -41,7 +41,7 @@ def _fill(constant: Constant, record: ConstantRecord, resources: list[ResourceRe
     return None
 
 
-def _fill_strided(constant: Constant, data: StoredBytes, resource: ResourceRecord, packed_size: int) -> Problem | None:
+def _fill_strided(constant: Constant, data: StoredBytes, resource: VulkanResource, packed_size: int) -> Problem | None:
     shape, strides = tuple(extent or 0 for extent in resource.shape), resource.strides
     layout = layout_of(shape, strides, packed_size // math.prod(shape)) if len(strides) == len(shape) else None
     if layout is None or layout.overlaps:

@@ -7,16 +7,14 @@ from functools import lru_cache
 from typing import Literal
 
 from vgf_adapter.ir import Module, Unknown
+from vgf_adapter.ir.shader import Binding, PushConstantRange, VulkanResource
 from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.vgf import field_ids
 from vgf_adapter.parser.vgf.records import (
     CATEGORIES,
-    Binding,
     ConstantRecord,
     Container,
     ModuleRecord,
-    PushConstantRange,
-    ResourceRecord,
     SegmentRecord,
     enum_name,
 )
@@ -92,7 +90,7 @@ def _module(table: Table) -> ModuleRecord:
     return ModuleRecord(Module(name, entry_point, language, code.data), is_graph, code.base)
 
 
-def _resource(table: Table) -> ResourceRecord:
+def _resource(table: Table) -> VulkanResource:
     shape: tuple[int, ...] = ()
     strides: tuple[int, ...] = ()
     if description := table.table(field_ids.Resource.DESCRIPTION):
@@ -119,8 +117,8 @@ def _plain_resource(
     shape: tuple[int, ...],
     strides: tuple[int, ...],
     alias_group: int,
-) -> ResourceRecord:
-    return ResourceRecord(
+) -> VulkanResource:
+    return VulkanResource(
         category=CATEGORIES[category] if category < len(CATEGORIES) else str(Unknown(str(category))),
         format=enum_name("VkFormat", vk_format),
         descriptor_type=None if descriptor_type == _NONE else enum_name("VkDescriptorType", descriptor_type),
@@ -128,16 +126,15 @@ def _plain_resource(
         shape=tuple(None if extent < 0 else extent for extent in shape),
         strides=strides,
         alias_group=None if alias_group == _NONE else alias_group,
-        sampler={},
     )
 
 
-def _sampler(table: Table) -> dict[str, str]:
+def _sampler(table: Table) -> tuple[tuple[str, str], ...]:
     settings = {}
     for field, name, enum in _SAMPLER_SETTINGS:
         if (value := table.scalar(field, "I")) != _NONE:
             settings[name] = enum_name(enum, value)
-    return settings
+    return tuple(sorted(settings.items()))
 
 
 def _constants(section: Buffer) -> list[ConstantRecord]:

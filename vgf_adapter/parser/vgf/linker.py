@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.ir import (
+    Binding,
     Descriptor,
     Entry,
     Graph,
@@ -34,7 +35,7 @@ from vgf_adapter.parser.shader import (
     spirv_program,
 )
 from vgf_adapter.parser.vgf.constant_table import SegmentConstants, implied_bindings, read_constant_table
-from vgf_adapter.parser.vgf.records import Binding, Container, ModuleRecord
+from vgf_adapter.parser.vgf.records import Container, ModuleRecord
 from vgf_adapter.parser.vgf.resources import ResourceFlow, resource_type
 from vgf_adapter.spirv.declarations import ConstantBinder
 from vgf_adapter.spirv.lifting import GraphLifter, LiftedGraph, Variable, find_entry_point
@@ -47,7 +48,9 @@ NEWEST_MINOR = 5
 
 def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> Model:
     """The model that the tables describe. What is wrong in them becomes the graph's warnings."""
-    graph = Graph("main", "spirv", modules=[record.module for record in container.modules])
+    graph = Graph(
+        "main", "spirv", modules=[record.module for record in container.modules], resource_table=container.resources
+    )
     version = ".".join(map(str, container.version))
     if container.version[1] > NEWEST_MINOR:
         message = f"VGF {version} is newer than the 0.{NEWEST_MINOR} that we know: what it adds is not shown"
@@ -87,11 +90,7 @@ class _Ports:
         """A tensor that a shader takes as a buffer or an image is bound only through that alias of it."""
         found = self._by_resource.get(index) or self._by_alias_group.get(self._alias_groups.get(index), [])
         self._budget.spend(OBJECT_COST * len(found), None, None)
-        descriptors = tuple(dict.fromkeys(found))
-        if descriptors:
-            resource.properties["set"] = ", ".join(str(descriptor.set) for descriptor in descriptors)
-            resource.properties["binding"] = ", ".join(str(descriptor.binding) for descriptor in descriptors)
-        return Port(name, resource, descriptors)
+        return Port(name, resource, tuple(dict.fromkeys(found)))
 
 
 class ComputeModule(NamedTuple):
@@ -195,6 +194,7 @@ class SegmentLinker:
         """The segment with its operators, or with a placeholder if its module cannot be read."""
         record, modules = self._record, self._container.modules
         segment = Segment(self._index, record.name, "graph" if record.is_graph else "compute", [])
+        segment.bindings, segment.push_constants = record.bindings, record.push_constants
         if record.module >= len(modules):
             problem = f"runs module {record.module}, but the table has {len(modules)}"
             segment.operators = [self._placeholder("index-range", problem)]
@@ -324,7 +324,7 @@ class SegmentLinker:
             descriptor_type=resource.descriptor_type,
             format=resource.format,
             strides=resource.strides,
-            sampler=tuple(sorted(resource.sampler.items())),
+            sampler=resource.sampler,
         )
 
     def _read(self, index: int) -> Value:

@@ -6,8 +6,8 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from vgf_adapter.ir import Descriptor, Module, Unknown
-from vgf_adapter.ir.shader import PushConstantRange as PushConstantRange
+from vgf_adapter.ir import Binding, Module, Unknown, VulkanResource
+from vgf_adapter.ir.shader import PushConstantRange
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.ir.types import ELEMENT_BITS
 from vgf_adapter.support.tables import load_table
@@ -24,38 +24,12 @@ class ModuleRecord(NamedTuple):
     """Of its code, in the file."""
 
 
-class ResourceRecord(NamedTuple):
-    """An entry of the resource table: a tensor, a buffer or an image."""
-
-    category: str
-    format: str
-    """Vulkan's name, such as `VK_FORMAT_R8_SINT`, or `unknown(...)`; so too for the other enums."""
-    descriptor_type: str | None
-    shape: tuple[int | None, ...]
-    strides: tuple[int, ...]
-    alias_group: int | None
-    sampler: dict[str, str]
-
-
 class ConstantRecord(NamedTuple):
     """An entry of the constant table. Its resource gives its type."""
 
     resource: int
     sparsity_dimension: int | None
     data: StoredBytes
-
-
-class Binding(NamedTuple):
-    """A slot of one of a segment's descriptor sets."""
-
-    set: int
-    binding: int
-    resource: int
-
-    @property
-    def descriptor(self) -> Descriptor:
-        """Its set and binding."""
-        return Descriptor(self.set, self.binding)
 
 
 class SegmentRecord(NamedTuple):
@@ -79,7 +53,7 @@ class Container(NamedTuple):
 
     version: tuple[int, int, int]
     modules: list[ModuleRecord]
-    resources: list[ResourceRecord]
+    resources: list[VulkanResource]
     constants: list[ConstantRecord]
     segments: list[SegmentRecord]
     inputs: list[tuple[str, int]]

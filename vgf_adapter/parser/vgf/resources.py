@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from functools import lru_cache
 
-from vgf_adapter.ir import Graph, ModelWarning, Resource, TensorType, Value
+from vgf_adapter.ir import Graph, ModelWarning, Resource, TensorType, Value, VulkanResource
+from vgf_adapter.ir.text import vulkan_texts
 from vgf_adapter.ir.types import UNKNOWN_TYPE
-from vgf_adapter.parser.vgf.records import Container, ResourceRecord, element_type
+from vgf_adapter.parser.vgf.records import Container, element_type
 from vgf_adapter.support.limits import OBJECT_COST, Budget
 
 
-def resource_type(record: ResourceRecord) -> TensorType:
+def resource_type(record: VulkanResource) -> TensorType:
     """The element type and the shape of a resource."""
     return _tensor_type(record.format, record.shape)
 
@@ -90,14 +91,15 @@ class ResourceFlow:
             resource_type(record) if record else UNKNOWN_TYPE,
             source,
             is_alias,
-            _properties(record) if record else {},
+            vulkan=record,
+            table_index=index,
         )
         self._graph.resources.append(resource)
         if record is None:
             message = f"resource {index} is used, but the table has {len(self._records)} entries"
             self._graph.warnings.append(ModelWarning("index-range", message, node_id))
         else:
-            facts = {"element type": resource.type.dtype, "category": record.category, **resource.properties}
+            facts = {"element type": resource.type.dtype, "category": record.category, **vulkan_texts(record)}
             if unknown := [f"{key} is {text}" for key, text in facts.items() if text.startswith("unknown")]:
                 self._graph.warnings.append(ModelWarning("unknown-value", f"the resource's {unknown[0]}", node_id))
         return resource
@@ -110,14 +112,3 @@ def _shows(resource: Resource | None, written: Resource) -> bool:
     if resource is written or (resource.role == "input" and written.role == "input"):
         return True
     return resource.is_alias and resource.source is not None and resource.source.resource is written
-
-
-def _properties(record: ResourceRecord) -> dict[str, str]:
-    properties = {"format": record.format}
-    if record.descriptor_type:
-        properties["descriptor_type"] = record.descriptor_type
-    if record.strides:
-        properties["strides"] = str(list(record.strides))
-    if record.alias_group is not None:
-        properties["alias_group"] = str(record.alias_group)
-    return properties | dict(sorted(record.sampler.items()))

@@ -330,7 +330,7 @@ def alias_shape(alias: Resource, source_type: TensorType, source_shape: Shape | 
 
     # In any other view, only a single open size can be told: it is what makes the bytes equal.
     count = TensorType(source_type.dtype, source_shape).element_count
-    if declared.count(None) != 1 or not (bits and source_bits and count) or "strides" in alias.properties:
+    if declared.count(None) != 1 or not (bits and source_bits and count) or alias.strides:
         return declared
     known_bits = bits * math.prod(size for size in declared if size is not None)
     if known_bits == 0 or count * source_bits % known_bits:
