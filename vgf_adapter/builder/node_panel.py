@@ -11,7 +11,7 @@ from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.host_text import Json, attribute, model_attributes
 from vgf_adapter.ir import Constant, Graph, Model, Operator, Port, Resource, SourceLocation
 from vgf_adapter.ir.graph import AttributeValue, TensorDetails
-from vgf_adapter.ir.text import attribute_text, preview_text, vulkan_texts
+from vgf_adapter.ir.text import attribute_text, memory_texts, preview_text, vulkan_texts
 from vgf_adapter.ir.types import UniformQuantisation, shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import exact, listed
@@ -133,7 +133,7 @@ def resource_attributes(resource: Resource, ports: list[Port]) -> list[Json]:
     """`ports` are the inputs and outputs that it serves."""
     attributes = model_attributes("name", ", ".join(port.name for port in ports)) if ports else []
     attributes += [attribute("role", resource.role), attribute("type", str(resource.type))]
-    texts = vulkan_texts(resource.vulkan) if resource.vulkan else dict(resource.properties)
+    texts = vulkan_texts(resource.vulkan) if resource.vulkan else memory_texts(resource)
     if ports and (descriptors := ports[0].descriptors):
         texts["set"] = ", ".join(str(descriptor.set) for descriptor in descriptors)
         texts["binding"] = ", ".join(str(descriptor.binding) for descriptor in descriptors)

@@ -248,6 +248,14 @@ class MutableBuffer(NamedTuple):
     node_id: str
     initial: Constant | None
     """Its starting value, or None if the program stores none."""
+    name: str | None = None
+    """PyTorch's, if the file keeps it."""
+    shared_offset: int | None = None
+    """Its place in the memory that a program's methods share. None if it is one method's own."""
+
+
+Memory = Literal["application", "scratch", "unknown"]
+"""What the application must supply for the interface; what a call works in; or what nothing is known to fill."""
 
 
 class Use(NamedTuple):
@@ -270,7 +278,6 @@ class Resource:
     source: Value | None = field(default=None, repr=False)
     """What is stored in it. For an alias, the value of the resource whose memory it shares."""
     is_alias: bool = False
-    properties: dict[str, str] = field(default_factory=dict, repr=False)
     vulkan: VulkanResource | None = field(default=None, repr=False)
     """In a VGF: its format, descriptor type, strides, sampler and alias group."""
     table_index: int | None = field(default=None, repr=False)
@@ -279,6 +286,8 @@ class Resource:
     """In a model that is text, counted from 1."""
     buffer: MutableBuffer | None = field(default=None, repr=False)
     """The buffer that it holds: as the method finds it, or, if it has a `source`, as the method leaves it."""
+    memory: Memory | None = field(default=None, repr=False)
+    """In a method: whose memory it is, unless it is a buffer or an ordinary tensor of the program's own."""
     fixed_value: AttributeValue = field(default=None, repr=False)
     """Of a method's input or output that is no tensor: the value that it always has."""
     origin: Value = field(init=False, repr=False)

@@ -7,13 +7,18 @@ import struct
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.elements import Element
-from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator
+from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator, Resource
 from vgf_adapter.ir.model import Model, Parameter
 from vgf_adapter.ir.shader import VulkanResource
 from vgf_adapter.ir.source_paths import with_short_paths
 
 _FP32 = struct.Struct("<f")
 _FP32_MAX = 3.4028234663852886e38
+_MEMORY_TEXTS = {
+    "application": {"memory": "the application's"},
+    "scratch": {"holds": "memory for a call to work in"},
+    "unknown": {"holds": "a tensor of unknown origin"},
+}
 
 
 def element_text(value: Element) -> str:
@@ -59,6 +64,23 @@ def vulkan_texts(row: VulkanResource) -> dict[str, str]:
         "alias_group": row.alias_group,
     }
     return {heading: str(value) for heading, value in stated.items() if value is not None} | dict(row.sampler)
+
+
+def memory_texts(resource: Resource, with_start: bool = True) -> dict[str, str]:
+    """What a program says of the memory of a resource, by heading. `with_start` names a buffer's starting value."""
+    buffer = resource.buffer
+    if buffer is None:
+        return dict(_MEMORY_TEXTS[resource.memory]) if resource.memory else {}
+    if resource.source is not None:
+        return {"holds": f"{buffer.node_id} for the next run"}
+    texts = {"holds": "a mutable buffer, kept between runs"}
+    if with_start:
+        texts["starts as"] = buffer.initial.id if buffer.initial else "not stored in the program"
+    if buffer.name:
+        texts["name"] = buffer.name
+    if buffer.shared_offset is not None:
+        texts["memory"] = f"shared by the methods, at offset {buffer.shared_offset}"
+    return texts
 
 
 def preview_text(constant: Constant, max_values: int) -> str:

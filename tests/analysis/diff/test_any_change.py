@@ -142,8 +142,8 @@ def special_layouts(resource):
         row = resource.vulkan
         if row and (row.strides or row.sampler or "TENSOR" not in (row.descriptor_type or "TENSOR")):
             yield row
-        elif resource.properties:
-            yield resource.properties
+        elif resource.memory or resource.buffer:
+            yield resource.memory, resource.buffer
         resource = resource.source and resource.source.resource
 
 

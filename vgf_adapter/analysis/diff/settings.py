@@ -11,6 +11,7 @@ from dataclasses import fields
 
 from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, blob
 from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
+from vgf_adapter.ir.text import memory_texts
 from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN, call_attributes, shader_attributes
 
 Setting = AttributeValue | Blob
@@ -86,7 +87,7 @@ def port_settings(port: Port, graph: Graph, is_bare_module: bool, form: CommonFo
         if resource.fixed_value is not None:
             settings["value"] = resource.fixed_value
         # A buffer's starting value is compared as a constant.
-        return settings | {key: text for key, text in resource.properties.items() if key != "starts as"}
+        return settings | memory_texts(resource, with_start=False)
     if not form.same_format:
         return _memory_settings("source", Value("", port.type, resource=resource), form) if resource.is_alias else {}
     settings = _layout(resource)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource, Value
-from vgf_adapter.ir.graph import Branch, Call, MutableBuffer
+from vgf_adapter.ir.graph import Branch, Call, Memory, MutableBuffer
 from vgf_adapter.parser.pte.program_schema import AllocationDetails
 from vgf_adapter.parser.pte.value_table import Place, TensorEntry, ValueTable, stored_constant
 
@@ -61,7 +61,7 @@ class MethodTensors:
             own = self._current.get(index)
         latest = self._in_place.get(place)
         if latest is None or not (latest is own or self._fits(self._values.tensor(index), latest)):
-            unknown = self._resource(f"unknown_{len(self.without_origin)}", index, "a tensor of unknown origin")
+            unknown = self._resource(f"unknown_{len(self.without_origin)}", index, "unknown")
             self.without_origin.append(unknown)
             return unknown.origin
         return latest if latest is own else self._view(index, latest)
@@ -77,7 +77,7 @@ class MethodTensors:
         if index in self._current or self._place(index) is None:
             return self.read(index)
         self._scratch_count += 1
-        return self._resource(f"scratch_{self._scratch_count - 1}", index, "memory for a call to work in").origin
+        return self._resource(f"scratch_{self._scratch_count - 1}", index, "scratch").origin
 
     def write(self, index: int, producer: Operator) -> None:
         """Makes an entry the next result of an operator."""
@@ -110,7 +110,7 @@ class MethodTensors:
         for position, index in enumerate(indexes):
             is_tensor = self._values.is_tensor(index)
             node_id = f"input_{len(graph.inputs)}" if is_tensor else f"scalar_input_{position}"
-            resource = Resource(node_id, "input", self._values.type(index), properties=self._memory(index))
+            resource = Resource(node_id, "input", self._values.type(index), memory=self._memory(index))
             graph.resources.append(resource)
             self._start_with(index, resource.origin)
             self._describe(resource.origin, index)
@@ -127,7 +127,7 @@ class MethodTensors:
             is_tensor = self._values.is_tensor(index)
             node_id = f"output_{len(graph.outputs)}" if is_tensor else f"scalar_output_{position}"
             resource = Resource(
-                node_id, "output", self._values.type(index), self.read(index), properties=self._memory(index)
+                node_id, "output", self._values.type(index), self.read(index), memory=self._memory(index)
             )
             graph.resources.append(resource)
             if is_tensor:
@@ -137,17 +137,15 @@ class MethodTensors:
         for index, buffer in self._buffers.items():
             final = self.read(index)
             if final is not buffer.origin:
-                properties = {"holds": f"{buffer.id} for the next run"}
-                updated = Resource(f"{buffer.id}_updated", "intermediate", buffer.type, final, properties=properties)
-                updated.buffer = buffer.buffer
+                updated = Resource(f"{buffer.id}_updated", "intermediate", buffer.type, final, buffer=buffer.buffer)
                 graph.resources.append(updated)
 
-    def _memory(self, index: int) -> dict[str, str]:
+    def _memory(self, index: int) -> Memory | None:
         """Says so if the application must supply the memory of an input or an output."""
         entry = self._values.tensor(index) if self._values.is_tensor(index) else None
         if entry is None or entry.is_planned or entry.details.storage is not None:
-            return {}
-        return {"memory": "the application's"}
+            return None
+        return "application"
 
     def _place(self, index: int) -> Place | None:
         return self._values.tensor(index).place if self._values.is_tensor(index) else None
@@ -175,8 +173,8 @@ class MethodTensors:
             self._views[index, base] = view.outputs[0]
         return self._views[index, base]
 
-    def _resource(self, node_id: str, index: int, holds: str) -> Resource:
-        resource = Resource(node_id, "intermediate", self._values.type(index), properties={"holds": holds})
+    def _resource(self, node_id: str, index: int, memory: Memory | None = None) -> Resource:
+        resource = Resource(node_id, "intermediate", self._values.type(index), memory=memory)
         self._graph.resources.append(resource)
         self._describe(resource.origin, index)
         return resource
@@ -188,14 +186,11 @@ class MethodTensors:
             constant = self._constant(entry._replace(stored=b"") if is_empty else entry)
             value = Value(entry.details.name or f"value {index}", entry.type, constant=constant)
         else:
-            resource = self._resource(f"buffer_{len(self._buffers)}", index, "a mutable buffer, kept between runs")
+            resource = self._resource(f"buffer_{len(self._buffers)}", index)
             initial = None if entry.details.storage is None else self._constant(entry)
-            resource.properties["starts as"] = initial.id if initial else "not stored in the program"
-            if entry.details.name:
-                resource.properties["name"] = entry.details.name
-            if entry.place and entry.place.memory_id == AllocationDetails.SHARED_MEMORY_ID:
-                resource.properties["memory"] = f"shared by the methods, at offset {entry.place.offset}"
-            resource.buffer = MutableBuffer(resource.id, initial)
+            place = entry.place
+            shared_offset = place.offset if place and place.memory_id == AllocationDetails.SHARED_MEMORY_ID else None
+            resource.buffer = MutableBuffer(resource.id, initial, entry.details.name, shared_offset)
             self._buffers[index] = resource
             value = resource.origin
         self._describe(value, index)
