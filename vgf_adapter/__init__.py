@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from vgf_adapter.api.sources import load
     from vgf_adapter.conformance.findings import CheckResult, Finding, Reason, Requirements
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
-    from vgf_adapter.execution.result import RunResult
+    from vgf_adapter.execution.run_result import RunResult
     from vgf_adapter.export.extraction import ExtractResult
     from vgf_adapter.export.reports.inspect_result import InspectResult
     from vgf_adapter.ir import Model
@@ -66,7 +66,7 @@ _HOMES = {
     "InspectResult": "export.reports.inspect_result",
     "load": "api.sources",
     "run": "api.running",
-    "RunResult": "execution.result",
+    "RunResult": "execution.run_result",
 }
 
 

@@ -11,10 +11,8 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, EXAMPLE, load
 from tests.helpers.tosa import Region, single, tosa_file
 from vgf_adapter.errors import ReadError, UsageError
-from vgf_adapter.execution.entry import find_entry
-from vgf_adapter.execution.given_arrays import read_arrays
-from vgf_adapter.execution.inputs import input_arrays
-from vgf_adapter.execution.keeping import kept_tensors
+from vgf_adapter.execution.feeding import input_arrays, read_arrays
+from vgf_adapter.execution.interface import entry_to_run, interface, kept_tensors, shown_graphs
 from vgf_adapter.execution.obstacles import require_runnable
 from vgf_adapter.execution.tensors import Workspace
 
@@ -29,8 +27,8 @@ def two_inputs():
 
 
 def arrays_for(source, given, seed=None):
-    inputs = find_entry(load(source)).interface("input")
-    return input_arrays(read_arrays(given, inputs), inputs, seed)
+    entry = entry_to_run(load(source))
+    return input_arrays(read_arrays(given, interface(entry, "input")), entry, seed)
 
 
 @pytest.mark.parametrize(
@@ -188,8 +186,8 @@ def test_narrow_floats_round_as_ml_dtypes_does(tmp_path, dtype, oracle):
         ({"seed": 2**32}, "must be 0 to 4,294,967,295"),
         ({"tolerance": float("nan"), "expect": IMAGE}, "must be 0 or more"),
         ({"tolerance": 1}, "needs arrays to compare"),
-        ({"keep": "nothing"}, "--keep names 'nothing'"),
-        ({"keep": ["all", "nothing"]}, "--keep names 'nothing'"),
+        ({"keep": "nothing"}, "--keep 'nothing': the model has no such"),
+        ({"keep": ["all", "nothing"]}, "--keep 'nothing': the model has no such"),
         ({"output": EXAMPLE}, "must name a folder"),
         ({"expect": [IMAGE, IMAGE]}, "has 1 output, but 2 arrays"),
         ({"expect": np.array(["cat"])}, "cannot be compared"),
@@ -204,9 +202,7 @@ def test_a_wrong_option_is_named(options, message):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("graph_break_fp32.pte", r"aten::sort \(call_1\) runs on the CPU; each VGF delegate \(call_0, call_2\) can"),
-        ("programs/xnn_vgf.pte", r"XnnpackBackend \(call_0\) is not a VGF delegate"),
-        ("programs/cpu_only.pte", "the method has none"),
+        ("programs/xnn_vgf.pte", r"XnnpackBackend \(call_0\) is a delegate that only its own backend runs"),
         ("programs/kv_two_methods.pte", "choose a method with --method"),
         ("tosa_custom_v0_11.tosa", "CUSTOM 0__op_0 is computed by code that the application supplies"),
         ("shader_only.vgf", "is a shader; no TOSA operator comes before or after it"),
@@ -228,12 +224,12 @@ def test_the_slices_that_are_advised_can_run(cli, tmp_path, name):
         assert cli(*arguments).returncode == 0
         part = load(tmp_path / "part.tosa")
         assert part.operators
-        require_runnable(find_entry(part), "part.tosa")
+        require_runnable(part, entry_to_run(part), "part.tosa")
 
 
 def test_a_kept_node_is_meant_in_each_delegate_unless_its_graph_is_named():
-    entry = find_entry(load("graph_break_fp32.pte"))
-    first, second = entry.graphs[1:]
+    entry = entry_to_run(load("graph_break_fp32.pte"))
+    first, second = shown_graphs(entry)[1:]
     node = first.operators[0].id = second.operators[0].id
     assert list(kept_tensors(entry, [node]).values()) == [f"delegate_0__{node}", f"delegate_1__{node}"]
     assert kept_tensors(entry, [f"{second.id}/{node}"]) == {(second.id, node): f"delegate_1__{node}"}

@@ -5,7 +5,7 @@ import pytest
 
 import vgf_adapter
 from vgf_adapter.errors import ToolError
-from vgf_adapter.execution import graphs
+from vgf_adapter.execution import regions
 
 pytestmark = pytest.mark.vendor
 INT, BYTE, BOOL = "tensor<i32>", "tensor<i8>", "tensor<i1>"
@@ -105,7 +105,7 @@ def test_a_variable_counts_the_turns_and_the_tests_of_a_loop(run):
 
 
 def test_a_loop_takes_a_variable_and_gives_it_back_without_being_followed(run, monkeypatch):
-    monkeypatch.delattr(graphs, "follow")
+    monkeypatch.delattr(regions, "_follow_loop")
     body = constant("%five", 5) + write("%five") + loop("%a", "%x", COUNT) + read("%y")
     assert run(body, "%y", 300, VARIABLE).numpy() == (5 + 300) % 256
 

@@ -8,8 +8,8 @@ import vgf_adapter
 from tests.helpers.graphs import load
 from tests.helpers.tosa import chain
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution import room
-from vgf_adapter.execution.entry import find_entry
+from vgf_adapter.execution import obstacles
+from vgf_adapter.execution.interface import entry_to_run
 
 VAST = "tensor<100000x100000xf32>"
 
@@ -18,11 +18,11 @@ def test_a_vast_splat_is_refused(saved):
     splat = f'%c = "tosa.const"() <{{values = dense<1.0> : {VAST}}}> : () -> {VAST}'
     model = vgf_adapter.load(saved(f"func.func @main() -> {VAST} {{\n{splat}\nreturn %c : {VAST}\n}}", "m.mlir"))
     with pytest.raises(UsageError, match=r"takes 37\.3 GiB, and the limit"):
-        room.require_room(find_entry(model))
+        obstacles.require_room(entry_to_run(model))
 
 
 def test_a_run_that_needs_more_than_the_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(room, "_memory", lambda: 8191)
+    monkeypatch.setattr(obstacles, "_memory", lambda: 8191)
     with pytest.raises(UsageError, match=r"at least 8\.0 KiB, .* of memory"):
         vgf_adapter.run(load(chain("IDENTITY", type_text="int8[1024]")))
 

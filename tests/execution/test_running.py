@@ -13,8 +13,7 @@ from tests.helpers.tosa import Region, chain, single, tosa_file
 from vgf_adapter.api.running import RunOptions, run_model
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution import stages
-from vgf_adapter.execution.reference_model import ReferenceModel
+from vgf_adapter.execution import reference_model
 from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.arrays import numpy_type
 from vgf_adapter.ir.graph import TensorDetails
@@ -176,7 +175,7 @@ def test_a_method_sees_its_delegates_result_in_its_own_shape():
 
 def test_a_variable_keeps_its_value_across_many_operators(monkeypatch):
     whole = run("tosa_variable_v0_11.tosa")
-    monkeypatch.setattr(stages, "_STAGE_OPERATORS", 1)
+    monkeypatch.setattr(reference_model, "_STAGE_OPERATORS", 1)
     assert run("tosa_variable_v0_11.tosa") == whole
     assert "initial value" in whole.notes[-1]
 
@@ -187,7 +186,7 @@ def test_a_computed_shape_reaches_a_later_stage(monkeypatch):
     shape = region.op("CONCAT_SHAPE", [region.op("DIM", [matrix], "shape[1]", axis=n) for n in (1, 0)], "shape[2]")
     rounded = region.op("FLOOR", [region.op("CEIL", [matrix], "fp32[2, 3]")], "fp32[2, 3]")
     model = tosa_file(region.returns(region.op("RESHAPE", [rounded, shape], "fp32[3, 2]")), version=(1, 1, 0))
-    monkeypatch.setattr(stages, "_STAGE_OPERATORS", 1)
+    monkeypatch.setattr(reference_model, "_STAGE_OPERATORS", 1)
     assert run(model, MATRIX).numpy().tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
@@ -206,7 +205,7 @@ def test_progress_ends_at_the_whole():
 
 def test_stages_give_the_same_tensors_as_one_call(monkeypatch):
     whole = run(EXAMPLE)
-    monkeypatch.setattr(stages, "_STAGE_OPERATORS", 3)
+    monkeypatch.setattr(reference_model, "_STAGE_OPERATORS", 3)
     staged = run(EXAMPLE)
     assert staged == whole
     assert len(whole.tensors) == len(load(EXAMPLE).operators) + 1
@@ -347,14 +346,14 @@ def test_results_that_are_no_tensors_are_said():
 
 def test_memory_and_temporary_files_stay_bounded_when_all_is_kept(tmp_path, monkeypatch):
     tensor_bytes, count, file_counts = 1 << 20, 60, []
-    evaluate = ReferenceModel.evaluate
+    try_program = reference_model.try_program
 
-    def counting(self, description, *arguments):
-        file_counts.append(len(list(description.parent.glob("*.npy"))))
-        return evaluate(self, description, *arguments)
+    def counting(*arguments, folder, **options):
+        file_counts.append(len(list(folder.glob("*.npy"))))
+        return try_program(*arguments, folder=folder, **options)
 
-    monkeypatch.setattr(stages, "_STAGE_BYTES", 4 * tensor_bytes)
-    monkeypatch.setattr(ReferenceModel, "evaluate", counting)
+    monkeypatch.setattr(reference_model, "_STAGE_BYTES", 4 * tensor_bytes)
+    monkeypatch.setattr(reference_model, "try_program", counting)
     model = load(chain(*["ABS"] * count, type_text=f"fp32[{tensor_bytes // 4}]"))
     vgf_adapter.run(load(chain("ABS")))
     tracemalloc.start()

@@ -25,7 +25,7 @@ from vgf_adapter.support.files import refuse_inputs
 from vgf_adapter.transforms.open_sizes import has_open_sizes
 
 if TYPE_CHECKING:
-    from vgf_adapter.execution.given_arrays import Arrays
+    from vgf_adapter.execution.feeding import Arrays
     from vgf_adapter.execution.runner import Progress
 
 

@@ -14,25 +14,19 @@ import numpy as np
 from vgf_adapter.api.output_folder import OutputFolder
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.entry import Entry, find_entry
 from vgf_adapter.execution.expectations import expected_arrays
-from vgf_adapter.execution.given_arrays import Arrays, read_arrays
-from vgf_adapter.execution.graphs import GraphWriter
-from vgf_adapter.execution.inputs import input_arrays
-from vgf_adapter.execution.keeping import kept_tensors, npy_chunks
-from vgf_adapter.execution.obstacles import require_runnable
-from vgf_adapter.execution.recording import RunPlan, record_run
-from vgf_adapter.execution.result import RunResult
-from vgf_adapter.execution.room import require_room
-from vgf_adapter.execution.runner import Progress, with_shapes_of
+from vgf_adapter.execution.feeding import Arrays, input_arrays, read_arrays
+from vgf_adapter.execution.interface import entry_to_run, interface, kept_tensors
+from vgf_adapter.execution.obstacles import require_room, require_runnable
+from vgf_adapter.execution.recording import RunRequest, record_run
+from vgf_adapter.execution.run_result import RunResult
+from vgf_adapter.execution.runner import Progress, prepare
 from vgf_adapter.execution.tensors import Tensor
-from vgf_adapter.ir import Model
+from vgf_adapter.ir import Entry, Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
-from vgf_adapter.transforms.tosa_terms import declares_draft
-from vgf_adapter.writer.tosa_files import graph_chunks
 
 PAGE_NAME = "report.html"
 _RECORD_NAME = ".vgf-adapter-run.json"
@@ -94,30 +88,27 @@ def run_model(
     """Checks every argument first, so that a mistake costs no time. The folder changes only if the run ends."""
     _require_valid(options)
     with collector_paused(), contextlib.ExitStack() as stack:
-        entry = find_entry(open_model(source, reading))
-        require_runnable(entry, source.name if isinstance(source, Model) else os.fspath(source))
-        plan, read_files = _plan(entry, options)
+        model = open_model(source, reading)
+        entry = entry_to_run(model)
+        require_runnable(model, entry, source.name if isinstance(source, Model) else os.fspath(source))
+        request, read_files = _request(entry, options)
         if not isinstance(source, Model):
             read_files.append(os.fspath(source))
         refuse_inputs(options.report_file, read_files)
+        runner = stack.enter_context(prepare(model, entry, [array.shape for array in request.inputs]))
         store = _Store()
         if options.folder is not None:
             store = _Store(stack.enter_context(OutputFolder(options.folder, _RECORD_NAME, read_files)), options.folder)
-        result = record_run(plan, graph_writer(plan.entry.model), store, progress)
+        result = record_run(runner, request, store, progress)
         if not options.with_page:
             return FinishedRun(result, None)
 
         from vgf_adapter.export.html.run_page import run_page
 
-        page = run_page(plan.entry.model, result)
+        page = run_page(runner.model, result)
         if store.folder:
             store.folder.write(PAGE_NAME, [page])
         return FinishedRun(result, page)
-
-
-def graph_writer(model: Model) -> GraphWriter:
-    """Writes the parts of this model that the reference model is given."""
-    return partial(graph_chunks, draft=declares_draft(model))
 
 
 def _require_valid(options: RunOptions) -> None:
@@ -131,24 +122,21 @@ def _require_valid(options: RunOptions) -> None:
         raise UsageError("the output must name a folder", path=options.folder)
 
 
-def _plan(entry: Entry, options: RunOptions) -> tuple[RunPlan, list[str]]:
-    """The plan, and the files that its arrays came from."""
-    inputs, outputs = entry.interface("input"), entry.interface("output")
+def _request(entry: Entry, options: RunOptions) -> tuple[RunRequest, list[str]]:
+    """The request, and the files that its arrays came from."""
+    inputs, outputs = interface(entry, "input"), interface(entry, "output")
     given, expected = read_arrays(options.inputs, inputs), read_arrays(options.expect, outputs, others=inputs)
     seed = 0 if options.seed is None and not given else options.seed
     # Random inputs are made before the run looks at sizes.
     require_room(entry)
-    arrays = input_arrays(given, inputs, seed)
-    entry = with_shapes_of(entry, arrays)
-    plan = RunPlan(
-        entry=entry,
-        inputs=arrays,
+    request = RunRequest(
+        inputs=input_arrays(given, entry, seed),
         seed=seed if len(given) < len(inputs) else None,
         expected=expected_arrays(expected, outputs),
         tolerance=options.tolerance,
         kept=kept_tensors(entry, options.keep),
     )
-    return plan, [array.file for array in given + expected if array.file]
+    return request, [array.file for array in given + expected if array.file]
 
 
 class _Store:
@@ -161,5 +149,5 @@ class _Store:
     def save(self, name: str, tensor: Tensor) -> tuple[str | None, Callable[[], Array]]:
         if self.folder is None:
             return None, tensor.array().copy
-        file = self.folder.write(f"{name}.npy", npy_chunks(tensor))
+        file = self.folder.write(f"{name}.npy", tensor.npy_chunks())
         return file, partial(np.load, self._path / file)

@@ -1,1 +1,22 @@
-"""Runs a model on Arm's reference model, and measures and compares its tensors."""
+"""Runs a model, and measures and compares its tensors.
+
+    entry = entry_to_run(model)
+    require_runnable(model, entry, path)
+    arrays = input_arrays(read_arrays(files, interface(entry, "input")), entry, seed)
+    with prepare(model, entry, [array.shape for array in arrays]) as runner:
+        outputs = runner.compute(arrays)
+
+A runner makes any number of runs, from several threads too, and writes each TOSA file once. A tensor goes by a
+`TensorKey`: its graph's id and its own. A run may start and end at any tensors, inside delegates too, and computes
+only what lies between:
+
+        (result,) = runner.compute({(graph.id, "0__op_7"): array}, wanted=[(graph.id, "0__op_12")])
+
+`runner.run` takes the same, and leaves the tensors on disk for as long as its block lasts. Its `watch` is shown every
+tensor on the way, and its `state` carries buffers and variables from one run to the next.
+
+What runs:      `runner` prepares, `cuts` plans the steps, and `stepping` takes them. CPU calls go to `kernels`, and
+                TOSA operators to a `stepping.Backend`: `reference_model`, with `regions` and `accumulators`.
+What feeds it:  `feeding`, for the inputs that `interface` describes. `obstacles` refuses what cannot run.
+What judges it: `recording` and `expectations` for one model, and `two_runs` for two. They see only `tensors`.
+"""

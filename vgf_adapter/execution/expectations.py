@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.entry import InterfaceTensor
-from vgf_adapter.execution.given_arrays import GivenArray, assign
-from vgf_adapter.execution.inputs import as_numbers, layout_advice
+from vgf_adapter.execution.feeding import GivenArray, as_numbers, assign, layout_advice
+from vgf_adapter.execution.interface import InterfaceTensor
 from vgf_adapter.execution.statistics import Distance, distance
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array

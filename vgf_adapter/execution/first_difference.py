@@ -4,16 +4,26 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from vgf_adapter.analysis.numerics import FirstDifference
-from vgf_adapter.execution.entry import counterpart_positions
-from vgf_adapter.execution.runner import CompleteRun
+from vgf_adapter.execution.interface import counterpart_positions, interface
 from vgf_adapter.execution.similarity import best_sqnr, direct_distance
 from vgf_adapter.execution.tensors import Tensor
+from vgf_adapter.ir import Entry
 from vgf_adapter.ir.text import location_text
 
 NodeKey = tuple[str, str]
 """A graph's id and a node's."""
+
+
+class CompleteRun(NamedTuple):
+    """A run that ended, with the file of every tensor still in place."""
+
+    entry: Entry
+    tensors: Sequence[Tensor]
+    """In program order, so the inputs come first."""
+    outputs: Sequence[Tensor]
 
 
 def first_difference(
@@ -25,7 +35,7 @@ def first_difference(
     matched operator that differs, or the same output.
     """
     counterparts = _counterparts(old, new, old_nodes)
-    positions = counterpart_positions(new.entry.interface("output"), old.entry.interface("output"))
+    positions = counterpart_positions(interface(new.entry, "output"), interface(old.entry, "output"))
     suspects = {new.outputs[ours]: old.outputs[theirs] for ours, theirs in positions.items()}
     for tensor, counterpart in counterparts.items():
         if _differ(counterpart, tensor):
@@ -42,8 +52,8 @@ def first_difference(
 
 def rewired_outputs(old: CompleteRun, new: CompleteRun) -> Iterator[str]:
     """A note for each output that differs though there is no first difference, as when the last operator is removed."""
-    outputs = new.entry.interface("output")
-    for ours, theirs in counterpart_positions(outputs, old.entry.interface("output")).items():
+    outputs = interface(new.entry, "output")
+    for ours, theirs in counterpart_positions(outputs, interface(old.entry, "output")).items():
         old_tensor, new_tensor = old.outputs[theirs], new.outputs[ours]
         if _differ(old_tensor, new_tensor):
             origins = f"{_origin(old_tensor)} in the old model, and from {_origin(new_tensor)} in the new"

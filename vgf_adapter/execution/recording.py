@@ -1,22 +1,23 @@
-"""Runs one model, and gathers what the run shows into its result."""
+"""Runs a model once, measures each tensor as it appears, and gathers the result."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.gate import with_modules
-from vgf_adapter.execution.entry import Entry, InterfaceTensor
 from vgf_adapter.execution.expectations import compare_output
-from vgf_adapter.execution.given_arrays import GivenArray
-from vgf_adapter.execution.graphs import GraphWriter, OperatorFailedError
-from vgf_adapter.execution.result import OutputResult, RunResult
-from vgf_adapter.execution.runner import Progress, execute, temporary_workspace
-from vgf_adapter.execution.survey import Survey
-from vgf_adapter.execution.tensors import Tensor
+from vgf_adapter.execution.feeding import GivenArray
+from vgf_adapter.execution.interface import InterfaceTensor, TensorKey, interface, shown_graphs
+from vgf_adapter.execution.run_result import OutputResult, RunResult, TensorResult
+from vgf_adapter.execution.runner import Progress, Runner, State
+from vgf_adapter.execution.statistics import Statistics, measure
+from vgf_adapter.execution.stepping import OperatorFailedError
+from vgf_adapter.execution.tensors import Tensor, value_limits
 from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.text import location_text
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import listed
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
@@ -31,57 +32,55 @@ class TensorStore(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class RunPlan:
+class RunRequest:
     """A run whose arguments have all been checked."""
 
-    entry: Entry
-    """With every size known."""
     inputs: Sequence[Array]
     seed: int | None
     """None if no input is random."""
     expected: Mapping[int, GivenArray]
     """By the position of the output."""
     tolerance: float
-    kept: Mapping[tuple[str, str], str]
-    """As `keeping.kept_tensors` gives them."""
+    kept: Mapping[TensorKey, str]
+    """As `kept_tensors` gives them."""
+    state: State | None = None
 
 
-def record_run(plan: RunPlan, write_graph: GraphWriter, store: TensorStore, progress: Progress | None) -> RunResult:
+def record_run(runner: Runner, request: RunRequest, store: TensorStore, progress: Progress | None) -> RunResult:
     """A broken run-time rule is a finding of the result. Any other failure is raised."""
-    return _Recorder(plan, store, progress).run(write_graph)
+    return _Recorder(runner, request, store, progress).run()
 
 
 class _Recorder:
-    def __init__(self, plan: RunPlan, store: TensorStore, progress: Progress | None) -> None:
-        self._plan = plan
+    def __init__(self, runner: Runner, request: RunRequest, store: TensorStore, progress: Progress | None) -> None:
+        self._runner = runner
+        self._request = request
         self._store = store
         self._progress = progress
-        self._survey = Survey()
+        self._survey = _Survey()
         self._findings: list[Finding] = []
         self._loaders: dict[int | str, Callable[[], Array]] = {}
         self._done = 0
-        self._total = len(plan.inputs) + plan.entry.result_count
 
-    def run(self, write_graph: GraphWriter) -> RunResult:
-        entry = self._plan.entry
+    def run(self) -> RunResult:
+        runner, entry = self._runner, self._runner.entry
         outputs = []
-        with temporary_workspace() as workspace:
-            try:
-                tensors = execute(entry, self._plan.inputs, workspace, write_graph, self._watch)
-            except OperatorFailedError as error:
-                broken = finding("run.require", error.failure.reason, error.graph, error.operator)
-                self._findings += with_modules(entry.model, [broken])
-                notes = ["The run stopped there, so it has no outputs. The tensors are those that came before."]
-            else:
-                outputs = [self._output(*pair) for pair in zip(entry.interface("output"), tensors, strict=True)]
-                notes = list(self._notes())
+        try:
+            with runner.run(self._request.inputs, watch=self._watch, state=self._request.state) as tensors:
+                pairs = zip(interface(entry, "output"), runner.outputs, strict=True)
+                outputs = [self._output(output, tensors[key]) for output, key in pairs]
+            notes = list(self._notes())
+        except OperatorFailedError as error:
+            broken = finding("run.require", error.reason, error.graph, error.operator)
+            self._findings += with_modules(runner.model, [broken])
+            notes = ["The run stopped there, so it has no outputs. The tensors are those that came before."]
         if other_copy := other_copy_note(REFERENCE_MODEL):
             notes.append(other_copy)
         return RunResult(
             status="fail" if self._findings else "pass",
             findings=tuple(self._findings),
-            method=entry.method.name if entry.method else None,
-            seed=self._plan.seed,
+            method=entry.name if entry.graph.is_method else None,
+            seed=self._request.seed,
             outputs=tuple(outputs),
             tensors=self._survey.results(),
             notes=tuple(notes),
@@ -90,23 +89,23 @@ class _Recorder:
 
     def _watch(self, tensor: Tensor) -> None:
         file = None
-        if name := self._plan.kept.get((tensor.graph.id, tensor.id)):
+        if name := self._request.kept.get(tensor.key):
             file, self._loaders[name] = self._store.save(name, tensor)
         self._survey.add(tensor, file)
         self._done += 1
         if self._progress:
-            self._progress(min(self._done / self._total, 1))
+            self._progress(min(self._done / len(self._runner.values), 1))
 
     def _output(self, output: InterfaceTensor, tensor: Tensor) -> OutputResult:
         file, loader = self._store.save(f"output_{output.position}", tensor)
         self._loaders[output.position] = loader
         self._loaders.setdefault(output.name, loader)
         distance = as_expected = None
-        if expected := self._plan.expected.get(output.position):
-            distance, problem = compare_output(output, tensor, expected, self._plan.tolerance)
+        if expected := self._request.expected.get(output.position):
+            distance, problem = compare_output(output, tensor, expected, self._request.tolerance)
             as_expected = problem is None
             if problem:
-                self._findings.append(finding("run.output", problem, self._plan.entry.graph, output.node_id))
+                self._findings.append(finding("run.output", problem, self._runner.entry.graph, output.node_id))
         statistics = self._survey.statistics(tensor)
         return OutputResult(
             name=output.name,
@@ -122,16 +121,114 @@ class _Recorder:
         )
 
     def _notes(self) -> Iterator[str]:
-        entry, expected = self._plan.entry, self._plan.expected
-        if warnings := [warning.message for warning in entry.model.warnings]:
+        entry, expected = self._runner.entry, self._request.expected
+        if warnings := [warning.message for warning in self._runner.model.warnings]:
             yield f"The reader warned: {listed(warnings, 3, '; ')}."
-        uncompared = [str(output) for output in entry.interface("output") if output.position not in expected]
+        uncompared = [str(output) for output in interface(entry, "output") if output.position not in expected]
         if expected and uncompared:
             yield f"Not compared, as no array was given for it: {listed(uncompared, 8)}."
-        if entry.method and not all(port.is_tensor for port in entry.method.outputs):
+        if not all(port.is_tensor for port in entry.outputs):
             yield "The method's results that are no tensors are left out, and the outputs are numbered without them."
-        graphs = walk(entry.graphs)[::-1]
-        if set(graphs) != set(entry.graphs):
+        graphs = walk(shown_graphs(entry))[::-1]
+        if set(graphs) != set(shown_graphs(entry)):
             yield "The tensors inside COND_IF and WHILE_LOOP are not measured, only their results."
         if any(declaration.name == "VARIABLE" for graph in graphs for declaration in graph.declarations):
             yield "The model ran once, with each variable at its initial value."
+
+
+_KINDS = ("nan", "infinity", "constant", "saturated", "coarse")
+"""The gravest first."""
+_QUANTISED_TYPES = ("int8", "uint8", "int16", "uint16")
+_SATURATED_SHARE = 0.1
+_COARSE_VALUES = 8
+_TELLING_SIZE = 64
+"""In a smaller tensor, few values or a large share at a limit can be chance."""
+
+
+class _Suspicion(NamedTuple):
+    kind: str
+    text: str
+    weight: float
+    """Orders those of one kind, the greatest first."""
+
+
+class _Survey:
+    """Holds figures only, so its memory does not grow with the tensors' sizes."""
+
+    def __init__(self) -> None:
+        self._ranked: list[tuple[tuple[int, float], TensorResult]] = []
+        self._statistics: dict[Tensor, Statistics] = {}
+        self._kinds: dict[Tensor, set[str]] = {}
+        self._from_inputs: set[Tensor] = set()
+
+    def add(self, tensor: Tensor, file: str | None) -> None:
+        """Measures a tensor. Those that it was computed from must have been added."""
+        figures = self.statistics(tensor)
+        if tensor.operator is None or self._from_inputs.intersection(tensor.sources):
+            self._from_inputs.add(tensor)
+        suspicions = _suspicions(tensor, figures, tensor in self._from_inputs)
+        self._kinds[tensor] = {suspicion.kind for suspicion in suspicions}
+        inherited = {kind for source in tensor.sources for kind in self._kinds.get(source, ())}
+        first = next((each for each in suspicions if each.kind not in inherited), None)
+        at_limits = (figures.at_least_limit + figures.at_greatest_limit) / max(tensor.size, 1)
+        result = TensorResult(
+            id=tensor.id,
+            graph=tensor.graph.id,
+            node_id=tensor.node_id,
+            op=tensor.operator.name if tensor.operator else None,
+            source=location_text(tensor.operator) if tensor.operator else None,
+            dtype=tensor.type.dtype,
+            shape=tensor.shape,
+            minimum=figures.minimum,
+            maximum=figures.maximum,
+            distinct=figures.distinct,
+            share_at_limits=None if tensor.type.dtype == "bool" else at_limits,
+            nan_count=figures.nan_count,
+            infinity_count=figures.infinity_count,
+            suspicion=first.text if first else None,
+            file=file,
+        )
+        self._ranked.append(((_KINDS.index(first.kind), -first.weight) if first else (len(_KINDS), 0), result))
+
+    def statistics(self, tensor: Tensor) -> Statistics:
+        """The figures of a tensor, which is read only the first time."""
+        if tensor not in self._statistics:
+            self._statistics[tensor] = measure(tensor)
+        return self._statistics[tensor]
+
+    def results(self) -> tuple[TensorResult, ...]:
+        """The suspicious ones first, the gravest of them leading; then the rest in program order."""
+        return tuple(result for _, result in sorted(self._ranked, key=lambda entry: entry[0]))
+
+
+def _suspicions(tensor: Tensor, figures: Statistics, is_from_inputs: bool) -> list[_Suspicion]:
+    found = []
+    if figures.nan_count:
+        found.append(_Suspicion("nan", f"{figures.nan_count:,} NaN", 0))
+    if figures.infinity_count:
+        found.append(_Suspicion("infinity", f"{figures.infinity_count:,} infinite", 0))
+    if tensor.size < _TELLING_SIZE or not is_from_inputs or tensor.type.dtype == "bool":
+        return found
+    if figures.distinct == 1 and not found:
+        found.append(_Suspicion("constant", "every element is the same", 0))
+    if tensor.type.dtype in _QUANTISED_TYPES:
+        clipped = figures.at_greatest_limit + (figures.at_least_limit if _clips_below(tensor) else 0)
+        if (share := clipped / tensor.size) >= _SATURATED_SHARE:
+            found.append(_Suspicion("saturated", f"saturated: {share:.0%} clipped", share))
+        if figures.distinct <= _COARSE_VALUES:
+            found.append(_Suspicion("coarse", f"only {figures.distinct} values", -figures.distinct))
+    return found
+
+
+def _clips_below(tensor: Tensor) -> bool:
+    """After a ReLU, the least value stands for zero, and half of a healthy tensor has it. Its zero point tells.
+
+    Only an operator that changes the scale can clip. The zero points of any other, such as a pool, may be left at 0.
+    """
+    if tensor.operator is None or not (tensor.operator.name == "RESCALE" or tensor.operator.is_quantising):
+        return False
+    zero_point: object = tensor.operator.attributes.get("zero_point")
+    operand = tensor.operator.input("output_zp")
+    if operand and operand.constant and (values := operand.constant.head(1)):
+        zero_point = values[0]
+    return isinstance(zero_point, int) and zero_point != value_limits(tensor.type.dtype)[0]

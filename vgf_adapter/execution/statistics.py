@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.analysis.numerics import LOWEST_DB
-from vgf_adapter.execution.result import MAX_DISTINCT
+from vgf_adapter.execution.run_result import MAX_DISTINCT
 from vgf_adapter.execution.tensors import Tensor, value_limits
 from vgf_adapter.ir.arrays import Array
 

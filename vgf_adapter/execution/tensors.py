@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import cast
 
 import numpy as np
 
-from vgf_adapter.errors import UsageError
+from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, TensorType
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, numpy_type
 from vgf_adapter.ir.constant import elements
@@ -29,6 +31,7 @@ _FILE_TYPES = {
     "int64": "<i8",
     "fp16": "<f2",
     "fp32": "<f4",
+    "fp64": "<f8",
     "bf16": "<V2",
     "fp8e4m3": "<V1",
     "fp8e5m2": "|u1",
@@ -52,16 +55,18 @@ class Tensor:
     """None for an input."""
     sources: tuple[Tensor, ...] = field(default=(), repr=False)
     """The tensors that it was computed from, across delegates too. Constants are not among them."""
+    is_copy: bool = False
+    """Whether it is only a method's tensor in the order that a delegate wants. A run shows no such copy."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """Its graph's id and its own."""
+        return self.graph.id, self.id
 
     @property
     def node_id(self) -> str:
         """The node that shows it."""
         return self.operator.id if self.operator else self.id
-
-    @property
-    def origin(self) -> Tensor:
-        """Itself, unless it is only a method's tensor in the order that a delegate wants. A run shows no such copy."""
-        return self.sources[0] if self.operator is None and self.sources else self
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -93,9 +98,18 @@ class Tensor:
             whole[start : start + chunk.size] = chunk
         return whole.reshape(self.shape)
 
+    def npy_chunks(self) -> Iterator[bytes]:
+        """As a file that NumPy reads: unsigned where the model says so, and float32 for bf16 and fp8."""
+        header = io.BytesIO()
+        description = {"descr": numpy_type(self.type.dtype).str, "fortran_order": False, "shape": self.shape}
+        np.lib.format.write_array_header_1_0(header, description)
+        yield header.getvalue()
+        for chunk in self.chunks():
+            yield chunk.tobytes()
+
 
 class Workspace:
-    """The temporary folder of one run."""
+    """A temporary folder: of one run, or of what the runs of a model share."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -104,8 +118,9 @@ class Workspace:
 
     def new_path(self, suffix: str) -> Path:
         """A name that is not in use. No text of the model goes into it."""
-        self._paths.append(self.folder / f"{next(self._numbers)}{suffix}")
-        return self._paths[-1]
+        path = self.folder / f"{next(self._numbers)}{suffix}"
+        self._paths.append(path)
+        return path
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
@@ -138,6 +153,16 @@ class Workspace:
             np.lib.format.write_array_header_1_0(file, header)
             _encoded(array, dtype).tofile(file)
         return tensor
+
+
+@contextmanager
+def temporary_workspace() -> Iterator[Workspace]:
+    """A folder that goes when the block ends."""
+    try:
+        with TemporaryDirectory(prefix="vgf-adapter-") as folder:
+            yield Workspace(Path(folder))
+    except OSError as error:
+        raise ToolError(f"the run's temporary files cannot be used: {error.strerror}") from error
 
 
 def element_bytes(dtype: str) -> int:

@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from vgf_adapter.analysis.numerics import LOWEST_DB, Numerics, OutputDistance
-from vgf_adapter.execution.entry import InterfaceTensor, counterpart_positions
-from vgf_adapter.execution.first_difference import NodeKey, first_difference, rewired_outputs
+from vgf_adapter.execution.first_difference import CompleteRun, NodeKey, first_difference, rewired_outputs
+from vgf_adapter.execution.interface import InterfaceTensor, counterpart_positions, interface
 from vgf_adapter.execution.module_errors import SIGNIFICANT_BITS, module_errors, worst_module
-from vgf_adapter.execution.runner import CompleteRun
 from vgf_adapter.execution.similarity import (
     CONVINCING_DB,
     MIN_FITTED_SIZE,
@@ -64,7 +63,7 @@ def _usual_type(run: CompleteRun) -> str:
 
 
 def _output_distances(reference: CompleteRun, measured: CompleteRun, notes: list[str]) -> Iterator[OutputDistance]:
-    reference_outputs, measured_outputs = reference.entry.interface("output"), measured.entry.interface("output")
+    reference_outputs, measured_outputs = interface(reference.entry, "output"), interface(measured.entry, "output")
     positions = counterpart_positions(measured_outputs, reference_outputs)
     if any(ours != theirs for ours, theirs in positions.items()):
         notes.append("the outputs are in another order, and were compared by name")
@@ -117,18 +116,17 @@ def _have_other_units(one: str, other: str) -> bool:
     return one != other and one in SIGNIFICANT_BITS and other in SIGNIFICANT_BITS
 
 
-def _is_view(run: CompleteRun, tensor: Tensor) -> bool:
-    method = run.entry.method
-    return bool(method and tensor.graph is method.graph and tensor.operator and tensor.operator.is_view)
+def _is_view(tensor: Tensor) -> bool:
+    return bool(tensor.operator and tensor.operator.is_view)
 
 
 def _input_sqnr(reference: CompleteRun, measured: CompleteRun, notes: list[str]) -> dict[Tensor, float]:
     """The error that is there before the first module, in each input and in what a CPU call makes of it."""
-    inputs = measured.entry.interface("input")
+    inputs = interface(measured.entry, "input")
     sqnr_of = {}
-    for position, counterpart in counterpart_positions(inputs, reference.entry.interface("input")).items():
+    for position, counterpart in counterpart_positions(inputs, interface(reference.entry, "input")).items():
         wanted, given = reference.tensors[counterpart], measured.tensors[position]
-        views = [each for each in measured.tensors if given in each.sources and _is_view(measured, each)]
+        views = [each for each in measured.tensors if given in each.sources and _is_view(each)]
         readers = [tensor for tensor in measured.tensors if not {given, *views}.isdisjoint(tensor.sources)]
         quantised = [reader for reader in readers if reader.operator and reader.operator.is_quantising]
         for tensor in [given, *quantised]:

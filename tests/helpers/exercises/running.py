@@ -3,10 +3,9 @@
 import contextlib
 
 from vgf_adapter.errors import VgfAdapterError
-from vgf_adapter.execution.entry import find_entry
-from vgf_adapter.execution.keeping import kept_tensors
+from vgf_adapter.execution.interface import entry_to_run, kept_tensors
 from vgf_adapter.execution.obstacles import require_runnable
-from vgf_adapter.execution.stages import stage_ranges
+from vgf_adapter.execution.runner import prepare
 from vgf_adapter.parser.loading import read_model
 from vgf_adapter.parser.source import unpacked
 from vgf_adapter.writer.tosa_files import tosa_files
@@ -16,12 +15,13 @@ LARGEST_EXPORT = 1 << 20
 
 def exercise_running(model):
     with refused_in_one_line():
-        entry = find_entry(model)
-        require_runnable(entry, "model")
+        entry = entry_to_run(model)
+        require_runnable(model, entry, "model")
         names = list(kept_tensors(entry, ["all"]).values())
         assert len(set(names)) == len(names)
-        for graph in entry.graphs:
-            assert [place for stage in stage_ranges(graph) for place in stage] == list(range(len(graph.operators)))
+        shapes = [tuple(size or 1 for size in port.type.shape or ()) for port in entry.graph.inputs]
+        with prepare(model, entry, shapes) as runner:
+            assert set(runner.inputs) <= runner.values.keys()
     files = []
     with refused_in_one_line():
         files = tosa_files(model)

@@ -8,7 +8,7 @@ from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.execution.result import RunResult, TensorResult
+from vgf_adapter.execution.run_result import RunResult, TensorResult
 from vgf_adapter.export.html.page import model_page
 from vgf_adapter.export.reports.run_report import run_document
 from vgf_adapter.ir import Model

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
-from vgf_adapter.execution.result import MAX_DISTINCT, OutputResult, RunResult, TensorResult
+from vgf_adapter.execution.run_result import MAX_DISTINCT, OutputResult, RunResult, TensorResult
 from vgf_adapter.export.reports.check_report import finding_line, place, short_source
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
 from vgf_adapter.ir.types import shape_text
