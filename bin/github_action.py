@@ -9,7 +9,9 @@ import sys
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
-from vgf_adapter.api.batch.discovery import find_inputs
+from vgf_adapter.api.discovery import find_inputs
+from vgf_adapter.api.output_folder import OutputFolder
+from vgf_adapter.errors import WriteError
 from vgf_adapter.support.escaping import markdown
 
 MAX_SUMMARY_BYTES = 1 << 20
@@ -30,13 +32,14 @@ def main() -> int:
     if not models:
         refuse("the input models is empty; give a folder, a file or a pattern")
     is_strict, fails_on_change = flag("strict"), flag("fail-on-change")
-    output.mkdir(parents=True, exist_ok=True)
-    sections = [check(models, given("target"), is_strict, output), export(models, output)]
-    if baseline:
-        comparisons = compare(baseline, models, output)
-        append("GITHUB_OUTPUT", f"changed={'true' if any(each.status for each in comparisons) else 'false'}\n")
-        sections += comparisons if fails_on_change else [Section(each.text, 0) for each in comparisons]
-    append("GITHUB_STEP_SUMMARY", summary(sections, output))
+    with OutputFolder(output, "action", "") as folder:
+        sections = [check(models, given("target"), is_strict, folder), export(models, output)]
+        if baseline:
+            comparisons = compare(baseline, models, folder)
+            append("GITHUB_OUTPUT", f"changed={'true' if any(each.status for each in comparisons) else 'false'}\n")
+            sections += comparisons if fails_on_change else [Section(each.text, 0) for each in comparisons]
+        sections.append(save(folder, "summary.md", "\n".join(section.text for section in sections)))
+    append("GITHUB_STEP_SUMMARY", summary(sections, output / "summary.md"))
     status = max(section.status for section in sections)
     if status:
         print("::error::The models did not pass. The summary of this job says why.")
@@ -61,25 +64,52 @@ def refuse(reason: str) -> NoReturn:
     sys.exit(2)
 
 
-def run(*arguments: str | Path) -> Section:
-    """What the command prints. If it could not do its work, that is followed by its reasons."""
+def command(*arguments: str) -> subprocess.CompletedProcess[str]:
+    """Runs vgf-adapter. Any exit status but 0 and 1 becomes 2."""
     # Without -I, the command and its workers would import from the checkout.
-    command = [sys.executable, "-I", "-X", "utf8", "-m", "vgf_adapter", *arguments]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    status = done.returncode if done.returncode in (0, 1) else 2
+    line = [sys.executable, "-I", "-X", "utf8", "-m", "vgf_adapter", *arguments]
+    done = subprocess.run(line, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    done.returncode = done.returncode if done.returncode in (0, 1) else 2
     print(done.stderr, end="", file=sys.stderr)
-    reasons = [f"- {markdown(line)}\n" for line in done.stderr.splitlines() if status == 2]
-    return Section(f"{done.stdout}\n{''.join(reasons)}", status)
+    return done
 
 
-def check(models: str, target: str, is_strict: bool, output: Path) -> Section:
+def reasons(done: subprocess.CompletedProcess[str]) -> str:
+    """Why a command could not do its work, as a list."""
+    return "".join(f"- {markdown(line)}\n" for line in done.stderr.splitlines() if done.returncode == 2)
+
+
+def run(*arguments: str) -> Section:
+    """What the command prints, followed by its reasons."""
+    done = command(*arguments)
+    return Section(f"{done.stdout}\n{reasons(done)}", done.returncode)
+
+
+def save(folder: OutputFolder, name: str, text: str) -> Section:
+    """Has something to say only if a file of the user's is in the way."""
+    try:
+        folder.write(name, [text.encode()])
+    except WriteError as error:
+        return Section(f"- {markdown(str(error))}\n", 2)
+    return Section("", 0)
+
+
+def run_into(folder: OutputFolder, name: str, *arguments: str) -> Section:
+    """Saves what the command prints. If it printed nothing, an earlier file of that name goes."""
+    done = command(*arguments)
+    saved = save(folder, name, done.stdout) if done.stdout else Section("", 0)
+    return Section(reasons(done) + saved.text, max(done.returncode, saved.status))
+
+
+def check(models: str, target: str, is_strict: bool, folder: OutputFolder) -> Section:
     """Also writes the findings as SARIF, for code scanning."""
     options = ["--target", target] if target else []
     if is_strict:
         options.append("--strict")
     report = run("check", *options, "--format", "markdown", "--", models)
-    sarif = run("check", *options, "--format", "sarif", "-o", output / "check.sarif", "--", models)
-    return Section(f"## Conformance\n\n{report.text}", max(report.status, sarif.status))
+    sarif = run_into(folder, "check.sarif", "check", *options, "--format", "sarif", "--", models)
+    problems = sarif.text if sarif.status > report.status else ""
+    return Section(f"## Conformance\n\n{report.text}{problems}", max(report.status, sarif.status))
 
 
 def export(models: str, output: Path) -> Section:
@@ -90,7 +120,7 @@ def export(models: str, output: Path) -> Section:
     return Section(f"## Pages\n\nThe pages are in {markdown(pages.as_posix())}.\n{problems}", written.status)
 
 
-def compare(baseline: str, models: str, output: Path) -> list[Section]:
+def compare(baseline: str, models: str, folder: OutputFolder) -> list[Section]:
     """Pairs models by their paths inside the two folders. Two single files are a pair, whatever their names."""
     old_inputs, new_inputs = find_inputs([baseline]), find_inputs([models])
     heading = Section("## Changes from the baseline\n", 0)
@@ -105,26 +135,23 @@ def compare(baseline: str, models: str, output: Path) -> list[Section]:
     sections = [heading]
     for name in sorted(old | new):
         if name in old and name in new:
-            sections.append(compare_pair(old[name], new[name], output / "diffs" / f"{name}.html"))
+            sections.append(compare_pair(old[name], new[name], folder, f"diffs/{Path(name).as_posix()}.html"))
         else:
             sections.append(Section(f"### {markdown(name)} was {'added' if name in new else 'removed'}\n", 1))
     return sections
 
 
-def compare_pair(old: str, new: str, page: Path) -> Section:
+def compare_pair(old: str, new: str, folder: OutputFolder, page: str) -> Section:
     """Models that differ also get a page that shows both."""
     report = run("diff", "--format", "markdown", "--", old, new)
     if report.status != 1:
         return report
-    page.parent.mkdir(parents=True, exist_ok=True)
-    drawn = run("diff", "--format", "html", "-o", page, "--", old, new)
+    drawn = run_into(folder, page, "diff", "--format", "html", "--", old, new)
     return Section(report.text + drawn.text, max(report.status, drawn.status))
 
 
-def summary(sections: list[Section], output: Path) -> str:
-    """The sections that fit. `summary.md` in the output folder has them all."""
-    whole = output / "summary.md"
-    whole.write_text("\n".join(section.text for section in sections), encoding="utf-8")
+def summary(sections: list[Section], whole: Path) -> str:
+    """The sections that fit. The file `whole` has them all."""
     kept, room = [], MAX_SUMMARY_BYTES - ROOM_FOR_THE_LAST_LINE
     for section in sections:
         size = len(section.text.encode()) + 1

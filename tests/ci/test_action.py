@@ -123,7 +123,25 @@ def test_a_flag_is_true_or_false(runner):
 def test_the_summary_fits_githubs_limit(tmp_path):
     script = runpy.run_path(str(ROOT / "bin" / "github_action.py"))
     sections = [script["Section"](letter * 600_000, 0) for letter in "XY"] + [script["Section"]("the last", 0)]
-    summary = script["summary"](sections, tmp_path)
+    summary = script["summary"](sections, tmp_path / "summary.md")
     assert len(summary.encode()) < 1 << 20
     assert "the last\n*1 of the reports did not fit" in summary
-    assert "Y" * 600_000 in (tmp_path / "summary.md").read_text()
+
+
+def test_a_summary_that_was_edited_is_kept(runner, tmp_path):
+    assert [report(runner, {})[0] for _ in range(2)] == [0, 0]
+    whole = tmp_path / "model-reports/summary.md"
+    edited = whole.read_text() + "My remarks\n"
+    assert "a.vgf: pass" in edited
+    whole.write_text(edited)
+    status, summary = report(runner, {})
+    assert (status, "will not replace it" in summary, whole.read_text()) == (2, True, edited)
+
+
+def test_the_page_of_a_diff_goes_when_the_change_does(runner, tmp_path):
+    pages = []
+    for model in (CHANGED, EXAMPLE):
+        shutil.copy(model, tmp_path / "models/nets/a.vgf")
+        report(runner, {"baseline": "baseline"})
+        pages.append((tmp_path / "model-reports/diffs/nets/a.vgf.html").exists())
+    assert pages == [True, False]

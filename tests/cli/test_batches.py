@@ -9,7 +9,7 @@ import zstandard
 
 from tests.helpers import vgf
 from tests.helpers.graphs import EXAMPLE
-from vgf_adapter.api.batch import workers
+from vgf_adapter.api import batch
 
 MODEL = EXAMPLE.read_bytes()
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's account of a process")
@@ -74,7 +74,7 @@ def test_older_windows_gets_no_more_workers_than_it_can_wait_on(monkeypatch, pla
         patch.setattr(sys, "platform", platform)
         patch.setattr(sys, "version_info", version)
         patch.setattr(os, "cpu_count", lambda: 128)
-        found = workers.worker_count(10_000, 128), workers.worker_count(10_000, None)
+        found = batch.worker_count(10_000, 128), batch.worker_count(10_000, None)
     assert found == (count, count)
 
 

@@ -11,8 +11,9 @@ import zstandard
 import vgf_adapter
 from tests.helpers.graphs import DATA, EXAMPLE
 from tests.helpers.tosa import chain
+from vgf_adapter.support.marks import sealed
 
-OLDER_GRAPH = b'{"label":"older","graphs":[]}'
+OLDER_GRAPH = b"".join(sealed([b'{"label":"older","graphs":[]}'], "json"))
 MODEL = EXAMPLE.read_bytes()
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and pipes")
 
@@ -127,7 +128,7 @@ def test_a_worker_that_dies_costs_one_file(saved, tmp_path):
         min(workers, key=lambda worker: (worker.create_time(), worker.pid)).kill()
         errors = process.communicate()[1].decode()
     assert (process.returncode, len(tree(tmp_path / "out"))) == (2, 4)
-    assert "stuck.vgf: the process that converted it died" in errors
+    assert "stuck.vgf: the process that worked on it died" in errors
 
 
 @posix

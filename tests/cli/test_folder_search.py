@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from tests.helpers.tosa import chain
-from vgf_adapter.api.batch.discovery import find_inputs
+from vgf_adapter.api.discovery import find_inputs
 from vgf_adapter.ir.stored import CHUNK_BYTES
 
 MODEL = chain("ABS")

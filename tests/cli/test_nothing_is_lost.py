@@ -34,8 +34,8 @@ def names(folder):
 @pytest.mark.parametrize(
     ("line", "added"),
     [
-        ("check m.vgf -o /dev/stdout >> log", "m.vgf: pass"),
-        ("convert m.vgf --report /dev/stderr 2>> log", '"schema_version"'),
+        ("check m.vgf -o /dev/fd/1 >> log", "m.vgf: pass"),
+        ("convert m.vgf --report /dev/fd/2 2>> log", '"schema_version"'),
         ("inspect m.vgf -o /dev/fd/3 3>> log", "MACs"),
         ("check m.vgf -o link >> log", "m.vgf: pass"),
     ],
@@ -43,7 +43,7 @@ def names(folder):
 def test_a_stream_is_appended_to(saved, tmp_path, line, added):
     saved(MODEL, "m.vgf")
     log = saved("earlier\n", "log")
-    (tmp_path / "link").symlink_to("/dev/stdout")
+    (tmp_path / "link").symlink_to("/dev/fd/1")
     subprocess.run(["sh", "-c", f'"$@" {line}', "sh", *COMMAND], cwd=tmp_path, check=True)
     assert log.read_text().startswith("earlier\n")
     assert added in log.read_text()
@@ -134,7 +134,13 @@ def test_a_second_extract_removes_the_first_ones_files_and_no_others(cli, saved,
     saved("mine", "parts/notes.txt")
     saved("edited", "parts/constant_1.npy")
     assert cli("extract", DATA / "spv_graph_minimal.spv", "-o", "parts").returncode == 0
-    expected = ["constant_1.npy", "manifest.json", "module_0_spv_graph_minimal_spv.spv", "notes.txt"]
+    expected = [
+        ".vgf-adapter.json",
+        "constant_1.npy",
+        "manifest.json",
+        "module_0_spv_graph_minimal_spv.spv",
+        "notes.txt",
+    ]
     assert names(tmp_path / "parts") == expected
 
 
@@ -142,7 +148,8 @@ def test_extract_keeps_its_input_and_stays_in_its_folder(cli, saved, tmp_path):
     cli("extract", PROGRAM, "-o", "parts")
     manifest = json.loads((tmp_path / "parts" / "manifest.json").read_text())
     outside = saved("mine", "constant_0.npy")
-    manifest.pop("files", None)
+    manifest.pop("files")
+    (tmp_path / "parts" / ".vgf-adapter.json").unlink()
     manifest["constants"].append({"file": "constant_/../../constant_0.npy"})
     (tmp_path / "parts" / "constant_").mkdir()
     saved(json.dumps(manifest), "parts/manifest.json")

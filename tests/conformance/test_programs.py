@@ -194,9 +194,8 @@ def test_a_mistake_is_named(check, keys, message):
         "inputs = [{check_at = [1]}]",
     ],
 )
-def test_version_1_refuses_what_it_would_not_judge(check, keys):
-    with pytest.raises(UsageError, match="needs `version = 2`"):
-        check(HEALTHY, keys, version=1)
+def test_version_1_judges_as_version_2(check, keys):
+    assert check(HEALTHY, keys, version=1) == check(HEALTHY, keys, version=2)
 
 
 def test_the_example_for_programs():

@@ -70,9 +70,9 @@ def test_a_bom_crlf_and_letter_case_change_nothing(saved):
         ("version = 2\noperators.forbidden = ['torch.sort']", "write 'aten::sort'"),
         ("version = 2\noperators.forbidden = ['torch::sort']", "write 'aten::sort'"),
         ("version = 2\noperators.forbidden = ['tosa::transpos']", "is no operator; did you mean 'TRANSPOSE'"),
-        ("version = 0", "version = 1"),
+        ("version = 0", "version = 2"),
         ("version = 3", "upgrade vgf-adapter"),
-        ("level = '8k'", "version = 1"),
+        ("level = '8k'", "version = 2"),
         ("version = ", "not valid TOML"),
     ],
 )

@@ -52,4 +52,4 @@ def test_no_name_writes_outside_the_folder(tmp_path, name):
     folder = tmp_path / "a" / "b"
     for data in (vgf.vgf_file([vgf.module(vgf.abs_module(), name=name)]), tosa_file(region)):
         extract(load(data), folder)
-    assert [path.parent for path in tmp_path.rglob("*") if path.is_file()] == [folder] * 2
+    assert [path.parent for path in tmp_path.rglob("*") if path.is_file()] == [folder] * 3

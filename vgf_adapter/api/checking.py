@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from vgf_adapter.api.batch import Batch, FileResult
+from vgf_adapter.api.discovery import Input, find_inputs
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.findings import CheckResult
 from vgf_adapter.conformance.gate import Gate
@@ -15,9 +18,6 @@ from vgf_adapter.conformance.target import parse_level, parse_target
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
-
-if TYPE_CHECKING:
-    from vgf_adapter.api.batch.each import FileResult
 
 
 class CheckOptions(NamedTuple):
@@ -52,18 +52,19 @@ def check(
 
 
 def check_files(
-    paths: Sequence[str], options: CheckOptions, reading: ReadOptions, output: str
-) -> tuple[Iterator[FileResult[CheckResult]], int]:
-    """The result of each model in the paths, made as it is asked for, and their number.
+    paths: Sequence[str], options: CheckOptions, reading: ReadOptions, output: str, batch: Batch
+) -> list[FileResult[CheckResult]]:
+    """The result of each model in the paths.
 
     `output` is where the caller will write the report. It must be none of the files that are read.
     """
-    from vgf_adapter.api.batch.discovery import find_inputs
-    from vgf_adapter.api.batch.each import for_each_file
-
     gate, inputs = _gate(options), find_inputs(paths)
     refuse_inputs(output, [_target_path(options.target) or "", *(entry.path for entry in inputs)])
-    return for_each_file(inputs, lambda path: _check(path, gate, reading)), len(inputs)
+    return batch.run(partial(_check_input, gate, reading), inputs)
+
+
+def _check_input(gate: Gate, reading: ReadOptions, entry: Input) -> CheckResult:
+    return _check(entry.path, gate, reading)
 
 
 def _check(source: ModelSource, gate: Gate, reading: ReadOptions) -> CheckResult:

@@ -13,7 +13,7 @@ from vgf_adapter.analysis.diff.cost_changes import CostChanges
 from vgf_adapter.analysis.diff.coverage import coverage
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair
-from vgf_adapter.api.batch.guard import one_file
+from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import UsageError

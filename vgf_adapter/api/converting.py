@@ -4,29 +4,43 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
 import orjson
 
 from vgf_adapter.analysis.grouping import Grouping
-from vgf_adapter.api.batch.conversion import Job, write_rendered
-from vgf_adapter.api.batch.discovery import find_inputs
-from vgf_adapter.api.batch.planning import Plan, plan_outputs
-from vgf_adapter.api.batch.workers import run_jobs, worker_count
-from vgf_adapter.api.outputs import write_file
-from vgf_adapter.api.rendering import Depth, OutputFormat, Settings, prepare, render, require_consistent
-from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions
+from vgf_adapter.api.batch import Batch
+from vgf_adapter.api.discovery import find_inputs
+from vgf_adapter.api.outputs import (
+    STALE,
+    author,
+    on_failure,
+    remove_if_ours,
+    require_replaceable,
+    set_aside,
+    write_export,
+    write_file,
+)
+from vgf_adapter.api.planning import Job, earlier_outputs, part_paths, plan_outputs
+from vgf_adapter.api.rendering import Depth, OutputFormat, Rendered, Settings, prepare, render, require_consistent
+from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, source_path
 from vgf_adapter.builder.drawing import ConstantStyle, ViewOptions
+from vgf_adapter.errors import UsageError, VgfAdapterError, WriteError
 from vgf_adapter.export.formats import chosen_format
-from vgf_adapter.export.reports.convert_report import Outcome
-from vgf_adapter.ir import Model
+from vgf_adapter.export.reports.convert_report import Outcome, batch_json, summarise
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
-
-Watcher = Callable[[Iterator[Outcome], int], Iterable[Outcome]]
-"""Is given the outcomes as they come, and their number, and passes them on."""
+from vgf_adapter.support.files import (
+    STANDARD_OUTPUT,
+    file_identity,
+    open_descriptor,
+    refuse_inputs,
+    remove_partial_files,
+)
 
 
 class Converted(NamedTuple):
@@ -72,47 +86,36 @@ def convert(
         _texts(overlays),
     )
     require_consistent(settings)
-    with collector_paused():
+    job = Job(source_path(source), name or STANDARD_OUTPUT)
+    with collector_paused(), on_failure(job.path, partial(_set_aside, job, settings)):
         facts = prepare(source, settings)
         as_json = render(facts, settings._replace(format="json"))
         text = b"".join(as_json.files[""])
         if name is not None:
             rendered = as_json._replace(files={"": [text]}) if settings.format == "json" else render(facts, settings)
-            write_rendered(rendered, Job("" if isinstance(source, Model) else os.fspath(source), name), settings)
-            _warn(rendered.warnings)
+            _write(rendered, job, settings)
+            for message in rendered.warnings:
+                warnings.warn(message, stacklevel=2)
         # Through text, so that no two parts of the result are one object.
         collection: dict[str, Any] = orjson.loads(text)
     return collection
 
 
 def convert_files(
-    paths: Sequence[str],
-    output: str | None,
-    settings: Settings,
-    workers: int | None,
-    report: str | None,
-    watch: Watcher,
+    paths: Sequence[str], output: str | None, settings: Settings, report: str | None, batch: Batch
 ) -> Converted:
     """Converts every file that the paths, folders and patterns give, and writes the index page and the report."""
     require_consistent(settings)
     inputs = find_inputs(paths)
     is_batch = len(paths) > 1 or [entry.path for entry in inputs] != list(paths)
-    plan = plan_outputs(inputs, output, settings, is_batch, report)
-    site = None
-    if plan.index_page:
-        from vgf_adapter.api.batch.site import Site
-
-        site = Site(plan.index_page)
-    with closing(_carry_out(plan, settings, workers)) as running:
-        by_path = {outcome.path: outcome for outcome in watch(running, len(plan.entries))}
-    outcomes = [by_path[entry.path] for entry in plan.entries]
+    jobs, site = plan_outputs(inputs, output, settings, is_batch, report)
+    results = batch.run(partial(_convert_file, settings), jobs, partial(_after_death, settings))
+    outcomes = [each.result or Outcome(each.path, error=each.error) for each in results]
     if site:
         site.finish(outcomes)
     if report:
-        from vgf_adapter.export.reports.convert_report import batch_json
-
         write_file(report, [batch_json(outcomes)])
-    return Converted(outcomes, is_batch, plan.index_page)
+    return Converted(outcomes, is_batch, site.index_path if site else None)
 
 
 def output_format(given: str | None, output: str | None) -> OutputFormat:
@@ -125,17 +128,58 @@ def is_compressed(output: str | None) -> bool:
     return output is not None and output.lower().endswith(".zst")
 
 
-def _carry_out(plan: Plan, settings: Settings, workers: int | None) -> Generator[Outcome, None, None]:
-    yield from (entry for entry in plan.entries if isinstance(entry, Outcome))
-    jobs = [entry for entry in plan.entries if isinstance(entry, Job)]
-    yield from run_jobs(jobs, settings, worker_count(len(jobs), workers))
+def _convert_file(settings: Settings, job: Job) -> Outcome:
+    with on_failure(job.path, partial(_set_aside, job, settings)):
+        facts = prepare(job.path, settings)
+        rendered = render(facts, settings, job.index_link)
+        written = _write(rendered, job, settings)
+    return Outcome(job.path, written, summarise(facts, rendered.warnings, rendered.notes))
+
+
+def _write(rendered: Rendered, job: Job, settings: Settings) -> tuple[str, ...]:
+    """Returns the names that it wrote. None is written unless all may be, and no part of an earlier export stays."""
+    parts = {job.output: ""}
+    if len(rendered.files) > 1:
+        if job.output == STANDARD_OUTPUT or open_descriptor(job.output) is not None:
+            reason = f"this model makes {len(rendered.files)} files, so it cannot go to a stream; give -o a name"
+            raise UsageError(reason)
+        parts = part_paths(job.output, list(rendered.files))
+    for path, part in parts.items():
+        refuse_inputs(path, [job.path, *settings.overlays])
+        if part:
+            require_replaceable(path, settings.format, is_our_choice=True, part=part)
+    for (path, part), chunks in zip(parts.items(), rendered.files.values(), strict=True):
+        write_export(path, chunks, settings.format, job.is_our_choice or bool(part), part, settings.compress)
+    for path, part in _earlier(job, settings).items():
+        if path not in parts:
+            remove_if_ours(path, settings.format, part)
+            remove_if_ours(path + STALE, settings.format, part)
+    return tuple(parts)
+
+
+def _earlier(job: Job, settings: Settings) -> dict[str, str]:
+    """The model may itself be an earlier export."""
+    model = file_identity(job.path)
+    found = earlier_outputs(job.output, settings.format)
+    return {path: part for path, part in found.items() if model is None or file_identity(path) != model}
+
+
+def _set_aside(job: Job, settings: Settings, error: VgfAdapterError) -> None:
+    # The failure that brought us here is the one to tell.
+    with suppress(WriteError):
+        if job.index_link and not isinstance(error, WriteError):
+            # A site is published whole, and its index gives the reason.
+            remove_if_ours(job.output, settings.format)
+        earlier = _earlier(job, settings).items()
+        ours = [path for path, part in earlier if author(path, settings.format, part) in ("us", "a release")]
+        set_aside(error, job.path, ours)
+
+
+def _after_death(settings: Settings, job: Job, process_id: int, error: VgfAdapterError) -> None:
+    remove_partial_files(Path(os.path.realpath(job.output)).parent, process_id)
+    _set_aside(job, settings, error)
 
 
 def _texts(given: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     items = [given] if isinstance(given, str | os.PathLike) else given
     return tuple(os.fspath(item) for item in items)
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)

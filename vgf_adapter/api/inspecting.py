@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar, get_args
 
 from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
 from vgf_adapter.analysis.summary.summarising import summarise
+from vgf_adapter.api.batch import Batch, FileResult
+from vgf_adapter.api.discovery import Input, find_inputs
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate
@@ -19,9 +22,7 @@ from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
 
-if TYPE_CHECKING:
-    from vgf_adapter.api.batch.each import FileResult
-
+_Entry = TypeVar("_Entry")
 _WITH_ADVICE = Gate(target=None, level=None, strict=False, advice=True)
 
 
@@ -52,18 +53,26 @@ def inspect(
 
 
 def inspect_files(
-    paths: Sequence[str], options: SummaryOptions, reading: ReadOptions, output: str
-) -> tuple[Iterator[FileResult[InspectResult]], int]:
-    """The result of each model in the paths, made as it is asked for, and their number.
+    paths: Sequence[str],
+    options: SummaryOptions,
+    reading: ReadOptions,
+    output: str,
+    batch: Batch,
+    as_entry: Callable[[InspectResult], _Entry],
+) -> list[FileResult[_Entry]]:
+    """Each model's entry in a report. A result is many times larger than that, so none is kept.
 
     `output` is where the caller will write the report. It must be none of the files that are read.
     """
-    from vgf_adapter.api.batch.discovery import find_inputs
-    from vgf_adapter.api.batch.each import for_each_file
-
     inputs = find_inputs(paths)
     refuse_inputs(output, [entry.path for entry in inputs])
-    return for_each_file(inputs, lambda path: _inspect(path, options, reading)), len(inputs)
+    return batch.run(partial(_entry, as_entry, options, reading), inputs)
+
+
+def _entry(
+    as_entry: Callable[[InspectResult], _Entry], options: SummaryOptions, reading: ReadOptions, file: Input
+) -> _Entry:
+    return as_entry(_inspect(file.path, options, reading))
 
 
 def _inspect(source: ModelSource, options: SummaryOptions, reading: ReadOptions) -> InspectResult:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.api.output_folder import OutputFolder
-from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
+from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model, source_path
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.expectations import expected_arrays
 from vgf_adapter.execution.feeding import Arrays, input_arrays, read_arrays
@@ -29,7 +29,6 @@ from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
 
 PAGE_NAME = "report.html"
-_RECORD_NAME = ".vgf-adapter-run.json"
 _SEEDS = range(1 << 32)
 
 
@@ -85,20 +84,20 @@ def run(
 def run_model(
     source: ModelSource, options: RunOptions, reading: ReadOptions, progress: Progress | None = None
 ) -> FinishedRun:
-    """Checks every argument first, so that a mistake costs no time. The folder changes only if the run ends."""
+    """Checks every argument first, so that a mistake costs no time."""
     _require_valid(options)
     with collector_paused(), contextlib.ExitStack() as stack:
+        read_files = [source_path(source), *_named_files(options.inputs), *_named_files(options.expect)]
+        refuse_inputs(options.report_file, read_files)
+        store = _Store()
+        if options.folder is not None:
+            folder = OutputFolder(options.folder, "run", source_path(source), read_files)
+            store = _Store(stack.enter_context(folder), options.folder)
         model = open_model(source, reading)
         entry = entry_to_run(model)
         require_runnable(model, entry, source.name if isinstance(source, Model) else os.fspath(source))
-        request, read_files = _request(entry, options)
-        if not isinstance(source, Model):
-            read_files.append(os.fspath(source))
-        refuse_inputs(options.report_file, read_files)
+        request = _request(entry, options)
         runner = stack.enter_context(prepare(model, entry, [array.shape for array in request.inputs]))
-        store = _Store()
-        if options.folder is not None:
-            store = _Store(stack.enter_context(OutputFolder(options.folder, _RECORD_NAME, read_files)), options.folder)
         result = record_run(runner, request, store, progress)
         if not options.with_page:
             return FinishedRun(result, None)
@@ -122,21 +121,26 @@ def _require_valid(options: RunOptions) -> None:
         raise UsageError("the output must name a folder", path=options.folder)
 
 
-def _request(entry: Entry, options: RunOptions) -> tuple[RunRequest, list[str]]:
-    """The request, and the files that its arrays came from."""
+def _named_files(arrays: Arrays | None) -> list[str]:
+    """Every path that the arguments may stand for, as `FILE` or `NAME=FILE`."""
+    given = arrays.values() if isinstance(arrays, Mapping) else arrays if isinstance(arrays, list | tuple) else [arrays]
+    texts = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+    return [text[start + 1 :] for text in texts for start in range(-1, len(text)) if start < 0 or text[start] == "="]
+
+
+def _request(entry: Entry, options: RunOptions) -> RunRequest:
     inputs, outputs = interface(entry, "input"), interface(entry, "output")
     given, expected = read_arrays(options.inputs, inputs), read_arrays(options.expect, outputs, others=inputs)
     seed = 0 if options.seed is None and not given else options.seed
     # Random inputs are made before the run looks at sizes.
     require_room(entry)
-    request = RunRequest(
+    return RunRequest(
         inputs=input_arrays(given, entry, seed),
         seed=seed if len(given) < len(inputs) else None,
         expected=expected_arrays(expected, outputs),
         tolerance=options.tolerance,
         kept=kept_tensors(entry, options.keep),
     )
-    return request, [array.file for array in given + expected if array.file]
 
 
 class _Store:

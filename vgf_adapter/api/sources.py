@@ -58,6 +58,11 @@ def open_model(source: ModelSource, options: ReadOptions) -> Model:
             raise
 
 
+def source_path(source: ModelSource) -> str:
+    """Empty for a model that is in memory."""
+    return "" if isinstance(source, Model) else os.fspath(source)
+
+
 def _with_options(model: Model, options: ReadOptions) -> Model:
     model = select_method(model, options.method)
     if options.input_shapes is None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vgf_adapter.api.batch.guard import one_file
+from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.rendering import Settings, prepare, read_overlays
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.builder.drawing import ViewOptions

@@ -64,7 +64,7 @@ def _dispatch() -> int:
         raise
     except Exception as error:
         # Python's own exit status for this is 1, which here means findings or differences.
-        from vgf_adapter.api.batch.guard import bug_error
+        from vgf_adapter.api.batch import bug_error
 
         say(f"error: {bug_error(error)}")
     return 2

@@ -5,11 +5,19 @@ from __future__ import annotations
 import click
 
 from vgf_adapter import __version__
+from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.checking import CheckOptions, check_files
 from vgf_adapter.api.outputs import write_file
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import reported, write_document
-from vgf_adapter.cli.options import choice, output_option, paths_argument, reading_options, report_format_option
+from vgf_adapter.cli.console import write_document
+from vgf_adapter.cli.options import (
+    choice,
+    jobs_option,
+    output_option,
+    paths_argument,
+    reading_options,
+    report_format_option,
+)
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.check_report import STATUSES, Checked, check_document, check_json
 from vgf_adapter.support.files import STANDARD_OUTPUT
@@ -30,6 +38,7 @@ _FORMATS = ("text", "json", "markdown", "junit", "sarif")
 @click.option("--all", "list_all", is_flag=True, help="List each finding, instead of grouping them by cause.")
 @report_format_option(*_FORMATS)
 @output_option
+@jobs_option
 @reading_options
 def command(
     paths: tuple[str, ...],
@@ -40,6 +49,7 @@ def command(
     list_all: bool,
     given_format: str | None,
     output: str,
+    batch: Batch,
     reading: ReadOptions,
 ) -> int:
     """Say what TOSA target models need, and what is wrong with them.
@@ -53,8 +63,8 @@ def command(
       vgf-adapter check models/ --target device.toml --format junit -o report.xml
     """
     output_format = chosen_format(given_format, output, _FORMATS, "text")
-    results, count = check_files(paths, CheckOptions(target, level, strict, advice), reading, output)
-    files = [Checked(entry.path, entry.result, entry.error) for entry in reported(results, count)]
+    results = check_files(paths, CheckOptions(target, level, strict, advice), reading, output, batch)
+    files = [Checked(entry.path, entry.result, entry.error) for entry in results]
     _write_report(files, output_format, output, list_all, advice)
     return max(STATUSES.index(file.status) for file in files)
 

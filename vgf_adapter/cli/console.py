@@ -16,11 +16,13 @@ from vgf_adapter.support.files import STANDARD_OUTPUT
 from vgf_adapter.support.streams import say as say
 
 if TYPE_CHECKING:
-    from vgf_adapter.api.batch.each import FileResult
+    from vgf_adapter.api.batch import FileResult
     from vgf_adapter.export.reports.document import Block
 
 
 _MAX_WARNINGS = 10
+_QUIET_SECONDS = 1.0
+_REFRESH_SECONDS = 0.1
 _T = TypeVar("_T")
 
 
@@ -52,7 +54,15 @@ def write_document(blocks: Iterable[Block], output: str, markdown: bool) -> None
         write_file(output, [text.encode()])
 
 
-def with_progress(items: Iterable[_T], total: int) -> Iterator[_T]:
+def watch(results: Iterator[FileResult[_T]], total: int) -> Iterator[FileResult[_T]]:
+    """Passes the results of a batch on, and says each error as it comes."""
+    for each in _with_progress(results, total):
+        if each.error is not None:
+            complain(each.error)
+        yield each
+
+
+def _with_progress(items: Iterable[_T], total: int) -> Iterator[_T]:
     """Passes the items on, with a progress bar on a terminal."""
     if total < 2 or sys.stderr is None or not sys.stderr.isatty():
         yield from items
@@ -65,56 +75,36 @@ def with_progress(items: Iterable[_T], total: int) -> Iterator[_T]:
         yield from progress.track(items, total=total)
 
 
-def reported(results: Iterable[FileResult[_T]], total: int) -> list[FileResult[_T]]:
-    """Collects the results of a batch, showing its progress and saying each error as it comes."""
-    collected = []
-    for entry in with_progress(results, total):
-        if entry.error is not None:
-            complain(entry.error)
-        collected.append(entry)
-    return collected
-
-
-_QUIET_SECONDS = 1.0
-_REFRESH_SECONDS = 0.1
-
-
 @contextmanager
 def late_progress(label: str) -> Iterator[Callable[[float], None] | None]:
     """Gives the function to tell the share that is done. None unless standard error is a terminal."""
     if sys.stderr is None or not sys.stderr.isatty():
         yield None
         return
-    display = _Display(label)
-    display.start()
-    try:
-        yield display.update
-    finally:
-        display.finished.set()
-        display.join()
+    finished, share = threading.Event(), 0.0
 
+    def update(done: float) -> None:
+        nonlocal share
+        share = done
 
-class _Display(threading.Thread):
-    """In a thread of its own, so that the clock moves while one long operator runs."""
-
-    def __init__(self, label: str) -> None:
-        super().__init__(daemon=True)
-        self.finished = threading.Event()
-        self._label = label
-        self._share = 0.0
-
-    def update(self, share: float) -> None:
-        self._share = share
-
-    def run(self) -> None:
-        if self.finished.wait(_QUIET_SECONDS):
+    def show() -> None:
+        if finished.wait(_QUIET_SECONDS):
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-        columns = self._label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        columns = label, BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
         console = Console(stderr=True)
         with Progress(*columns, console=console, transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
-            task = bar.add_task(self._label, total=1)
-            while not self.finished.wait(_REFRESH_SECONDS):
-                bar.update(task, completed=self._share)
+            task = bar.add_task(label, total=1)
+            while not finished.wait(_REFRESH_SECONDS):
+                bar.update(task, completed=share)
+
+    # In a thread of its own, so that the clock moves while one long operator runs.
+    display = threading.Thread(target=show, daemon=True)
+    display.start()
+    try:
+        yield update
+    finally:
+        finished.set()
+        display.join()

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import get_args
 
 import click
 
 from vgf_adapter.analysis.grouping import Grouping
+from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.converting import Converted, convert_files, is_compressed, output_format
 from vgf_adapter.api.rendering import Depth, OutputFormat, Settings
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.builder.drawing import MAX_PREVIEW_VALUES, ConstantStyle, ViewOptions
-from vgf_adapter.cli.console import complain, say, warn, with_progress
-from vgf_adapter.cli.options import choice, overlay_option, paths_argument, reading_options
+from vgf_adapter.cli.console import say, warn
+from vgf_adapter.cli.options import choice, jobs_option, overlay_option, paths_argument, reading_options
 from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.support.files import STANDARD_OUTPUT
 from vgf_adapter.support.units import plural
@@ -61,13 +61,7 @@ def _depth(_context: click.Context, _option: click.Parameter, text: str | None) 
     help="How many values of a constant to show.",
 )
 @click.option("--stats", is_flag=True, help="Add statistics of every constant. Reads all weights.")
-@click.option(
-    "--jobs",
-    "-j",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Processes to use. Default: one for each core, in a large batch.",
-)
+@jobs_option
 @click.option("--compress", is_flag=True, help="Compress each output with zstd.")
 @click.option("--report", metavar="FILE", help="Write each file's outcome there, as JSON.")
 def command(
@@ -83,7 +77,7 @@ def command(
     constants: ConstantStyle,
     max_values: int,
     stats: bool,
-    jobs: int | None,
+    batch: Batch,
     compress: bool,
     report: str | None,
 ) -> int:
@@ -110,22 +104,15 @@ def command(
         depth,
         overlays,
     )
-    converted = convert_files(paths, output, settings, jobs, report, _watch)
+    converted = convert_files(paths, output, settings, report, batch)
+    for outcome in converted.outcomes:
+        for note in outcome.summary.notes if outcome.summary else ():
+            say(f"note: {outcome.path}: {note}")
     if converted.is_batch:
         say(_batch_summary(converted))
     else:
         _say_outcome(converted.outcomes[0])
     return 2 if any(outcome.error for outcome in converted.outcomes) else 0
-
-
-def _watch(outcomes: Iterator[Outcome], total: int) -> Iterator[Outcome]:
-    for outcome in with_progress(outcomes, total):
-        if outcome.error:
-            complain(outcome.error)
-        elif outcome.summary:
-            for note in outcome.summary.notes:
-                say(f"note: {outcome.path}: {note}")
-        yield outcome
 
 
 def _say_outcome(outcome: Outcome) -> None:

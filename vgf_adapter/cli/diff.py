@@ -9,7 +9,7 @@ import click
 
 from vgf_adapter.analysis.diff.result import DiffResult
 from vgf_adapter.api.comparing import compare_files
-from vgf_adapter.api.outputs import write_file
+from vgf_adapter.api.outputs import write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import complain, late_progress, warn, write_document
 from vgf_adapter.cli.options import output_option, reading_options, report_format_option
@@ -64,7 +64,7 @@ def command(
     if output_format == "json":
         write_file(output, [diff_json(old, new, compared.result)])
     elif output_format == "html":
-        write_file(output, [compared.page(old, new)])
+        write_export(output, [compared.page(old, new)], "html")
     else:
         markdown = output_format == "markdown"
         write_document(diff_document(old, new, compared.result, markdown, list_all), output, markdown)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from vgf_adapter.api.batch.guard import one_file
+from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import say, warn
 from vgf_adapter.cli.options import reading_options

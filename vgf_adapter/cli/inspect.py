@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from functools import partial
+from typing import Literal
 
 import click
 
 from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
-from vgf_adapter.api.batch.each import FileResult
+from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.inspecting import inspect_files
 from vgf_adapter.api.outputs import write_file
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import reported, write_document
-from vgf_adapter.cli.options import choice, output_option, paths_argument, reading_options, report_format_option
+from vgf_adapter.cli.console import write_document
+from vgf_adapter.cli.options import (
+    choice,
+    jobs_option,
+    output_option,
+    paths_argument,
+    reading_options,
+    report_format_option,
+)
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.document import Block, Heading
 from vgf_adapter.export.reports.inspect_report import inspection_document
@@ -44,6 +51,7 @@ _FORMATS = ("text", "json", "markdown")
 )
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="How many levels of modules to show. Default: 2.")
 @output_option
+@jobs_option
 @reading_options
 def command(
     paths: tuple[str, ...],
@@ -53,6 +61,7 @@ def command(
     by: Measure | Literal["weights"],
     depth: int | None,
     output: str,
+    batch: Batch,
     reading: ReadOptions,
 ) -> int:
     """Summarise models: interface, operators, cost and target.
@@ -67,31 +76,17 @@ def command(
     """
     output_format = chosen_format(given_format, output, _FORMATS, "text")
     options = SummaryOptions(top, "constants" if by == "weights" else by, depth, weights)
-    results, count = inspect_files(paths, options, reading, output)
-    # A result is many times larger than its part of the report, so each is let go before the next is made.
     if output_format == "json":
-        entries = reported(map(_as_json, results), count)
+        entries = inspect_files(paths, options, reading, output, batch, result_json)
         write_file(output, json_chunks([entry.result or error_json(entry.path, entry.error) for entry in entries]))
-        return _exit_status(entries)
-    documents = reported((_as_document(file, options) for file in results), count)
+        return 2 if any(entry.error for entry in entries) else 0
+    files = inspect_files(paths, options, reading, output, batch, partial(_document, options))
     # The error of a lone file is on the screen already.
-    if count > 1 or documents[0].result or output != STANDARD_OUTPUT:
-        blocks = [block for each in documents for block in each.result or _error_blocks(each.path, each.error)]
-        write_document(blocks, output, output_format == "markdown")
-    return _exit_status(documents)
-
-
-def _as_json(file: FileResult[InspectResult]) -> FileResult[bytes]:
-    return FileResult(file.path, result_json(file.result) if file.result else None, file.error)
-
-
-def _as_document(file: FileResult[InspectResult], options: SummaryOptions) -> FileResult[list[Block]]:
-    return FileResult(file.path, list(inspection_document(file.result, options)) if file.result else None, file.error)
-
-
-def _error_blocks(path: str, error: str | None) -> list[Block]:
-    return [Heading(f"{path}: error"), f"  {error}"]
-
-
-def _exit_status(files: Sequence[FileResult[Any]]) -> int:
+    if len(files) > 1 or files[0].result or output != STANDARD_OUTPUT:
+        documents = [file.result or [Heading(f"{file.path}: error"), f"  {file.error}"] for file in files]
+        write_document([block for blocks in documents for block in blocks], output, output_format == "markdown")
     return 2 if any(file.error for file in files) else 0
+
+
+def _document(options: SummaryOptions, result: InspectResult) -> list[Block]:
+    return list(inspection_document(result, options))

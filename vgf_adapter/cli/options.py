@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 import click
 from click.decorators import FC
 
-from vgf_adapter.api.batch.discovery import pattern_matches
+from vgf_adapter.api.batch import Batch
+from vgf_adapter.api.discovery import pattern_matches
 from vgf_adapter.api.sources import ReadOptions
+from vgf_adapter.cli.console import watch
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
 from vgf_adapter.support.streams import say
 from vgf_adapter.support.units import listed, plural
@@ -47,6 +49,15 @@ overlay_option = click.option(
     multiple=True,
     metavar="FILE",
     help="Lay your own figures on the graph: CSV or JSON, by node id or module path.",
+)
+jobs_option = click.option(
+    "--jobs",
+    "-j",
+    "batch",
+    type=click.IntRange(1),
+    metavar="N",
+    callback=lambda _context, _option, workers: Batch(workers, watch),
+    help="Processes to use. Default: one for each core, in a large batch.",
 )
 decoder_option = click.option(
     "--decoder",

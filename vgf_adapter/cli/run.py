@@ -7,13 +7,13 @@ from pathlib import Path
 
 import click
 
-from vgf_adapter.api.batch.guard import one_file
-from vgf_adapter.api.outputs import refuse_model, write_file
+from vgf_adapter.api.batch import one_file
+from vgf_adapter.api.outputs import require_replaceable, write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import late_progress, say, write_document
 from vgf_adapter.cli.options import reading_options, report_format_option
 from vgf_adapter.errors import UsageError, VgfAdapterError
-from vgf_adapter.export.formats import chosen_format, format_of
+from vgf_adapter.export.formats import chosen_format, promises_format
 from vgf_adapter.support.files import STANDARD_OUTPUT
 from vgf_adapter.support.units import plural
 
@@ -76,7 +76,7 @@ def command(
         raise click.UsageError("a page is too large for a terminal; add -o run.html")
     if keep and folder is None:
         raise click.UsageError("--keep needs a folder for the tensors; add -o DIR")
-    refuse_model(report_file)
+    require_replaceable(report_file)
     options = RunOptions(inputs, seed, expect or None, tolerance, keep, folder, report_file, output_format == "html")
     try:
         with late_progress("Running") as progress, one_file(path):
@@ -90,7 +90,7 @@ def command(
     if output_format == "json":
         write_file(report_file, [run_json(path, result)])
     elif page is not None and not is_on_screen:
-        write_file(report_file, [page])
+        write_export(report_file, [page], "html")
     else:
         markdown = output_format == "markdown"
         write_document(run_document(path, result, list_all or markdown), report_file, markdown)
@@ -109,6 +109,6 @@ def _destinations(output: str) -> tuple[str | None, str]:
     if output.lower().endswith((".npy", ".npz")):
         raise UsageError("-o names a folder, which gets output_0.npy and so on", path=output)
     is_device = Path(output).exists() and not Path(output).is_file()
-    if is_device or format_of(output) or output.lower().endswith((".txt", ".log")):
+    if is_device or promises_format(output) or output.lower().endswith((".txt", ".log")):
         return None, output
     return output, STANDARD_OUTPUT

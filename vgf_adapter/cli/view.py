@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from vgf_adapter.api.batch.discovery import find_inputs
+from vgf_adapter.api.discovery import find_inputs
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import complain, say, warn
 from vgf_adapter.cli.options import overlay_option, paths_argument, reading_options

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -26,6 +26,7 @@ from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
 from vgf_adapter.conformance.target import parse_level, parse_target, suggestion
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir.types import ELEMENT_BITS
+from vgf_adapter.support.migrations import migrated_target_file
 from vgf_adapter.support.tables import load_table
 
 if sys.version_info >= (3, 11):
@@ -34,7 +35,6 @@ else:
     import tomli as tomllib
 
 FORMAT_VERSION = 2
-_CPU_OPERATOR = re.compile(r"\w+::\w+")
 _TOSA_PREFIX = re.compile(r"^\s*tosa(?:\.|::)", re.IGNORECASE)
 _QUANTITY = re.compile(r"\s*([0-9][0-9_]{0,20}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
@@ -215,7 +215,7 @@ class Policy(_Section):
 class TargetFile(Policy):
     """A whole file."""
 
-    version: Literal[1, 2]
+    version: Literal[2]
     methods: dict[str, Policy] = {}
 
     def for_method(self, name: str) -> Policy:
@@ -239,34 +239,20 @@ def _overridden(base: _Table, changes: _Section) -> _Table:
     return base.model_copy(update=given)
 
 
-def _additions_of_version_2(file: TargetFile) -> Iterator[str]:
-    """What the file uses that version 1 does not have."""
-    yield from sorted(file.model_fields_set & {"advice", "methods"})
-    yield from sorted(file.budgets.model_fields_set & {"cpu_macs", "float_macs", "delegates"})
-    yield from file.operators.model_fields_set & {"allowed_on_cpu"}
-    yield from (name for name in (*file.operators.forbidden, *file.operators.max) if _CPU_OPERATOR.fullmatch(name))
-    yield from ("check_at" for tensor in file.inputs or () if tensor.check_at is not None)
-
-
 def read_target_file(path: str) -> TargetFile:
     """Raises `UsageError`, which names the key, for the first mistake in the file."""
     table = _read_toml(path)
     version = next((value for key, value in table.items() if key.lower() == "version"), None)
     if type(version) is not int or version < 1:
-        raise UsageError(
-            f"start the file with `version = {FORMAT_VERSION}` or `version = 1`, without quotes", path=path
-        )
+        raise UsageError(f"start the file with `version = {FORMAT_VERSION}`, without quotes", path=path)
     if version > FORMAT_VERSION:
         raise UsageError(
             f"its version is {version}, and we read up to {FORMAT_VERSION}; upgrade vgf-adapter", path=path
         )
     try:
-        file = TargetFile.model_validate(table)
+        return TargetFile.model_validate(migrated_target_file(table))
     except ValidationError as error:
         raise _first_mistake(error, path) from error
-    if version == 1 and (addition := next(_additions_of_version_2(file), None)):
-        raise UsageError(f"'{addition}' needs `version = 2`, which judges a whole program", path=path)
-    return file
 
 
 def _first_mistake(error: ValidationError, path: str) -> UsageError:

@@ -31,6 +31,11 @@ def format_of(output: str | None) -> str | None:
     return _BY_EXTENSION.get(_extension(output))
 
 
+def promises_format(output: str) -> bool:
+    """Whether this is plainly the name of a file, be it in a format of ours or not."""
+    return _extension(output) in (*_BY_EXTENSION, *_NEVER_WRITTEN)
+
+
 def chosen_format(given: str | None, output: str | None, offered: Collection[str], default: str) -> str:
     """`--format` if it is given, else the one that the output's name promises, which must be among those offered."""
     if given is not None:
@@ -38,7 +43,7 @@ def chosen_format(given: str | None, output: str | None, offered: Collection[str
     implied = format_of(output)
     if implied is not None and implied in offered:
         return implied
-    if implied is not None or _extension(output) in _NEVER_WRITTEN:
+    if output and promises_format(output):
         reason = f"this command does not write {_extension(output)} files; its formats are {', '.join(offered)}"
         raise UsageError(reason, path=output)
     return default

@@ -28,7 +28,7 @@ def graph_json(drawing: Drawing) -> Iterator[bytes | memoryview]:
             yield memoryview(_dumps(run))[1:-1]
             separator = b","
         yield b"]}"
-    yield b"]}\n"
+    yield b"]}"
 
 
 def _dumps(value: object) -> bytes:

@@ -1,33 +1,56 @@
-"""How the files that we write are told from any others, so that only our own are ever replaced or removed."""
+"""The seal that ends each export: its own checksum, which tells our file from one that was edited since."""
 
 from __future__ import annotations
 
 import re
+import zlib
+from collections.abc import Iterable, Iterator
+
+from vgf_adapter.support.files import Chunks
 
 MARK = "Written by vgf-adapter"
-"""Stands near the start of our MLIR, TOSA, DOT, SVG and PNG files, and at the end of a PDF."""
+"""Tells a reader where a file came from. Only the seal says that it is still as we wrote it."""
 HTML_MARK = '<meta name="generator" content="vgf-adapter">'
+SEAL = re.compile(rb"vgf-adapter \w+, CRC-32 [0-9a-f]{8}|\}[ \t]{32}\r?\n")
+"""Finds a seal, whether or not it still fits."""
+LONGEST_SEAL = 80
 
-# Each pattern also fits what every earlier release wrote in that format.
-_STARTS = {
-    "json": rb'\{"label":"(?:[^"\\]|\\.)*","graphs":\[(?:\]\}|\{"id":.*?"groupNodeAttributes":)',
-    "html": rb'<!doctype html>.*?(?:%b|<script type="text/plain" id="notices">)' % HTML_MARK.encode(),
-    "dot": rb'digraph model \{\nlabel=".*?"; labelloc=t; fontname=Helvetica;\n',
-    "svg": rb"<\?xml.*?<!-- Title: model Pages: 1 -->.*?font-family=\"Helvetica[^>]*font-size=\"11\.00",
-    "mlir": rb"// module 0 \(.*?\) of ",
+_COMMENTS = {
+    **dict.fromkeys(("html", "svg"), b"<!-- %b -->\n"),
+    **dict.fromkeys(("dot", "mlir", "tosa"), b"// %b\n"),
+    "pdf": b"%% %b\n",
 }
-_MARKED_FORMATS = ("mlir", "tosa", "dot", "svg", "png", "pdf")
+_PNG_END = b"\0\0\0\0IEND\xaeB`\x82"
 
 
-def is_our_output(output_format: str, head: bytes, tail: bytes) -> bool:
-    """Whether a file that starts and ends so is what `convert` writes in this format."""
-    # In a comment of an SVG, Graphviz writes a hyphen as an entity.
-    place = tail if output_format == "pdf" else head.replace(b"&#45;", b"-")
-    if output_format in _MARKED_FORMATS and MARK.encode() in place:
-        return True
-    return output_format in _STARTS and re.match(_STARTS[output_format], head, re.DOTALL) is not None
+def sealed(chunks: Chunks, file_format: str, part: str = "") -> Iterator[bytes | memoryview]:
+    """The chunks, and then their seal. The name of a `part` counts too, so a part that is renamed is the user's."""
+    checksum = zlib.crc32(part.encode())
+    for chunk in [b"".join(chunks).removesuffix(_PNG_END)] if file_format == "png" else chunks:
+        checksum = zlib.crc32(chunk, checksum)
+        yield chunk
+    yield _seal(file_format, checksum)
 
 
-def is_our_index(text: bytes) -> bool:
-    """Whether this is the index of a batch of pages."""
-    return HTML_MARK.encode() in text[:1024] and b"<title>Models</title>" in text[:1024]
+def sealed_format(body: Iterable[bytes], end: bytes, part: str = "") -> str | None:
+    """The format of a file whose seal fits, else None. `end` is its last `LONGEST_SEAL` bytes, and `body` the rest."""
+    checksum = zlib.crc32(part.encode())
+    for chunk in body:
+        checksum = zlib.crc32(chunk, checksum)
+    for file_format in ("json", "png", *_COMMENTS):
+        unsealed = end[: -len(_seal(file_format, 0))]
+        if end == unsealed + _seal(file_format, zlib.crc32(unsealed, checksum)):
+            return file_format
+    return None
+
+
+def _seal(file_format: str, checksum: int) -> bytes:
+    """Each takes a form that the format's readers pass over. Nothing in a flatbuffer points past its end."""
+    if file_format == "json":
+        # JSON has no comments, and a new key would change the data. So the bits are spaces and tabs.
+        return f"{checksum:032b}\n".replace("0", " ").replace("1", "\t").encode()
+    words = f"vgf-adapter {file_format}, CRC-32 {checksum:08x}".encode()
+    if file_format == "png":
+        chunk = b"tEXtComment\0" + words
+        return (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") + _PNG_END
+    return _COMMENTS[file_format] % words

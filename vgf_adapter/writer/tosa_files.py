@@ -83,7 +83,7 @@ def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tupl
         notes += writer.names.notes if graph is entry else []
     region_vector = builder.offset_vector(tables)
     version = _version_table(builder, draft or any(map(_needs_draft, regions)))
-    # Made last, it comes first in the file, where `convert` looks before it replaces one.
+    # Made last, it comes first in the file, where a person sees it.
     builder.CreateString(MARK)
     builder.start_table(_GRAPH)
     builder.add_offset(_GRAPH.version, version)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from vgf_adapter.analysis.cost import Cost
@@ -19,15 +20,42 @@ from vgf_adapter.support.units import bytes_text, count_text, plural
 _HEADINGS = ("Model", "Status", "TOSA operators", "MACs", "Constants", "Peak activations", "Smallest target")
 _STATUSES = {"error": "not converted", "fail": "failed", "partial": "passed in part", "pass": "passed"}
 """Worst first, which is the order of the rows."""
+_ROW = re.compile(r'^<tr class="(\w+)" data-page="([^"]+)" data-origin="(\w+)">.*', re.MULTILINE)
 
 
-def index_page(outcomes: Sequence[Outcome], folder: Path) -> bytes:
-    """`folder` is where the page will lie."""
-    counts = Counter(map(_status, outcomes))
+class Place(NamedTuple):
+    """Where a model's page lies, from the index, and a word that stands for the folder which the model came from."""
+
+    page: str = ""
+    origin: str = ""
+
+
+class Row(NamedTuple):
+    """One model of the index."""
+
+    status: str
+    place: Place
+    html: str
+
+
+def index_rows(outcomes: Sequence[Outcome], places: Mapping[str, Place], folder: Path) -> list[Row]:
+    """`places` are by the models' paths, and `folder` is where the index will lie."""
+    names = _model_names([outcome.path for outcome in outcomes])
+    return [_row(outcome, names[outcome.path], places.get(outcome.path, Place()), folder) for outcome in outcomes]
+
+
+def read_rows(index: bytes) -> list[Row]:
+    """Those with a place, of an index that is as we wrote it."""
+    rows = _ROW.finditer(index.decode())
+    return [Row(row[1], Place(os.fsdecode(unquote_to_bytes(row[2])), row[3]), row[0]) for row in rows]
+
+
+def index_page(rows: Sequence[Row]) -> bytes:
+    """The whole page."""
+    counts = Counter(row.status for row in rows)
     tally = [f'<li class="{key}">{counts[key]:,} {words}</li>' for key, words in _STATUSES.items() if counts[key]]
     headings = "".join(f'<th><button type="button">{heading}</button></th>' for heading in _HEADINGS)
-    names = _model_names([outcome.path for outcome in outcomes])
-    rows = "\n".join(_row(outcome, names[outcome.path], folder) for outcome in sorted(outcomes, key=_rank))
+    body = "\n".join(row.html for row in sorted(rows, key=lambda row: _rank(row.status)))
     return f"""<!doctype html>
 <html lang="en">
 <head><meta charset="utf-8">{HTML_MARK}
@@ -35,12 +63,12 @@ def index_page(outcomes: Sequence[Outcome], folder: Path) -> bytes:
 <link rel="icon" href="data:,"><style>
 {packaged_text("index.css")}</style></head>
 <body>
-<h1>{plural(len(outcomes), "model")}</h1>
+<h1>{plural(len(rows), "model")}</h1>
 <ul>{"".join(tally)}</ul>
 <table>
 <thead><tr>{headings}</tr></thead>
 <tbody>
-{rows}
+{body}
 </tbody>
 </table>
 <script>
@@ -55,11 +83,6 @@ def link_to(path: str, folder: Path) -> str:
     return quote(os.fsencode(Path(os.path.relpath(path, folder)).as_posix()))
 
 
-def linked_pages(index: bytes) -> list[str]:
-    """The relative path of each page that an index of any release links to."""
-    return [os.fsdecode(unquote_to_bytes(link)) for link in re.findall(rb'<a href="([^"]+\.html)">', index)]
-
-
 def _status(outcome: Outcome) -> str:
     if outcome.summary is None:
         return "error"
@@ -68,8 +91,8 @@ def _status(outcome: Outcome) -> str:
     return "partial" if outcome.summary.unchecked else "pass"
 
 
-def _rank(outcome: Outcome) -> int:
-    return list(_STATUSES).index(_status(outcome))
+def _rank(status: str) -> int:
+    return list(_STATUSES).index(status)
 
 
 def _model_names(paths: Sequence[str]) -> dict[str, str]:
@@ -79,7 +102,7 @@ def _model_names(paths: Sequence[str]) -> dict[str, str]:
     return {path: "/".join(absolute[path][shared:]) if path in absolute else path for path in paths}
 
 
-def _row(outcome: Outcome, model_name: str, folder: Path) -> str:
+def _row(outcome: Outcome, model_name: str, place: Place, folder: Path) -> Row:
     summary, name = outcome.summary, text(model_name)
     if summary is None:
         verdict, figures = "error", ["<td></td>"] * 5
@@ -89,8 +112,10 @@ def _row(outcome: Outcome, model_name: str, folder: Path) -> str:
         name += "".join(f"<small>{text(f'{each.name}: {each.delegation}')}</small>" for each in summary.methods)
         verdict, reason = _verdict(summary)
         figures = _figure_cells(summary)
-    status = f'<td data-order="{_rank(outcome)}"><strong>{verdict}</strong> <small>{text(reason)}</small></td>'
-    return f'<tr class="{_status(outcome)}"><td>{name}</td>{status}{"".join(figures)}</tr>'
+    status = _status(outcome)
+    cell = f'<td data-order="{_rank(status)}"><strong>{verdict}</strong> <small>{text(reason)}</small></td>'
+    start = f'<tr class="{status}" data-page="{quote(os.fsencode(place.page))}" data-origin="{place.origin}">'
+    return Row(status, place, f"{start}<td>{name}</td>{cell}{''.join(figures)}</tr>")
 
 
 def _verdict(summary: Summary) -> tuple[str, str]:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-import struct
 import textwrap
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -144,7 +142,6 @@ PAGE_POINTS = 2500
 _LEAST_RANK_POINTS = 52
 _MOST_BOXES = 300
 _MOST_CHILDREN = 30
-_PNG_HEADER_BYTES = 33
 _SVG_SIZE = re.compile(rb'<svg width="(\d+)pt" height="(\d+)pt"')
 _INSTALL_HINT = "install it with `apt install graphviz`, `brew install graphviz` or `winget install graphviz`"
 
@@ -158,7 +155,7 @@ def image(drawing: Drawing, image_format: str, depth: Depth = None, overlays: Se
     else:
         outlines = [outline(graph, None if depth == "all" else depth) for graph in drawing.graphs]
         text = picture_text(drawing, outlines, overlays)
-    return _marked(_run_dot(text, image_format), image_format)
+    return _run_dot(text, image_format)
 
 
 def _fit_to_page(drawing: Drawing, overlays: Sequence[Overlay]) -> tuple[bytes, bytes]:
@@ -194,14 +191,3 @@ def _run_dot(text: bytes, image_format: str) -> bytes:
     advice = "for a large model, give a smaller --depth or use --format html"
     drawn = run_program([program, f"-T{image_format}"], advice, stdin=text)
     return without_log_commands(drawn, XML_HASH) if image_format == "svg" else drawn
-
-
-def _marked(data: bytes, image_format: str) -> bytes:
-    """Graphviz carries our mark over from the DOT text only into SVG."""
-    if image_format == "pdf":
-        return data + f"% {MARK}\n".encode()
-    if image_format == "png":
-        chunk = b"tEXtComment\0" + MARK.encode()
-        framed = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
-        return data[:_PNG_HEADER_BYTES] + framed + data[_PNG_HEADER_BYTES:]
-    return data

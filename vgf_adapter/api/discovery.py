@@ -20,6 +20,7 @@ from vgf_adapter.parser.source import STANDARD_INPUT, open_source
 
 _MODEL_NAME = re.compile(rf".*\.({'|'.join(MODEL_EXTENSIONS)})(\.zst)?|[^.]*\.zst", re.IGNORECASE | re.DOTALL)
 _MLIR_NAME = re.compile(r".*\.mlir(bc)?(\.zst)?", re.IGNORECASE | re.DOTALL)
+_SET_ASIDE = re.compile(r"\.tosa(\.zst)?\.stale$")
 _WILDCARD = re.compile(r"[*?\[]")
 _SEPARATOR = re.compile(f"[/{re.escape(os.sep)}]")
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj", ".dvc")
@@ -165,8 +166,8 @@ def _is_bookkeeping(path: Path) -> bool:
 def _is_model(path: str) -> bool:
     """By name, so that a damaged model is reported; else by content. Raises `OSError` if that cannot be told."""
     status, name = Path(path).stat(), Path(path).name
-    # Opening a named pipe would wait for ever.
-    if not stat.S_ISREG(status.st_mode):
+    # Opening a named pipe would wait for ever, and an export that we set aside is out of date.
+    if not stat.S_ISREG(status.st_mode) or _SET_ASIDE.search(name):
         return False
     is_named = _MODEL_NAME.fullmatch(name) is not None
     if not _MLIR_NAME.fullmatch(name):

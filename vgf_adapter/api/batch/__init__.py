@@ -1,1 +1,0 @@
-"""Work on many files: finding them, naming their outputs, and running them in worker processes."""
