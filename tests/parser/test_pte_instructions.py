@@ -6,7 +6,8 @@ from tests.helpers import program
 from tests.helpers.flat import flatbuffer
 from tests.helpers.graphs import codes, load
 from tests.helpers.program import DELEGATE_CALL, KERNEL_CALL, MOVE_CALL, Program
-from tests.helpers.vgf import vgf_file
+from tests.helpers.vgf import ABS, Assembler, module, vgf_file
+from vgf_adapter import LimitError
 
 FREE_CALL = 5
 ONE = "fp32[1]"
@@ -43,6 +44,7 @@ def call_another_backend(plan, *indexes):
     [
         ("my::one", "out", "x a a", "x", "a"),
         ("my::two", "out", "x a b both", "x", "a b"),
+        ("my::list_of_none", "out", "x empty empty", "x", ""),
         ("my::list", "out", "x both both", "x", "a b"),
         ("my::equal_list", "out", "x again both", "x", "a b"),
         ("my::returns", "", "x y a", "x y", "a"),
@@ -91,7 +93,7 @@ def test_instructions_that_are_not_understood_are_counted_by_kind():
     call(plan, "my::op", [])
     for kind, fields in [(KERNEL_CALL, {0: ("I", 1)}), (KERNEL_CALL, {0: ("I", 256)}), (DELEGATE_CALL, {0: ("I", 1)})]:
         plan.step(kind, fields)
-    for kind, fields in [(FREE_CALL, {}), (6, {}), (KERNEL_CALL, None)]:
+    for kind, fields in [(FREE_CALL, {}), (77, {}), (KERNEL_CALL, None)]:
         plan.step(kind, fields)
     model = load(plan.returns())
     assert [(each.id, each.name) for each in model.methods[0].graph.operators] == [
@@ -290,3 +292,52 @@ def test_a_cond_that_changes_a_tensor_in_one_branch_passes_it_on_from_the_other(
     plan.jump_false(plan.literal(False), 4)
     assert wiring(plan, x)[-1] == ("cond_0", "input_0", "call_1", "input_1")
     assert (operators(plan)[-1].input_names, codes(load(plan.returns()))) == (("condition", "true[0]", "false[0]"), [])
+
+
+@pytest.mark.parametrize("nests_if", [True, False])
+def test_conds_are_folded_to_a_depth_of_64(nests_if):
+    plan = Program().method()
+    x, condition = plan.input(ONE), plan.input("bool[]")
+
+    def nested(depth):
+        branches = [lambda: nested(depth - 1), lambda: x]
+        return plan.cond(condition, *branches[:: 1 if nests_if else -1], ONE) if depth else x
+
+    kinds = [each.call.kind for each in operators(plan, nested(65))]
+    assert (kinds.count("cond"), kinds.count("jump")) == (64, 2)
+
+
+@pytest.mark.parametrize(("read", "source"), [(0, "input_0"), (1, "unknown_0")])
+def test_a_tensor_without_a_bound_is_itself_and_no_view(read, source):
+    plan = Program().method()
+    unbounded = {"fields": at(0)["fields"] | {8: ("B", 2)}}
+    plan.input("fp32[6]", **unbounded)
+    plan.tensor("fp32[2, 3]", **unbounded)
+    assert wiring(plan, plan.kernel("my::op", [read], ONE, **at(32))) == [("call_0", source)]
+
+
+def test_a_tensor_that_a_list_names_later_has_replaced_the_dead_one_in_its_place():
+    plan = Program().method()
+    plan.kernel("my::op", [plan.input("fp32[6]", **at(0))], ONE, **at(32))
+    result = plan.tensor("fp32[2, 3]", **at(0))
+    call_another_backend(plan, result, plan.tensor(ONE, **at(64)))
+    plan.kernel("my::op", [plan.value(program.TENSOR_LIST, {0: ("i", [result])})], ONE, **at(32))
+    assert wiring(plan)[1:] == [("call_1",), ("call_2", "call_1")]
+
+
+def test_a_tensor_is_a_view_if_the_same_call_reads_its_base():
+    plan = Program().method()
+    base, view = plan.input("fp32[6]", **at(0)), plan.tensor("fp32[2, 3]", **at(0))
+    call_another_backend(plan, base, view, plan.tensor(ONE, **at(64)))
+    assert wiring(plan, view) == [("view_0", "input_0"), ("call_0", "input_0", "view_0")]
+
+
+def test_each_use_of_a_shared_blob_counts_against_the_limits():
+    code = Assembler()
+    for _ in range(1000):
+        result = code.op(ABS, code.x)
+    plan, blob = Program().method(), vgf_file([module(code.finish(result))])
+    for _ in range(1001):
+        plan.declare_delegate(blob)
+    with pytest.raises(LimitError):
+        load(plan.returns())

@@ -153,30 +153,30 @@ def test_the_starting_value_of_a_buffer(extra, index, initial):
 
 
 @pytest.mark.parametrize(
-    ("allocation", "memory"),
+    ("allocation", "offset"),
     [
         (
             {0: ("I", 2), 1: ("I", 1 << 31), 2: ("I", FAR)},
-            f"shared by the methods, at offset {(FAR << 32) + (1 << 31)}",
+            (FAR << 32) + (1 << 31),
         ),
         ({0: ("I", 1), 1: ("I", 16)}, None),
         ({0: ("I", 258)}, None),
         ({}, None),
+        (None, None),
     ],
 )
-def test_a_buffer_has_its_name_and_says_if_methods_share_it(allocation, memory):
+def test_a_buffer_has_its_name_and_says_if_methods_share_it(allocation, offset):
     plan = Program().method()
-    graph = load(plan.returns(plan.tensor("fp32[1]", fields={6: allocation, 9: {1: "cache"}}))).methods[0].graph
-    facts = graph.resources[0].properties
-    assert (facts["name"], facts["starts as"], facts.get("memory")) == ("cache", "not stored in the program", memory)
+    (buffer,) = load(plan.returns(plan.tensor("fp32[1]", fields={6: allocation, 9: {1: "cache"}}))).methods[0].buffers
+    assert (buffer.name, buffer.initial, buffer.shared_offset) == ("cache", None, offset)
 
 
 def test_the_application_supplies_the_memory_that_is_neither_planned_nor_stored():
     plan = Program().method()
     given = [plan.input("fp32[1]", fields={6: None}), plan.input("fp32[1]"), plan.constant("uint8[1]", b"a")]
     graph = load(plan.returns(*given)).methods[0].graph
-    found = [port.resource.properties.get("memory") for port in graph.inputs + graph.outputs]
-    assert found == ["the application's", None, "the application's", None, None]
+    found = [port.resource.memory for port in graph.inputs + graph.outputs]
+    assert found == ["application", None, "application", None, None]
 
 
 def test_a_weight_has_pytorchs_name_if_the_file_keeps_it():
@@ -359,6 +359,7 @@ def test_what_is_no_tensor_in_the_interface_has_its_type_and_its_value():
     assert [(each.type.dtype, each.value) for each in method.outputs] == [
         *[("int64", -(1 << 40)), ("bool", True), ("fp64", 0.5), ("string", "ab"), ("none", None), ("list", (1, 2))]
     ]
+    assert [each.node_id for each in method.outputs] == [f"scalar_output_{number}" for number in range(6)]
     sources = [each.origin.constant for each in method.graph.resources if each.role == "output"]
     assert [each.id for each in sources] == [f"literal_{number}" for number in range(6)]
     assert [each.head(9) for each in sources[:3]] == [[-(1 << 40)], [True], [0.5]]

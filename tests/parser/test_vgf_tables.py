@@ -9,6 +9,7 @@ from tests.helpers.flat import flatbuffer
 from tests.helpers.graphs import codes, load
 from tests.helpers.vgf import CONSTANT, INPUT, INTERMEDIATE, OUTPUT, module, resource, segment, slots, vgf_file
 from vgf_adapter import ReadError
+from vgf_adapter.ir.text import vulkan_texts
 
 # Above a byte, so that a number that is read too narrowly is another.
 FAR = 257
@@ -56,7 +57,7 @@ def test_every_field_of_a_resource_and_its_sampler():
     image = resource(INPUT, alias=FAR) | {0: ("I", 1), 3: {0: ("q", [4]), 1: ("q", [1 << 33])}, 4: ("B", 1), 5: sampler}
     unset = resource(OUTPUT) | {0: ("I", vgf.NONE), 4: ("B", 1), 5: dict.fromkeys(range(5), ("I", vgf.NONE))}
     (graph,) = load(vgf_file([SHADER], [image, unset], [shader_step([0], [1])])).graphs
-    assert graph.inputs[0].resource.properties == {
+    assert vulkan_texts(graph.inputs[0].resource.vulkan) == {
         "format": "VK_FORMAT_R32_SFLOAT",
         "descriptor_type": "VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER",
         "strides": "[8589934592]",
@@ -66,10 +67,8 @@ def test_every_field_of_a_resource_and_its_sampler():
         "address_mode_u": "VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_EDGE",
         "address_mode_v": "VK_SAMPLER_ADDRESS_MODE_CLAMP_TO_BORDER",
         "border_color": "VK_BORDER_COLOR_FLOAT_OPAQUE_WHITE",
-        "set": "0",
-        "binding": "0",
     }
-    assert graph.outputs[0].resource.properties == {"format": "VK_FORMAT_R32_SFLOAT", "set": "0", "binding": "1"}
+    assert vulkan_texts(graph.outputs[0].resource.vulkan) == {"format": "VK_FORMAT_R32_SFLOAT"}
 
 
 def test_every_field_of_a_segment():
