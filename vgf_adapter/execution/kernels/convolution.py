@@ -33,6 +33,8 @@ def convolution_shape(
             sizes.append((size - 1) * _along(stride, axis) + reach + _along(output_padding, axis))
         else:
             sizes.append((size - reach) // _along(stride, axis) + 1)
+    if min(sizes) < 1:
+        raise KernelFailedError(f"a filter of {list(weight.shape)} does not fit an input of {list(image.shape)}")
     return (len(image), weight.shape[1] * groups if transposed else len(weight), *sizes)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from vgf_adapter.errors import ToolError
 from vgf_adapter.execution.kernels.result_checks import KernelFailedError, require_size
-from vgf_adapter.ir import Operator
+from vgf_adapter.ir import Operator, TensorType
 from vgf_adapter.ir.arrays import Array
 
 _TORCH_TYPES = {
@@ -68,11 +68,13 @@ def run_with_pytorch(call: Operator, arguments: Sequence[Any], inputs: Sequence[
         # Two runs of a model that draws random numbers then agree.
         torch.default_generator.manual_seed(0)
         try:
-            counts = [result.numel() for result in run_on("meta")]
+            # This device works out shapes, and allocates nothing.
+            sizes = [(result.numel(), value.type) for result, value in zip(run_on("meta"), call.outputs, strict=True)]
         except Exception:
-            counts = [_count_from_values(call, arguments)]
-        for count, value in zip(counts, call.outputs, strict=False):
-            require_size(count, value.type)
+            # It fails in many ways, and the real run will tell whether the call is at fault.
+            sizes = [(_count_from_values(call, arguments), TensorType(call.outputs[0].type.dtype, None))]
+        for count, declared in sizes:
+            require_size(count, declared)
         try:
             results = run_on("cpu")
         except (RuntimeError, StopIteration) as error:
@@ -85,7 +87,9 @@ def run_with_pytorch(call: Operator, arguments: Sequence[Any], inputs: Sequence[
 
 
 def _count_from_values(call: Operator, arguments: Sequence[Any]) -> int:
-    """The size of a result that PyTorch cannot tell from shapes alone, where it can be far more than the inputs'."""
+    """The most elements of a result that PyTorch cannot size from shapes alone, if they can far exceed the inputs'."""
     if call.name == "aten::repeat_interleave":
         return int(arguments[0].sum(dtype=np.float64))
+    if call.name == "aten::masked_select":
+        return np.broadcast(*arguments).size
     return 0
