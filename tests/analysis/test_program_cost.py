@@ -164,7 +164,7 @@ def test_a_shared_blob_does_its_work_at_each_call_and_is_stored_once():
     (found,) = model.entries.values()
     weights = 4 * (64 * 64 + 64 + 1)
     assert (found.macs, found.constant_bytes, model.total.constant_bytes) == (4 * 64 * 64, weights, weights)
-    assert found.notes == ["4 delegates share their VGF with another, and shared weights count once"]
+    assert found.notes == ["4 delegates share their data with another, and shared weights count once"]
 
 
 def test_a_weight_that_two_calls_share_counts_once():
@@ -222,5 +222,5 @@ def test_control_flow_costs_nothing_itself_and_two_delegates_can_share():
     found, last = cost(program), calls_of(program)[-1]
     assert (last.macs, last.constant_bytes, last.input_bytes, last.output_bytes) == (0, 0, 0, 0)
     assert found.boundary_bytes == 32
-    assert found.notes[-1].startswith("2 delegates share their VGF")
+    assert found.notes[-1].startswith("2 delegates share their data")
     assert cost("programs/cpu_only.pte").boundary_bytes == 0

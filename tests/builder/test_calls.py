@@ -43,7 +43,7 @@ def test_another_backends_work_is_unknown_and_leaves_no_share_for_the_rest():
     graph = method_graph("xnn_vgf")
     assert graph["nodes"]["call_0"]["label"] == "XnnpackBackend: delegate 0\nMACs unknown"
     assert graph["nodes"]["call_1"]["label"] == "VgfBackend: delegate 1\n160 MACs"
-    assert (graph["panel"]["MACs"], graph["panel"]["MACs in VGFs"]) == ("unknown", "160")
+    assert (graph["panel"]["MACs"], graph["panel"]["MACs in TOSA"]) == ("unknown", "160")
     assert graph["panel"]["MACs on the CPU"] == "0"
     assert "XnnpackBackend" in graph["panel"]["cost notes"]
 
@@ -82,7 +82,7 @@ def test_the_interface_shows_scales_bounds_and_fixed_values():
 def test_a_methods_panel_leads_with_the_delegation():
     panel = method_graph("conv_on_cpu")["panel"]
     assert panel["delegation"] == "1 delegate; 3 operators on the CPU, 81% of the MACs"
-    assert (panel["MACs"], panel["MACs on the CPU"], panel["MACs in VGFs"]) == ("68,256", "55,296 (81.0%)", "12,960")
+    assert (panel["MACs"], panel["MACs on the CPU"], panel["MACs in TOSA"]) == ("68,256", "55,296 (81.0%)", "12,960")
     assert (panel["delegates"], panel["boundary bytes"]) == ("0: VgfBackend", f"{8 * 16 * 16 + 10:,}")
     panel = method_graph("cpu_only")["panel"]
     assert panel["on the CPU"].startswith("3 aten::convolution, aten::addmm, 3 aten::relu")

@@ -11,12 +11,12 @@ TOLD = {
     "cnn_int8.pte": "no differences",
     "cnn_int8_recalibrated.pte": "The same structure; scales moved by at most 1.2%",
     "cnn_w4.pte": "which fits 4 bits",
-    "conv_on_cpu.pte": "55,296 of 68,256 MACs moved from the VGF delegates to the CPU",
+    "conv_on_cpu.pte": "55,296 of 68,256 MACs moved from the delegates to the CPU",
     "cnn_int8_default.pte": "moved from the CPU into the delegate",
     "float_island.pte": "Weights went from int8 to fp32 in 1 operator (pw)",
     "tail_sort.pte": "New on the CPU: aten::sort",
     "xnn_vgf_7x7.pte": "Changed code or payload: XnnpackBackend",
-    "cpu_only.pte": "68,256 of 68,256 MACs moved from the VGF delegates to the CPU",
+    "cpu_only.pte": "68,256 of 68,256 MACs moved from the delegates to the CPU",
 }
 
 

@@ -40,7 +40,7 @@ def test_a_program_leads_with_what_fell_back():
         "Input | input_0 fp32[1, 3, 16, 16], scale 0.0249341, zero point 6",
         "MACs | 68.3 k (68,256)",
         "MACs on the CPU | 55.3 k (55,296)",
-        "MACs in VGFs | 13.0 k (12,960)",
+        "MACs in TOSA | 13.0 k (12,960)",
         "MACs by type | fp32 55.3 k (81.0%), int8 13.0 k (19.0%)",
         "Constants outside delegates | 896 B",
         "Planned memory | 11.0 KiB (11,264)",
@@ -55,7 +55,7 @@ def test_methods_are_never_summed_and_rows_name_their_delegate():
     assert lines[3].endswith("returns 16")
     assert [line for line in lines if line.startswith("MACs | ")] == ["MACs | 2.1 k (2,080)", "MACs | 8.3 k (8,320)"]
     assert "10.4 k" not in "".join(lines)
-    assert " | decode delegate 1 | 800 | 38.5% | " in table(lines, "Costliest operators in VGFs")[0]
+    assert " | decode delegate 1 | 800 | 38.5% | " in table(lines, "Costliest operators in TOSA")[0]
 
 
 def test_another_backends_work_shows_as_unknown():
@@ -144,4 +144,4 @@ def test_an_embedding_on_the_cpu_shows_its_share_of_the_weights():
     lines = report(load(PROGRAMS / "kv_two_methods.pte"), by="constants")
     # 50 by 16 floats, of the method's 9,881 bytes.
     assert table(lines, "On the CPU")[0].startswith("aten::embedding call_1 | 0 | 3.1 KiB | 32.4% | ")
-    assert "Costliest modules in VGFs" in lines
+    assert "Costliest modules in TOSA" in lines

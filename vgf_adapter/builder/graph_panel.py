@@ -34,7 +34,7 @@ class GraphPanels:
     def describe(self, drawn: DrawnGraph, has_links: bool) -> dict[str, str]:
         """The panel's texts, by heading. `has_links` says that the graph has a box of links to its findings."""
         graph, delegate = drawn.graph, self._delegates.get(drawn.graph)
-        version = f", VGF {delegate.version}" if delegate else ""
+        version = f", {str(delegate.format).upper()} {delegate.version}" if delegate else ""
         texts = {**dict(drawn.remarks), "format": format_text(self._model) + version}
         texts |= self._method_texts(self._entries[graph]) if graph.is_method else self._graph_texts(drawn, delegate)
         is_part = self._has_several and not graph.is_method
@@ -58,7 +58,7 @@ class GraphPanels:
             "delegates": _lines([f"{each.index}: {each.backend}" for each in method.delegates]),
             "MACs": exact(cost.macs),
             "MACs on the CPU": exact(cost.cpu_macs) + (f" ({share})" if share else ""),
-            "MACs in VGFs": exact(cost.vgf_macs),
+            "MACs in TOSA": exact(cost.vgf_macs),
             "constant bytes": exact(cost.constant_bytes),
             "planned bytes": exact(method.planned_bytes),
         }
@@ -73,7 +73,7 @@ class GraphPanels:
         graph, cost = drawn.graph, self._facts.cost
         interface = Entry(graph.id, graph)
         texts = {"inputs": _ports(interface.inputs), "outputs": _ports(interface.outputs)}
-        if self._model.format in ("vgf", "pte"):
+        if (delegate or self._model).format == "vgf":
             texts["segments"] = _lines(
                 [f"{s.index}: {s.name} ({s.kind}, {plural(len(s.operators), 'operator')})" for s in graph.segments]
             )

@@ -31,7 +31,7 @@ def node_findings(graph: Graph, facts: ModelFacts) -> dict[str, list[Finding]]:
         if operator.subgraphs:
             inside = within(*[callee for _, callee in operator.subgraphs])
         elif operator.call and operator.delegate and operator.delegate.is_unread:
-            inside = [finding("container.module", "the delegate's VGF cannot be read", graph, operator)]
+            inside = [finding("container.module", "the delegate's data cannot be read", graph, operator)]
         if inside:
             own = by_node.get(operator.id)
             by_node[operator.id] = worst_first(own + inside) if own else inside

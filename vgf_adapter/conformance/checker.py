@@ -33,13 +33,15 @@ def check_model(
     A method that `method_devices` names is held to its own device instead.
     """
     checker = _GraphChecker(model, max_constant_bytes)
-    delegates = {delegate.graph: delegate for delegate in model.delegates}
     findings = list(warning_findings(model.file_warnings, None, [], set()))
     for method in model.methods:
         findings += warning_findings(method.graph.warnings, method.graph, [], set())
     for graph in model.graphs:
-        if delegate := delegates.get(graph):
+        if delegate := model.delegate_of.get(graph):
             targets = GraphTargets(graph, (method_devices or {}).get(delegate.method, device), delegate.target)
+            if graph is not delegate.graph:
+                # What there is to say of the targets has been said of the delegate's own graph.
+                targets.findings.clear()
         else:
             targets = GraphTargets(graph, device, None)
         findings += checker.findings(graph, targets)

@@ -63,7 +63,7 @@ class GraphTargets:
         self.findings += _unchecked_parts(target, "the declared target", graph)
         if target.level == "8k":
             self._level = "8k"
-        if _INT4 in target.parts:
+        if _INT4 in target.parts and graph.encoding == "spirv":
             message = "the delegate declares +int4; a VGF stores int4 as int8, so it cannot show whether it needs that"
             if given and _INT4 not in given.parts:
                 self.findings.append(finding("not-checked.target", f"{message}, and {given} lacks it", graph))

@@ -124,7 +124,7 @@ class Subject:
 
     @property
     def other_backend(self) -> str | None:
-        """The name of a backend that the method uses besides VGF."""
+        """The name of a backend that the method uses, and whose data we do not read."""
         return next((delegate.backend for delegate in self.delegates if not delegate.holds_tosa), None)
 
 
@@ -391,5 +391,5 @@ def _unknown_kernel(facts: ModelFacts, method: Method) -> Iterator[Finding]:
 def _advised_graph_ids(model: Model, subject: Subject) -> set[str]:
     """Delegates that share a blob get their advice once, which may be in another method."""
     blobs = {delegate.blob for delegate in subject.delegates}
-    sharing = [delegate.graph for delegate in model.delegates if delegate.blob and delegate.blob in blobs]
-    return {graph.id for graph in (*subject.graphs, *sharing) if graph}
+    sharing = [graph for graph, delegate in model.delegate_of.items() if delegate.blob and delegate.blob in blobs]
+    return {graph.id for graph in (*subject.graphs, *sharing)}

@@ -1,7 +1,7 @@
 """Judges an ExecuTorch program outside its delegates' graphs: each delegate call, and what TOSA's rules cannot follow.
 
 ExecuTorch's runtime copies bytes between the two, and compares only how many there are. So a call that disagrees with
-its VGF either fails on the device, or silently computes with misread data.
+its delegate either fails on the device, or silently computes with misread data.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from vgf_adapter.tosa.shapes.operator_shapes import Shape, shapes_agree
 def program_findings(model: Model) -> Iterator[Finding]:
     """Nothing for a model that is no program."""
     if model.methods and not any(delegate.holds_tosa for delegate in model.delegates):
-        yield finding("program.no-vgf", "there is no VGF delegate, so nothing can be checked against TOSA")
+        yield finding("program.no-vgf", "there is no VGF or TOSA delegate, so nothing can be checked against TOSA")
     for method in model.methods:
         # Most models are no programs, and need not import this.
 
@@ -50,30 +50,34 @@ def delegate_call_findings(method: Method) -> Iterator[Finding]:
                 yield finding(rule, message, method.graph, call)
 
 
-def _call_faults(method: Method, call: Operator, vgf: Graph) -> Iterator[tuple[str, str]]:
+def _call_faults(method: Method, call: Operator, graph: Graph) -> Iterator[tuple[str, str]]:
+    payload = "VGF" if graph.encoding == "spirv" else "TOSA graph"
     # The reader makes an attribute of an argument that is a plain number.
     if literals := [name for name in call.attributes if name.startswith("input[")]:
-        yield _RULE, f"{literals[0]} is no tensor, and a VGF takes only tensors"
+        yield _RULE, f"{literals[0]} is no tensor, and a {payload} takes only tensors"
         return
-    # A call does not say where its inputs end: the runtime goes by the VGF.
-    arguments, input_count = call.inputs + call.outputs, len(vgf.inputs) + len(vgf.dropped_inputs)
-    if len(arguments) != input_count + len(vgf.outputs):
-        interface = f"{plural(input_count, 'input')} and {plural(len(vgf.outputs), 'output')}"
-        yield _RULE, f"the call has {plural(len(arguments), 'tensor')}, but its VGF has {interface}"
+    # A call does not say where its inputs end: the runtime goes by the delegate.
+    arguments, input_count = call.inputs + call.outputs, len(graph.inputs) + len(graph.dropped_inputs)
+    if len(arguments) != input_count + len(graph.outputs):
+        interface = f"{plural(input_count, 'input')} and {plural(len(graph.outputs), 'output')}"
+        yield _RULE, f"the call has {plural(len(arguments), 'tensor')}, but its {payload} has {interface}"
         return
-    used = [position for position in range(input_count) if position not in vgf.dropped_inputs]
-    pairs = [(f"input {at}", arguments[at], port) for at, port in zip(used, vgf.inputs, strict=True)]
-    pairs += [(f"output {at}", arguments[input_count + at], port) for at, port in enumerate(vgf.outputs)]
+    used = [position for position in range(input_count) if position not in graph.dropped_inputs]
+    pairs = [(f"input {at}", arguments[at], port) for at, port in zip(used, graph.inputs, strict=True)]
+    pairs += [(f"output {at}", arguments[input_count + at], port) for at, port in enumerate(graph.outputs)]
     for name, value, port in pairs:
         details, wanted = method.graph.details(value), port.type
         passed = TensorType(value.type.dtype, in_memory_order(value.type.shape, details.dim_order))
         if any(each.dtype.startswith("unknown") or each.dtype in _PASSED_AS_BYTES for each in (passed, wanted)):
-            yield "not-checked.value", f"{name} cannot be compared: it is {passed} in the call and {wanted} in the VGF"
+            yield (
+                "not-checked.value",
+                f"{name} cannot be compared: it is {passed} in the call and {wanted} in the {payload}",
+            )
         elif _stored_type(passed) != _stored_type(wanted) or not _same_layout(passed.shape, wanted.shape):
             order = " (in memory order)" if details.dim_order else ""
-            yield _RULE, f"{name} is {passed} in the call{order}, but {wanted} in its VGF"
+            yield _RULE, f"{name} is {passed} in the call{order}, but {wanted} in its {payload}"
         elif _exceeds(wanted.shape, bound := in_memory_order(details.max_shape, details.dim_order)):
-            yield _RULE, f"{name} is at most {shape_text(bound)} in the call, but {wanted} in its VGF"
+            yield _RULE, f"{name} is at most {shape_text(bound)} in the call, but {wanted} in its {payload}"
 
 
 def _stored_type(tensor_type: TensorType) -> str:
@@ -89,7 +93,7 @@ def _same_layout(passed: Shape | None, wanted: Shape | None) -> bool:
 
 
 def _exceeds(wanted: Shape | None, bound: Shape | None) -> bool:
-    """Whether the VGF fixes a size that a dynamic tensor can never reach."""
+    """Whether the delegate fixes a size that a dynamic tensor can never reach."""
     if wanted is None or bound is None or len(wanted) != len(bound):
         return False
     return any(size is not None and most is not None and size > most for size, most in zip(wanted, bound, strict=True))

@@ -22,7 +22,7 @@ _EXTENSIONS = {"SPIR-V": "spv", "GLSL": "glsl", "HLSL": "hlsl"}
 
 @dataclass(frozen=True, slots=True)
 class ExtractedDelegate:
-    """A delegate of an ExecuTorch program. Only a VGF gets a `file`."""
+    """A delegate of an ExecuTorch program. Only a VGF or a TOSA flatbuffer gets a `file`."""
 
     file: str | None
     backend: str
@@ -97,8 +97,8 @@ def extract_parts(model: Model, write: WriteFile) -> ExtractResult:
 def _delegates(model: Model, write: WriteFile) -> Iterator[ExtractedDelegate]:
     for number, delegate in enumerate(model.delegates):
         file = None
-        if delegate.stored is not None and delegate.backend == "VgfBackend":
-            file = write(f"delegate_{number}.vgf", byte_chunks(delegate.stored))
+        if delegate.stored is not None and delegate.format:
+            file = write(f"delegate_{number}.{delegate.format}", byte_chunks(delegate.stored))
         graph_id = delegate.graph.id if delegate.graph else None
         yield ExtractedDelegate(file, delegate.backend, delegate.method, delegate.index, delegate.target, graph_id)
 

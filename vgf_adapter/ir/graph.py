@@ -16,6 +16,7 @@ from vgf_adapter.ir.warning import ModelWarning
 
 VGF_BACKEND = "VgfBackend"
 CPU = "cpu"
+_DELEGATE_FORMATS: dict[str, Literal["vgf", "tosa"]] = {VGF_BACKEND: "vgf", "TOSABackend": "tosa"}
 _QUANTISING_KERNELS = ("::quantize_per_tensor", "::dequantize_per_tensor")
 
 
@@ -198,11 +199,12 @@ class Delegate:
     stored: StoredBytes | None = field(default=None, repr=False)
     """Its data, whatever the backend. It may still be on disk."""
     version: str | None = None
-    """That VGF's version."""
+    """The version of the VGF or of TOSA that its data states."""
     graph: Graph | None = None
-    """None for other backends, and for a VGF that cannot be read.
+    """None for other backends, and for data that cannot be read.
 
-    Delegates that share a blob each have a graph with its own id, but those graphs hold the same operators.
+    Delegates that share a blob each have a graph with its own id, but those graphs hold the same operators,
+    unless they have regions or variables.
     """
     compile_specs: tuple[tuple[str, bytes], ...] = field(default=(), repr=False)
     """The options that the backend was given. Some, such as `debug_artifact_path`, do not change what it computes."""
@@ -210,9 +212,14 @@ class Delegate:
     """The offset and size of its data in the file. Delegates that share a blob have the same."""
 
     @property
+    def format(self) -> Literal["vgf", "tosa"] | None:
+        """The format of its data, if its backend is one whose data we read."""
+        return _DELEGATE_FORMATS.get(self.backend)
+
+    @property
     def holds_tosa(self) -> bool:
         """Whether its backend is one whose data we read. It then has a `graph`, unless that data is damaged."""
-        return self.backend == VGF_BACKEND
+        return self.format is not None
 
     @property
     def is_unread(self) -> bool:

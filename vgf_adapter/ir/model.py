@@ -153,6 +153,20 @@ class Model:
         """Those of every method, in the order that they run."""
         return [delegate for method in self.methods for delegate in method.delegates]
 
+    @cached_property
+    def delegate_of(self) -> dict[Graph, Delegate]:
+        """For the graph of each delegate, and for each region inside it."""
+        return {graph: each for each in self.delegates if each.graph for graph in walk([each.graph])}
+
+    @cached_property
+    def storage_of(self) -> dict[Graph, object]:
+        """For each graph, a key that another has only if both are read from the same bytes of a shared blob."""
+        keys: dict[Graph, object] = {graph: graph for graph in self.all_graphs}
+        for each in self.delegates:
+            if each.graph and each.blob:
+                keys |= {graph: (each.blob, position) for position, graph in enumerate(walk([each.graph]))}
+        return keys
+
     @property
     def operators(self) -> list[Operator]:
         """Those of all `graphs`. A program's calls are in the graphs of its `methods`."""

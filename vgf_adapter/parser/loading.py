@@ -42,15 +42,15 @@ def read_model(name: str, source: Source, decoder: Decoder = "native") -> Model:
     if decoder not in get_args(Decoder):
         raise UsageError(f"the decoder is 'native' or 'tools', not {decoder!r}")
     try:
-        return _read_format(name, source, decoder)
+        budget = Budget(source.size_for_budget, len(source.image))
+        return _read_format(decoder, source.path, name, Buffer(source.image, 0, None, budget, source.large_file))
     finally:
         # Readers survive a part that they cannot read, and would call a half-written file damaged.
         if source.large_file is not None:
             source.large_file.require_unchanged()
 
 
-def _read_format(name: str, source: Source, decoder: Decoder) -> Model:
-    file = Buffer(source.image, 0, None, Budget(source.size_for_budget, len(source.image)), source.large_file)
+def _read_format(decoder: Decoder, path: str | None, name: str, file: Buffer) -> Model:
     found = detect_format(file.head(HEAD_BYTES))
     if found == "vgf":
         return _read_vgf(decoder, name, file)
@@ -61,7 +61,7 @@ def _read_format(name: str, source: Source, decoder: Decoder) -> Model:
     if found == "pte":
         from vgf_adapter.parser.pte.program import read_pte
 
-        return read_pte(name, file, partial(_read_vgf, decoder), source.path)
+        return read_pte(name, file, partial(_read_format, decoder, path), path)
     if found == "spirv":
         from vgf_adapter.parser.spirv_file import read_spirv
 

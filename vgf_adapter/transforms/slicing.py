@@ -71,10 +71,9 @@ def _is_plain_tosa(operator: Operator) -> bool:
 def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
     """A copy with an entry for each selection. A method's graph must be the only one that is selected.
 
-    A slice of a program's method is a program. A slice of its delegates is a VGF.
+    A slice of a program's method is a program. A slice of a delegate has that delegate's format.
     """
     entries = {entry.graph: entry for entry in model.entries}
-    delegates = {delegate.graph: delegate for delegate in model.delegates}
     parts: list[Entry] = []
     for selection in selections:
         whole, part = selection.graph, slice_graph(selection)
@@ -83,8 +82,8 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
             _declare_variables(part, walk([part])[1:], model)
             if whole not in model.outermost_graphs:
                 _take_variables_as_inputs(part, model)
-    if delegate := delegates.get(selections[0].graph):
-        sliced = copy_model(Model(model.name, "vgf", delegate.version or "", parts))
+    if delegate := model.delegate_of.get(selections[0].graph):
+        sliced = copy_model(Model(model.name, delegate.format or "vgf", delegate.version or "", parts))
     else:
         sliced = copy_model(replace(model, entries=parts))
     sliced.file_warnings += _illegal_sizes_left_out(model, sliced)

@@ -37,7 +37,9 @@ def initial_value(variable: Operator) -> Constant | None:
 
 def declares_draft(model: Model) -> bool:
     """Whether the model says that it is newer than TOSA 1.0, and so may use types in ways that 1.0 does not."""
-    return model.format in ("tosa", "mlir") and model.version.startswith("1.") and not model.version.startswith("1.0")
+    versions = [delegate.version or "" for delegate in model.delegates if delegate.format == "tosa"]
+    versions += [model.version] if model.format in ("tosa", "mlir") else []
+    return any(version.startswith("1.") and not version.startswith("1.0") for version in versions)
 
 
 def losses(model: Model) -> list[str]:
@@ -90,9 +92,9 @@ def _lost_calls(model: Model) -> list[str]:
     backends = sorted({delegate.backend for delegate in model.delegates if delegate.graph is None})
     lost = []
     if on_cpu:
-        lost.append(f"only the VGF delegates are written, not the calls on the CPU: {listed(on_cpu, 5)}")
+        lost.append(f"only the delegates are written, not the calls on the CPU: {listed(on_cpu, 5)}")
     if backends:
-        lost.append(f"only the VGF delegates are written, not those of {listed(backends, 3)}")
+        lost.append(f"only VGF and TOSA delegates are written, not those of {listed(backends, 3)}")
     return lost
 
 

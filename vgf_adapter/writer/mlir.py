@@ -36,8 +36,9 @@ def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator
 
     SPIR-V modules are printed in the SPIR-V dialect, and anything else in the TOSA dialect. A model that
     `is_transformed`, by a slice or by input shapes, is no longer what its modules hold, so it is written as TOSA.
+    So is a program that has a delegate of the TOSA backend.
     """
-    if is_transformed or model.format in ("tosa", "mlir"):
+    if is_transformed or model.format in ("tosa", "mlir") or any(each.format == "tosa" for each in model.delegates):
         pieces, warnings = tosa_text(model)
     else:
         pieces, warnings = spirv_text(model)

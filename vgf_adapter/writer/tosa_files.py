@@ -61,7 +61,7 @@ def tosa_files(model: Model) -> list[TosaFile]:
         chunks, notes = _write(graph, declares_draft(model), variables)
         files.append(TosaFile(graph.id if len(outermost) > 1 else "", chunks, notes))
     files[0].notes.extend(losses(model))
-    if variables and len(files) > 1:
+    if variables and len(files) > 1 and not model.methods:
         files[0].notes.append("each file has variables of its own, so they are no longer shared between the graphs")
     return files
 

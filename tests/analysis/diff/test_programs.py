@@ -41,7 +41,7 @@ def test_another_backends_payload_is_compared_by_content():
     assert report(result)[1:4] == [
         "Changed code or payload: OtherBackend.",
         "The payload of OtherBackend is compared as bytes; its operators and MACs are unknown.",
-        "The CPU operators and the VGF delegates are the same.",
+        "The CPU operators and the other delegates are the same.",
     ]
     assert "MACs unknown unknown" in report(result)
 
@@ -49,7 +49,7 @@ def test_another_backends_payload_is_compared_by_content():
 def test_a_change_in_a_delegate_is_reported_there():
     result = diff(program(), program(delegate=vgf.weighted_vgf(struct.pack("<4f", 1, 2, 3, 4))))
     assert [change.op for change in result.changed] == ["ADD"]
-    assert "The CPU operators and the VGF delegates are the same." not in report(result)
+    assert "The CPU operators and the other delegates are the same." not in report(result)
 
 
 def test_a_new_cpu_operator():
@@ -87,13 +87,13 @@ def test_work_that_moves_to_the_cpu_is_no_saving():
     assert result.delegate_interface == result.interface != ()
     lines = report(result)
     assert lines[1:4] == [
-        "55,296 of 68,256 MACs moved from the VGF delegates to the CPU (stem).",
+        "55,296 of 68,256 MACs moved from the delegates to the CPU (stem).",
         "Before: 1 delegate; the CPU only quantises and dequantises the inputs and outputs.",
         "Now: 1 delegate; 3 operators on the CPU, 81% of the MACs.",
     ]
-    assert {"MACs 68,256 68,256", "on the CPU 0 55,296 +55,296", "Cost by module, in VGF delegates only"} <= set(lines)
+    assert {"MACs 68,256 68,256", "on the CPU 0 55,296 +55,296", "Cost by module, in TOSA only"} <= set(lines)
     back = report(diff("programs/conv_on_cpu.pte", "programs/cnn_int8.pte"))
-    assert back[1] == "55,296 of 68,256 MACs moved from the CPU to the VGF delegates (stem)."
+    assert back[1] == "55,296 of 68,256 MACs moved from the CPU to the delegates (stem)."
 
 
 def test_a_float_island_is_named():

@@ -32,8 +32,8 @@ _CONVERSION_STEPS = frozenset(
 def quantised_graphs(model: Model, flows: Sequence[Dataflow]) -> set[Graph]:
     """The graphs that compute on quantised tensors, and the other delegates of their methods."""
     graphs = {flow.graph for flow in flows if _QUANTISED_WORK.find(flow)}
-    methods = {delegate.method for delegate in model.delegates if delegate.graph in graphs}
-    return graphs | {delegate.graph for delegate in model.delegates if delegate.graph and delegate.method in methods}
+    methods = {delegate.method for graph, delegate in model.delegate_of.items() if graph in graphs}
+    return graphs | {graph for graph, delegate in model.delegate_of.items() if delegate.method in methods}
 
 
 def float_regions(flow: Dataflow) -> Iterator[Advice]:

@@ -49,11 +49,10 @@ def advise(model: Model, cost: ModelCost) -> list[Advice]:
 
 def _distinct_graphs(model: Model) -> list[Graph]:
     """Delegates that share a blob are stored once, and one change mends them all."""
-    first_graphs: dict[object, Graph | None] = {}
-    for delegate in model.delegates:
-        first_graphs.setdefault(delegate.blob or delegate, delegate.graph)
-    repeats = {delegate.graph for delegate in model.delegates} - set(first_graphs.values())
-    return [graph for graph in model.graphs if graph not in repeats]
+    first_graphs: dict[object, Graph] = {}
+    for graph in model.graphs:
+        first_graphs.setdefault(model.storage_of[graph], graph)
+    return list(first_graphs.values())
 
 
 def _rank(advice: Advice) -> tuple[bool, int, int]:

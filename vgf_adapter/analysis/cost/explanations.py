@@ -69,7 +69,7 @@ def caveats(graphs: Iterable[Graph], costs: dict[Operator, Cost]) -> list[str]:
         found.append("for each figure, a torch.cond counts the branch that has more of it")
     blobs = Counter(each.blob for each in {call.delegate for call in calls} if each and each.graph)
     if sharing := sum(count for count in blobs.values() if count > 1):
-        found.append(f"{sharing:,} delegates share their VGF with another, and shared weights count once")
+        found.append(f"{sharing:,} delegates share their data with another, and shared weights count once")
     if unused := sum(call.runs == "never" for call in calls):
         found.append(f"the method holds {plural(unused, 'delegate')} that it never calls")
     return found

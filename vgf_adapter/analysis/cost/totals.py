@@ -62,7 +62,6 @@ class ModelCost:
         """Likewise. The constants and activations are the graph's own."""
         self._work: dict[Graph, _Work] = {}
         self._constants: dict[Operator, dict[object, int | None]] = {}
-        self._blobs = {delegate.graph: delegate.blob for delegate in model.delegates}
         for graph in reversed(model.all_graphs):
             self._measure(graph)
 
@@ -111,7 +110,9 @@ class ModelCost:
 
     def stored_bytes(self, costs: Mapping[Graph, Cost]) -> int | None:
         """The constants of several graphs. A blob that delegates share counts once."""
-        return total({self._blobs.get(graph) or graph: cost.constant_bytes for graph, cost in costs.items()}.values())
+        return total(
+            {self.model.storage_of.get(graph, graph): cost.constant_bytes for graph, cost in costs.items()}.values()
+        )
 
     def work(self, graphs: Sequence[Graph]) -> _Work:
         """The work of running some graphs in turn."""

@@ -97,7 +97,9 @@ def _is_spirv(model: Model) -> bool:
 
 
 def _graph_format(model: Model) -> str:
-    return "vgf" if model.format == "pte" else model.format
+    if model.format != "pte":
+        return model.format
+    return "tosa" if {delegate.format for delegate in model.delegates if delegate.graph} == {"tosa"} else "vgf"
 
 
 _BYTE_AS_BOOL = bytes([0] + [1] * 255)

@@ -179,7 +179,7 @@ class CallSummary:
     delegate: int | None
     """The place of its delegate in the method's table."""
     graph: str | None
-    """The id of that delegate's graph, if it is a VGF that could be read."""
+    """The id of that delegate's graph, if it is a VGF or a TOSA flatbuffer that could be read."""
     target: str | None
     inputs: tuple[TensorSummary, ...]
     outputs: tuple[TensorSummary, ...]

@@ -111,7 +111,7 @@ def _method_mac_rows(method: MethodChange, left_out: Sequence[str]) -> list[_Row
     cost = method.cost
     rows = [_cost_row(_macs_name(left_out), cost["macs"])]
     if cost["macs"] != cost["vgf_macs"] or None in cost["macs"].values():
-        rows += [_cost_row("  on the CPU", cost["cpu_macs"]), _cost_row("  in VGF delegates", cost["vgf_macs"])]
+        rows += [_cost_row("  on the CPU", cost["cpu_macs"]), _cost_row("  in TOSA", cost["vgf_macs"])]
     return rows + _dtype_rows(method.macs_by_dtype)
 
 
@@ -139,7 +139,7 @@ def _module_table(result: DiffResult) -> Table:
         for module in modules
     ]
     works_outside = any(method.cost["macs"] != method.cost["vgf_macs"] for method in result.methods)
-    title = "Cost by module, in VGF delegates only" if works_outside else "Cost by module"
+    title = "Cost by module, in TOSA only" if works_outside else "Cost by module"
     return Table(title, ("", ">Added", ">Removed", ">Changed", ">MACs", ">Constant bytes"), rows)
 
 

@@ -43,7 +43,7 @@ def what_happened(result: DiffResult, methods: Sequence[MethodChange]) -> Iterat
 def _delegation(method: MethodChange, result: DiffResult) -> Iterator[str]:
     to_cpu, to_vgf = _growth(method.cost["cpu_macs"]), _growth(method.cost["vgf_macs"])
     if to_cpu and to_cpu == -to_vgf:
-        way = "from the VGF delegates to the CPU" if to_cpu > 0 else "from the CPU to the VGF delegates"
+        way = "from the delegates to the CPU" if to_cpu > 0 else "from the CPU to the delegates"
         moved = [each.module for each in result.modules if each.module and _growth(each.macs) * to_cpu < 0]
         yield f"{abs(to_cpu):,} of {exact(method.cost['macs']['new'])} MACs moved {way}{_in_modules(moved)}."
     if direction := _quantising_moved(method, result):
@@ -115,7 +115,7 @@ def _other_changes(result: DiffResult) -> Iterator[str]:
         yield f"The payload of {counted_names(backends)} is compared as bytes; its operators and MACs are unknown."
         is_only_change = all(change.op in backends for change in result.changed)
         if is_only_change and not (result.added or result.removed or result.interface) and result.complete:
-            yield "The CPU operators and the VGF delegates are the same."
+            yield "The CPU operators and the other delegates are the same."
 
 
 def _numbers(result: DiffResult) -> Iterator[str]:

@@ -79,7 +79,7 @@ def _entry_blocks(
     graph_count = len({segment.graph for segment in segments})
     tables = CostTables(entry, options, several_graphs=graph_count > 1)
     # The operators of a program lie in its delegates, which have a table of their own.
-    title, where = ("Interface and cost", " in VGFs") if entry.delegation else ("", "")
+    title, where = ("Interface and cost", " in TOSA") if entry.delegation else ("", "")
 
     yield _cpu_table(entry, options)
     yield Table(title, ("", ""), [*_interface_rows(entry), *_cost_rows(entry, graph_count > 1), *of_file])
@@ -187,12 +187,12 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
     if on_cpu.total() > MAX_ROWS:
         yield "Operators on the CPU", counts_text(dict(on_cpu.most_common()))
     if entry.operators or not entry.delegation:
-        yield "Operators in VGFs" if entry.delegation else "Operators", counts_text(entry.operators or {})
+        yield "Operators in TOSA" if entry.delegation else "Operators", counts_text(entry.operators or {})
     yield "MACs", text(lambda figures: figures.macs, count_text)
     if has_delegates:
         yield "MACs on the CPU", text(lambda figures: figures.cpu_macs, count_text)
     if has_delegates and entry.operators:
-        yield "MACs in VGFs", text(lambda figures: figures.vgf_macs, count_text)
+        yield "MACs in TOSA", text(lambda figures: figures.vgf_macs, count_text)
     if by_dtype := macs_by_dtype_text(entry.macs_by_dtype):
         yield "MACs by type", by_dtype
     elif bound and (by_dtype := macs_by_dtype_text(bound.macs_by_dtype)):

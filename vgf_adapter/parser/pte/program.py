@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from vgf_adapter.errors import LimitError, ReadError
-from vgf_adapter.ir import Delegate, Graph, Method, Model, ModelWarning, Segment
+from vgf_adapter.ir import Delegate, Graph, Method, Model, ModelWarning, Operator, Segment
+from vgf_adapter.ir.editing import copy_model
 from vgf_adapter.ir.stored import StoredBytes
-from vgf_adapter.parser.detection import is_bundled_program, is_program, is_vgf
+from vgf_adapter.parser.detection import binary_format, is_bundled_program, is_program
 from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.pte import program_schema
@@ -24,10 +25,11 @@ from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import GRAPH_COST, MAX_NAME_BYTES, OBJECT_COST
 from vgf_adapter.support.units import listed, plural
 
-VgfReader = Callable[[str, Buffer], Model]
+PayloadReader = Callable[[str, Buffer], Model]
+"""Reads a VGF or a TOSA flatbuffer."""
 
 
-def read_pte(name: str, file: Buffer, read_vgf: VgfReader, path: str | None = None) -> Model:
+def read_pte(name: str, file: Buffer, read_payload: PayloadReader, path: str | None = None) -> Model:
     """Reads a `.pte` or a `.bpte`, with an entry for each method. `path` tells where to look for a `.ptd`."""
     if is_bundled_program(file.head(8)):
         file = _bundled_program(file)
@@ -40,7 +42,7 @@ def read_pte(name: str, file: Buffer, read_vgf: VgfReader, path: str | None = No
     if not plans:
         raise ReadError("this ExecuTorch program has no method")
     storage, external, graph_ids = ProgramStorage(program), ExternalStorage(path), UniqueNames()
-    delegate_reader = _DelegateReader(name, storage, graph_ids, read_vgf)
+    delegate_reader = _DelegateReader(name, storage, graph_ids, read_payload)
     for plan in plans:
         method_name, chains = plan.string(program_schema.ExecutionPlan.NAME), read_chains(plan)
         graph = Graph(graph_ids.claim(f"{method_name} overview"), "executorch")
@@ -58,7 +60,7 @@ def _bundled_program(bundle: Buffer) -> Buffer:
 
 
 def _external_backend_data(model: Model, external: ExternalStorage) -> dict[str, StoredBytes]:
-    """What is in the `.ptd` and is no tensor of a method. Only backends other than VGF keep data there."""
+    """What is in the `.ptd` and is no tensor of a method. Only backends that we do not read keep data there."""
     if all(delegate.holds_tosa for delegate in model.delegates):
         return {}
     tensors = {details.name for method in model.methods for details in method.graph.tensors.values()}
@@ -68,18 +70,19 @@ def _external_backend_data(model: Model, external: ExternalStorage) -> dict[str,
 class _DelegateReader:
     """Reads delegates and their graphs, and each blob once however many delegates share it."""
 
-    def __init__(self, name: str, storage: ProgramStorage, graph_ids: UniqueNames, read_vgf: VgfReader) -> None:
+    def __init__(self, name: str, storage: ProgramStorage, graph_ids: UniqueNames, read_payload: PayloadReader) -> None:
         self._name = name
         self._storage = storage
         self._graph_ids = graph_ids
-        self._read_vgf = read_vgf
+        self._read_payload = read_payload
         self._seen: set[tuple[int, int]] = set()
-        self._blobs: dict[tuple[int, int], Model | ReadError] = {}
+        self._blobs: dict[tuple[str, int, int], Model | ReadError] = {}
+        self._variable_names = UniqueNames()
 
     def read(
         self, method: str, plan: Table, chains: list[list[Instruction]], warnings: list[ModelWarning]
     ) -> list[Delegate]:
-        """The delegates of one method, in the order of their table. A VGF that cannot be read adds a warning."""
+        """The delegates of one method, in the order of their table. One that cannot be read adds a warning."""
         tables = plan.tables(program_schema.ExecutionPlan.DELEGATES)
         delegates = [_delegate(table, method, index) for index, table in enumerate(tables)]
         for index in _run_order(chains, len(tables)):
@@ -95,19 +98,42 @@ class _DelegateReader:
         graph_id = self._graph_ids.claim(f"{delegate.method} delegate {delegate.index}")
         data.spend(GRAPH_COST, 0)
         is_shared = not self._count_blob(data)
-        if (data.base, data.size) not in self._blobs:
-            self._blobs[data.base, data.size] = self._read_blob(data)
-        vgf = self._blobs[data.base, data.size]
-        if isinstance(vgf, ReadError):
-            warnings.append(ModelWarning("delegate-broken", f"{graph_id} cannot be read: {vgf}"))
+        key = delegate.backend, data.base, data.size
+        if key not in self._blobs:
+            self._blobs[key] = self._read_blob(delegate, data)
+        blob = self._blobs[key]
+        if isinstance(blob, ReadError):
+            warnings.append(ModelWarning("delegate-broken", f"{graph_id} cannot be read: {blob}"))
             return
         if is_shared:
             # Reading it again is free, but drawing and checking it again are not.
-            graph = vgf.graphs[0]
-            data.budget.count_operators(len(graph.operators), None, data.base)
-            parts = len(graph.operators) + len(graph.resources) + len(graph.constants) + len(graph.warnings)
-            data.spend(OBJECT_COST * parts, 0)
-        delegate.version, delegate.graph = vgf.version, replace(vgf.graphs[0], id=graph_id)
+            for graph in blob.graphs:
+                data.budget.count_operators(len(graph.operators), None, data.base)
+                parts = len(graph.operators) + len(graph.resources) + len(graph.constants) + len(graph.warnings)
+                data.spend(OBJECT_COST * (parts + len(graph.declarations)), 0)
+        delegate.version, delegate.graph = blob.version, self._own_graph(blob, graph_id)
+
+    def _own_graph(self, blob: Model, graph_id: str) -> Graph:
+        """The graph that a call runs. Its regions and its variables belong to this delegate alone."""
+        if len(blob.graphs) > 1 or _variable_operators(blob):
+            blob = copy_model(blob)
+            self._rename_variables(_variable_operators(blob))
+        main = next((entry for entry in blob.entries if entry.name == "main"), blob.entries[0])
+        for region in main.graphs[1:]:
+            region.id = self._graph_ids.claim(f"{graph_id} {region.id}")
+        warnings = blob.file_warnings + main.graph.warnings
+        if uncalled := [entry.name for entry in blob.entries if entry is not main]:
+            warnings.append(
+                ModelWarning("not-read", f"{graph_id} has regions that nothing calls: {listed(uncalled, 3)}")
+            )
+        return replace(main.graph, id=graph_id, warnings=warnings)
+
+    def _rename_variables(self, operators: list[Operator]) -> None:
+        """A name means one variable in a whole model, so one that an earlier delegate has used gets a number."""
+        old_names = dict.fromkeys(str(operator.attributes["name"]) for operator in operators)
+        new_names = {name: self._variable_names.claim(name) for name in old_names}
+        for operator in operators:
+            operator.attributes = {**operator.attributes, "name": new_names[str(operator.attributes["name"])]}
 
     def _count_blob(self, data: Buffer) -> bool:
         """Counts a blob against the limit on work, so that blobs cannot overlap endlessly. False if it was seen."""
@@ -117,15 +143,23 @@ class _DelegateReader:
         data.spend_on_stored_data(data.size, 0)
         return True
 
-    def _read_blob(self, data: Buffer) -> Model | ReadError:
-        if not is_vgf(data.head(4)):
-            return data.error("its data is no VGF", 0)
+    def _read_blob(self, delegate: Delegate, data: Buffer) -> Model | ReadError:
+        if binary_format(data.head(8)) != delegate.format:
+            return data.error(f"its data is no {'VGF' if delegate.format == 'vgf' else 'TOSA flatbuffer'}", 0)
         try:
-            return self._read_vgf(self._name, data)
+            return self._read_payload(self._name, data)
         except LimitError:
             raise
         except ReadError as error:
             return error
+
+
+def _variable_operators(model: Model) -> list[Operator]:
+    """Those that declare, read or write a variable."""
+    operators = [operator for graph in model.graphs for operator in graph.declarations + graph.operators]
+    return [
+        operator for operator in operators if operator.name.startswith("VARIABLE") and "name" in operator.attributes
+    ]
 
 
 def _delegate(table: Table, method_name: str, index: int) -> Delegate:

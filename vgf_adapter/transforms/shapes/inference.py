@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, TensorType, Value
 from vgf_adapter.ir.types import ELEMENT_BITS, in_logical_order, in_memory_order, shape_text
+from vgf_adapter.ir.walk import callees
 from vgf_adapter.tosa.shapes.draft import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined, shapes_agree
 from vgf_adapter.tosa.shapes.solving import Solution, is_dynamic, solve
@@ -82,7 +83,8 @@ class Inference:
         self.new_fault: Fault | None = None
         self.steps = 0
         self._tolerated = tolerated
-        self._blobs = {delegate.graph: delegate.blob for delegate in model.delegates}
+        # Each delegate has regions of its own, which only a walk through its own graph reaches.
+        self._blobs = {each.graph: each.blob for each in model.delegates if each.graph and not callees(each.graph)}
         self._finished: dict[object, GraphShapes] = {}
         try:
             for entry in model.entries:
