@@ -8,7 +8,7 @@ import pytest
 import zstandard
 
 from tests.helpers import vgf
-from tests.helpers.graphs import EXAMPLE
+from tests.helpers.graphs import EXAMPLE, ROOT
 from vgf_adapter.api import batch
 
 MODEL = EXAMPLE.read_bytes()
@@ -49,6 +49,17 @@ def test_descriptors_and_memory_stay_flat(saved, tmp_path, command, name):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24)),
     )
     assert int(done.stderr.split()[-1]) < 130_000
+
+
+@pytest.mark.parametrize(
+    "command", [["check", "--target", ROOT / "examples/device.toml"], ["inspect"]], ids=lambda c: c[0]
+)
+def test_workers_give_the_same_report(cli, saved, command):
+    for name, content in (("a.vgf", MODEL), ("b.vgf", MODEL[:200]), ("c.vgf", heavy(1))):
+        saved(content, f"models/{name}")
+    alone, shared = (cli(*command, "models", "--jobs", jobs) for jobs in "12")
+    assert (shared.returncode, shared.out, shared.err) == (2, alone.out, alone.err)
+    assert shared.out.index("a.vgf") < shared.out.index("b.vgf") < shared.out.index("c.vgf")
 
 
 def test_a_pattern_says_what_it_matched(cli, saved):

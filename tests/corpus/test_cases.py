@@ -17,6 +17,7 @@ pytestmark = [pytest.mark.corpus, pytest.mark.vendor]
         ("verdicts", "check", 9),
         ("verdicts", "leaks", 7),
         ("verdicts", "entries", 3),
+        ("verdicts", "files", 6),
         ("dialect", "misread", 8),
         ("hybrid", "views", 4),
     ],

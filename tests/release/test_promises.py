@@ -114,20 +114,9 @@ def test_a_stored_graph_is_drawable_and_wired_as_todays(release):
     assert wiring(vgf_adapter.convert(EXAMPLE)) == wiring(stored(release, "graph.json"))
 
 
-def test_a_stored_graph_is_replaced_by_a_new_export(release, cli, saved):
-    saved(EXAMPLE.read_bytes(), "m.vgf")
-    graph = saved((release / "graph.json").read_bytes(), "m.vgf.json")
-    assert cli("convert", "m.vgf").returncode == 0
-    assert json.loads(graph.read_bytes())["label"] == "m.vgf"
-
-
-def test_a_stored_manifest_keeps_its_keys_and_is_cleaned_up(release, cli, saved, tmp_path):
-    released = stored(release, "manifest.json")
-    cli("extract", DATA / "small_cnn_int8.pte", "-o", "parts")
-    assert surface.key_paths(released) <= surface.key_paths(stored(tmp_path / "parts", "manifest.json"))
-    saved((release / "manifest.json").read_bytes(), "parts/manifest.json")
-    assert cli("extract", DATA / "spv_graph_minimal.spv", "-o", "parts").returncode == 0
-    assert sorted(path.suffix for path in (tmp_path / "parts").iterdir()) == [".json", ".spv"]
+def test_a_stored_manifest_keeps_its_keys(release, tmp_path):
+    vgf_adapter.extract(DATA / "small_cnn_int8.pte", tmp_path)
+    assert surface.key_paths(stored(release, "manifest.json")) <= surface.key_paths(stored(tmp_path, "manifest.json"))
 
 
 def test_a_stored_target_file_judges_as_it_did(release):

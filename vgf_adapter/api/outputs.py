@@ -165,6 +165,17 @@ def on_failure(source: str, handle: Callable[[VgfAdapterError], object]) -> Iter
         raise
 
 
+@contextmanager
+def writing_report(path: str) -> Iterator[None]:
+    """If the block fails, its error says that the report there is not new. With no seal, it may be the user's."""
+    try:
+        yield
+    except VgfAdapterError as error:
+        if path not in (STANDARD_OUTPUT, error.path) and os.path.isfile(path) and open_descriptor(path) is None:
+            error.reason += f"; left from an earlier run: {path}"
+        raise
+
+
 def _first_of(paths: Iterable[str]) -> str:
     first, *others = paths
     return f"{first} and {len(others):,} more" if others else first

@@ -11,6 +11,7 @@ from click.decorators import FC
 
 from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.discovery import pattern_matches
+from vgf_adapter.api.outputs import writing_report
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import watch
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
@@ -92,4 +93,13 @@ def reading_options(command: Callable[..., _Result]) -> Callable[..., _Result]:
     return with_reading
 
 
-output_option = click.option("-o", "--output", default="-", metavar="FILE", help="Write the report to a file.")
+def output_option(command: Callable[..., _Result]) -> Callable[..., _Result]:
+    """Adds `-o`, for a command that writes one report."""
+
+    @click.option("-o", "--output", default="-", metavar="FILE", help="Write the report to a file.")
+    @functools.wraps(command)
+    def with_output(output: str, **others: Any) -> _Result:
+        with writing_report(output):
+            return command(output=output, **others)
+
+    return with_output

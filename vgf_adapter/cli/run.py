@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from vgf_adapter.api.batch import one_file
-from vgf_adapter.api.outputs import require_replaceable, write_export, write_file
+from vgf_adapter.api.outputs import require_replaceable, write_export, write_file, writing_report
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import late_progress, say, write_document
 from vgf_adapter.cli.options import reading_options, report_format_option
@@ -79,7 +79,7 @@ def command(
     require_replaceable(report_file)
     options = RunOptions(inputs, seed, expect or None, tolerance, keep, folder, report_file, output_format == "html")
     try:
-        with late_progress("Running") as progress, one_file(path):
+        with writing_report(report_file), late_progress("Running") as progress, one_file(path):
             result, page = run_model(path, options, reading, progress)
     except VgfAdapterError as error:
         # A report's file may be the very input that was refused, so only standard output gets the error.
