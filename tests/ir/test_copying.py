@@ -1,4 +1,4 @@
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass
 
 import pytest
 
@@ -6,7 +6,7 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, MODELS
 from tests.helpers.shapes import all_graphs
 from vgf_adapter.ir import Constant, Module, TensorType, Value
-from vgf_adapter.ir.editing import copy_graph, copy_model
+from vgf_adapter.ir.editing import GraphEdit, copy_graph, copy_model, tosa_operator
 
 
 def parts(model):
@@ -73,9 +73,42 @@ def test_an_alias_has_a_type_of_its_own():
 
 def test_a_substitute_replaces_an_operator_that_is_left_out():
     (graph,) = vgf_adapter.load(DATA / "small_cnn_int8.tosa").graphs
-    *kept, last = graph.operators
-    shorter = replace(graph, segments=[replace(graph.segments[0], operators=kept)])
+    last = graph.operators[-1]
     filler = Constant("filler", last.outputs[0].type, None)
-    copy = copy_graph(shorter, substitutes={last.outputs[0]: Value("filler", filler.type, constant=filler)})
+    edit = GraphEdit(graph)
+    edit.remove([last])
+    edit.replace_uses(last.outputs[0], Value("filler", filler.type, constant=filler))
+    copy = edit.copy()
     assert copy.outputs[0].resource.origin.constant is filler
     assert graph.outputs[0].resource.origin.producer is last
+
+
+@pytest.mark.parametrize("name", ["shader_skip_connection.vgf", "multi_io.vgf", "small_cnn_int8.tosa"])
+def test_every_reader_of_every_tensor_gets_what_was_inserted_after_it(name):
+    (graph,) = vgf_adapter.load(DATA / name).graphs
+    before = list(map(repr, parts(graph)))
+    edit = GraphEdit(graph)
+    for tensor in {value.id: value.origin for each in graph.operators for value in each.inputs + each.outputs}.values():
+        passing = tosa_operator(f"after {tensor.id}", "IDENTITY", {"input1": tensor}, tensor.type)
+        edit.insert([passing], after=tensor.producer)
+        edit.replace_uses(tensor, passing.outputs[0])
+    copy = edit.copy()
+    reads = {operator.id: [value.id for value in operator.inputs] for operator in copy.operators}
+    for operator in graph.operators:
+        assert reads[operator.id] == [f"after {value.id}" for value in operator.inputs]
+        assert all(reads[f"after {value.id}"] == [value.id] for value in operator.inputs)
+        assert all(list(reads).index(each) < list(reads).index(operator.id) for each in reads[operator.id])
+    assert [port.resource.origin.id for port in copy.outputs] == [
+        f"after {port.resource.origin.id}" for port in graph.outputs
+    ]
+    assert list(map(repr, parts(graph))) == before
+
+
+def test_chosen_outputs_take_the_place_of_the_old_ones():
+    (graph,) = vgf_adapter.load(DATA / "small_cnn_int8.vgf").graphs
+    inner = graph.operators[0].outputs[0]
+    edit = GraphEdit(graph)
+    edit.choose_outputs([inner])
+    copy = edit.copy()
+    assert [(port.name, port.resource.origin.producer) for port in copy.outputs] == [(inner.id, copy.operators[0])]
+    assert [resource.id for resource in copy.resources if resource.role == "output"] == [f"{inner.id}__output"]

@@ -1,10 +1,10 @@
-"""The one walk through the graphs that operators call: control-flow regions and delegates alike."""
+"""The walks through a model: into the regions and delegates that operators call, and back along what they read."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from vgf_adapter.ir.graph import Graph, Operator
+from vgf_adapter.ir.graph import Graph, Operator, Resource
 
 
 def callees(graph: Graph) -> list[Graph]:
@@ -33,3 +33,15 @@ def walk(roots: Iterable[Graph]) -> list[Graph]:
 def operators_of(graphs: Iterable[Graph]) -> Iterator[tuple[Graph, Operator]]:
     """Each operator of some graphs with its graph, in program order."""
     return ((graph, operator) for graph in graphs for operator in graph.operators)
+
+
+def producers(operator: Operator) -> list[Operator]:
+    """The operators whose results it reads, through resources and aliases too."""
+    return [producer for value in operator.inputs if (producer := value.origin.producer)]
+
+
+def resources_behind(resource: Resource | None) -> Iterator[Resource]:
+    """A resource, and then each that its tensor passed through on the way, the latest first."""
+    while resource is not None:
+        yield resource
+        resource = resource.previous

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import cast
+from itertools import pairwise
 
 from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, Resource, Segment, TensorType, Value
-from vgf_adapter.ir.types import shape_operand_type, signless
-from vgf_adapter.ir.walk import walk
+from vgf_adapter.ir.editing import rebuild, reshaped, shape_constant
+from vgf_adapter.ir.types import signless
+from vgf_adapter.ir.walk import resources_behind
 from vgf_adapter.support.units import listed
 from vgf_adapter.tosa import specification
+from vgf_adapter.tosa.shapes.operator_shapes import shapes_agree
 from vgf_adapter.transforms.custom_operators import call_attributes, shader_attributes
 from vgf_adapter.transforms.variables import variable_declarations, variable_name
 
@@ -113,10 +114,7 @@ def in_tosa_terms(graph: Graph) -> Graph:
 
     Every read of a tensor is the one `Value` that defines it. Raises `WriteError` for what TOSA cannot express.
     """
-    rewritten: dict[Graph, Graph] = {}
-    for each in reversed(walk([graph])):
-        rewritten[each] = _Rewriter(each, rewritten).rewrite()
-    return rewritten[graph]
+    return rebuild([graph], lambda each: _Rewriter(each).rewrite())[graph]
 
 
 def cannot_write(part: str, obstacle: str) -> UnwritableError:
@@ -127,14 +125,12 @@ def cannot_write(part: str, obstacle: str) -> UnwritableError:
 
 
 class _Rewriter:
-    def __init__(self, graph: Graph, regions: dict[Graph, Graph]) -> None:
+    def __init__(self, graph: Graph) -> None:
         self._source = graph
-        self._regions = regions
-        """The rewritten form of each graph that this one calls."""
         self._rank_0 = rank_0_tensors(graph)
         self._operators: list[Operator] = []
         self._tensors: dict[str, Value] = {}
-        self._reshaped: dict[tuple[str, object], Value] = {}
+        self._reshaped: dict[str, Value] = {}
 
     def rewrite(self) -> Graph:
         source = self._source
@@ -175,8 +171,7 @@ class _Rewriter:
         inputs = [self._operand(operator, position, gives_rank_0) for position in range(len(operator.inputs))]
         kind = operator.kind if name == operator.name else "tosa"
         copied = Operator(operator.id, name, kind, inputs, operator.input_names, attributes, [], operator.location)
-        copied.line = operator.line
-        copied.subgraphs = tuple((key, self._regions[called]) for key, called in operator.subgraphs)
+        copied.line, copied.subgraphs = operator.line, operator.subgraphs
         for result in operator.outputs:
             result_type = TensorType(result.type.dtype, ()) if gives_rank_0 else result.type
             value = Value(result.name, result_type, copied, result.index, quantisation=result.quantisation)
@@ -187,7 +182,7 @@ class _Rewriter:
     def _operand(self, operator: Operator, position: int, gives_rank_0: bool) -> Value:
         operand = operator.inputs[position]
         if operator.name == "RESHAPE" and gives_rank_0 and position == _RESHAPE_SHAPE_OPERAND:
-            return _shape_constant(f"{operator.id}__rank_0", ())
+            return shape_constant(f"{operator.id}__rank_0", ())
         wanted: TensorType | None = operand.type
         takes_any_rank = operator.name == "RESHAPE" or any(result.type.shape is None for result in operator.outputs)
         if takes_any_rank and operand.type.shape == (1,) and operand.type.dtype != "shape":
@@ -206,26 +201,16 @@ class _Rewriter:
             if origin.constant is None or origin.constant.stored is None:
                 raise cannot_write(reader, f"the file holds no value for {origin.id}, which it reads")
             defined = self._tensors[origin.id] = Value(origin.name, origin.constant.type, constant=origin.constant)
-        if wanted is None or _shapes_agree(defined.type, wanted):
+        if wanted is None or shapes_agree(defined.type.shape, wanted.shape):
             return defined
         if wanted.element_count is None or wanted.element_count != defined.type.element_count:
             raise cannot_write(reader, f"it reads {origin.id}, which is {defined.type}, as {wanted}")
-        key = (defined.id, wanted.shape)
-        if key not in self._reshaped:
-            self._reshaped[key] = self._reshape(defined, cast("tuple[int, ...]", wanted.shape))
-        return self._reshaped[key]
-
-    def _reshape(self, value: Value, shape: tuple[int, ...]) -> Value:
-        node_id = f"{value.id}__as_{'x'.join(map(str, shape)) or 'rank_0'}"
-        new_type = TensorType(value.type.dtype, shape)
-        if constant := value.constant:
-            reshaped = Constant(node_id, new_type, constant.stored, constant.packed, constant.splat)
-            return Value(value.name, new_type, constant=reshaped)
-        inputs = [value, _shape_constant(f"{node_id}__shape", shape)]
-        operator = Operator(node_id, "RESHAPE", "tosa", inputs, ("input1", "shape"), {})
-        operator.outputs.append(Value(value.name, new_type, operator))
-        self._operators.append(operator)
-        return operator.outputs[0]
+        node_id = f"{defined.id}__as_{'x'.join(map(str, wanted.shape or ())) or 'rank_0'}"
+        if node_id not in self._reshaped:
+            result = self._reshaped[node_id] = reshaped(node_id, defined, TensorType(defined.type.dtype, wanted.shape))
+            if result.producer is not None:
+                self._operators.append(result.producer)
+        return self._reshaped[node_id]
 
 
 def _tosa_form(operator: Operator, segment: Segment) -> tuple[str, dict[str, AttributeValue]]:
@@ -246,24 +231,9 @@ def _refuse_other_layout(value: Value, reader: str) -> None:
         value.type.dtype,
     ):
         raise cannot_write(reader, f"it reads the memory of {origin.id}, which is {origin.type}, as {value.type}")
-    resource = value.resource
-    while resource is not None and (shared := resource.previous) is not None:
+    for resource, shared in pairwise(resources_behind(value.resource)):
         if resource.moves_elements:
             raise cannot_write(reader, f"it reads the memory of {shared.id} with other strides, as {resource.id}")
-        resource = shared
-
-
-def _shapes_agree(one: TensorType, other: TensorType) -> bool:
-    if one.shape == other.shape or one.shape is None or other.shape is None:
-        return True
-    if len(one.shape) != len(other.shape):
-        return False
-    return all(a is None or b is None or a == b for a, b in zip(one.shape, other.shape, strict=True))
-
-
-def _shape_constant(node_id: str, extents: tuple[int, ...]) -> Value:
-    constant = Constant(node_id, shape_operand_type(len(extents)), struct.pack(f"<{len(extents)}q", *extents))
-    return Value(node_id, constant.type, constant=constant)
 
 
 def rank_0_tensors(graph: Graph) -> set[str]:

@@ -12,6 +12,7 @@ from vgf_adapter.ir.constant import stored_values
 from vgf_adapter.ir.elements import Element, stored_bits
 from vgf_adapter.ir.stored import byte_chunks
 from vgf_adapter.ir.types import ELEMENT_BITS, is_float, signless
+from vgf_adapter.ir.walk import callees, walk
 from vgf_adapter.parser.mlir import constant_values
 from vgf_adapter.parser.mlir.lowering import ELEMENT_TYPES, Field, operator_fields
 from vgf_adapter.spirv.module import SpirvModule
@@ -61,14 +62,13 @@ def tosa_text(model: Model) -> tuple[Iterator[str], list[str]]:
 
 def _require_room(functions: list[Graph]) -> None:
     """A flatbuffer can call one region from many places. MLIR has to repeat it in each."""
-    pending, written = [(graph, 0) for graph in functions], 0
-    while pending:
-        graph, depth = pending.pop()
-        operators = graph.operators
-        written += len(operators) + 1
-        if depth > _MAX_REGION_DEPTH or written > 2 * limits.MAX_OPERATORS:
-            raise cannot_write("the model", "its regions nest too deeply or repeat too often for MLIR text")
-        pending += [(called, depth + 1) for operator in operators for _, called in operator.subgraphs]
+    depth: dict[Graph, int] = {}
+    size: dict[Graph, int] = {}
+    for graph in reversed(walk(functions)):
+        depth[graph] = max((depth[called] + 1 for called in callees(graph)), default=0)
+        size[graph] = len(graph.operators) + 1 + sum(size[called] for called in callees(graph))
+    if max(depth.values(), default=0) > _MAX_REGION_DEPTH or sum(size[f] for f in functions) > 2 * limits.MAX_OPERATORS:
+        raise cannot_write("the model", "its regions nest too deeply or repeat too often for MLIR text")
 
 
 def _require_known_types(graph: Graph) -> None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, SourceLocation, TensorType, Value
 from vgf_adapter.ir.types import signless
+from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.marks import MARK
 from vgf_adapter.tosa import schema
 from vgf_adapter.transforms.tosa_terms import (
@@ -68,7 +69,7 @@ def tosa_files(model: Model) -> list[TosaFile]:
 
 def graph_chunks(graph: Graph, draft: bool) -> Iterator[bytes]:
     """The file for a graph that is in TOSA's terms already. `draft` marks it as TOSA 1.1 whatever it holds."""
-    return _write(graph, draft, variable_declarations(_region_names(graph)))[0]
+    return _write(graph, draft, variable_declarations(walk([graph])))[0]
 
 
 def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tuple[Iterator[bytes], list[str]]:
@@ -95,14 +96,7 @@ def _region_names(entry: Graph) -> dict[Graph, str]:
     """The entry first, under the name that Arm's tools look for."""
     taken = FileNames()
     names = {entry: taken.claim(_ENTRY_REGION)}
-    waiting = [entry]
-    while waiting:
-        for operator in waiting.pop().operators:
-            for _, called in operator.subgraphs:
-                if called not in names:
-                    names[called] = taken.claim(entry.id if called.id == _ENTRY_REGION else called.id)
-                    waiting.append(called)
-    return names
+    return names | {each: taken.claim(entry.id if each.id == _ENTRY_REGION else each.id) for each in walk([entry])[1:]}
 
 
 def _needs_draft(graph: Graph) -> bool:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-import struct
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from vgf_adapter.ir import Constant, Model, Operator, TensorType, Value
 from vgf_adapter.ir.constant import chunks
+from vgf_adapter.ir.editing import shape_constant
 from vgf_adapter.ir.elements import stored_bits
 from vgf_adapter.ir.stored import StoredBytes, byte_chunks
-from vgf_adapter.ir.types import shape_operand_type, signless
+from vgf_adapter.ir.types import signless
 from vgf_adapter.support.units import plural
 
-_ONE = Constant("", TensorType("shape", (1,)), (1).to_bytes(8, "little"))
-_SHAPE_OF_ONE = Value("", _ONE.type, constant=_ONE)
+_SHAPE_OF_ONE = shape_constant("", (1,))
 
 
 class CommonForm:
@@ -77,19 +76,6 @@ class CommonForm:
         elif shape is not None and None in shape:
             shape = (None,) * len(shape)
         return TensorType("int8" if dtype == "int4" else dtype, shape)
-
-
-def alias_as_reshape(value: Value, viewed_as: TensorType, node_id: str) -> Value:
-    """The result of a RESHAPE that stands for an alias; or, of a constant, that constant in the new shape."""
-    if value.constant is not None:
-        return Value(value.name, viewed_as, constant=replace(value.constant, type=viewed_as))
-    extents = viewed_as.shape or ()
-    shape = Constant("", shape_operand_type(len(extents)), struct.pack(f"<{len(extents)}q", *extents))
-    reshape = Operator(
-        node_id, "RESHAPE", "tosa", [value, Value("", shape.type, constant=shape)], ("input1", "shape"), {}
-    )
-    reshape.outputs.append(Value(value.name, viewed_as, reshape))
-    return reshape.outputs[0]
 
 
 def _is_spirv(model: Model) -> bool:

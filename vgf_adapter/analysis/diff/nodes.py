@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, alias_as_reshape
+from vgf_adapter.analysis.diff.common_form import Blob, CommonForm
 from vgf_adapter.analysis.diff.settings import (
     Settings,
     call_settings,
@@ -15,6 +15,7 @@ from vgf_adapter.analysis.diff.settings import (
     shared_memory,
 )
 from vgf_adapter.ir import Graph, Model, Operator, Port, Resource, TensorType, Value
+from vgf_adapter.ir.editing import reshaped
 from vgf_adapter.ir.walk import walk
 
 _VARIABLE_ACCESS = ("VARIABLE_READ", "VARIABLE_WRITE")
@@ -169,9 +170,9 @@ class _NodeMaker:
         key = value.id, operand.type
         if key not in self._reshaped:
             assert operand.resource is not None
-            self._reshaped[key] = reshaped = alias_as_reshape(value, operand.type, operand.resource.id)
-            if reshaped.producer is not None:
-                self._nodes.operators.append(self._operator(reshaped.producer, {}))
+            self._reshaped[key] = result = reshaped(operand.resource.id, value, operand.type)
+            if result.producer is not None:
+                self._nodes.operators.append(self._operator(result.producer, {}))
         return self._reshaped[key]
 
     def _connect(self, node: Node, inputs: list[Value]) -> Node:

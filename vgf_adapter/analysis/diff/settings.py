@@ -8,10 +8,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
+from itertools import islice
 
 from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, blob
 from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
 from vgf_adapter.ir.text import memory_texts
+from vgf_adapter.ir.walk import resources_behind
 from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN, call_attributes, shader_attributes
 
 Setting = AttributeValue | Blob
@@ -142,9 +144,8 @@ def _memory_settings(name: str, value: Value, form: CommonForm) -> dict[str, Set
     settings: dict[str, Setting] = {}
     if form.type(value.type) != form.type(value.origin.type) and not form.is_reshaped_by_alias(value):
         settings[f"{name} read as"] = str(form.type(value.type))
-    resource = value.resource
-    for _ in range(_MAX_RESOURCES_ON_THE_WAY):
-        if resource is None or resource.role == "input":
+    for resource in islice(resources_behind(value.resource), _MAX_RESOURCES_ON_THE_WAY):
+        if resource.role == "input":
             break
         if form.same_format and resource.vulkan and not resource.vulkan.is_packed_tensor:
             settings |= {f"{name} {key}": text for key, text in _layout(resource).items()}
@@ -152,7 +153,6 @@ def _memory_settings(name: str, value: Value, form: CommonForm) -> dict[str, Set
         elif resource.moves_elements:
             # This moves elements, so it counts even against a format that has no strides.
             settings[f"{name} strides"] = resource.strides or "dense"
-        resource = resource.previous
     return settings
 
 

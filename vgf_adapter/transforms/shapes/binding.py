@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Constant, Graph, Model, ModelWarning, Operator, TensorType, Value
-from vgf_adapter.ir.editing import copy_graph, copy_model
+from vgf_adapter.ir.editing import GraphEdit, copy_model
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined
 from vgf_adapter.transforms.open_sizes import InputShapes, has_open_sizes
@@ -128,13 +128,12 @@ def _rewritten_graph(graph: Graph, found: GraphShapes, fold: bool) -> Graph:
 
     known = {key: values for key, values in found.computed.items() if fold and None not in values}
     folded = {operator: known[operator.id] for operator in graph.operators if operator.id in known}
-    substitutes = {
-        result: _constant(result.id, result, values)
-        for operator, values in folded.items()
-        for result in operator.outputs
-    }
-    segments = [replace(each, operators=[op for op in each.operators if op not in folded]) for each in graph.segments]
-    copy = copy_graph(replace(graph, segments=segments), retype, substitutes)
+    edit = GraphEdit(graph)
+    edit.remove(folded)
+    for operator, values in folded.items():
+        for result in operator.outputs:
+            edit.replace_uses(result, _constant(result.id, result, values))
+    copy = edit.copy(retype)
     _fill_in_open_sizes(copy, found)
     if graph.encoding == "tosa" and (folded or found.filled_in):
         _declare_shape_constants(copy, graph)
