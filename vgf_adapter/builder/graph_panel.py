@@ -28,7 +28,6 @@ class GraphPanels:
         self._facts = facts
         self._model = facts.model
         self._has_several = len(self._model.all_graphs) > 1
-        self._entries = {entry.graph: entry for entry in self._model.entries}
         self._delegates = {delegate.graph: delegate for delegate in self._model.delegates}
 
     def describe(self, drawn: DrawnGraph, has_links: bool) -> dict[str, str]:
@@ -36,7 +35,8 @@ class GraphPanels:
         graph, delegate = drawn.graph, self._delegates.get(drawn.graph)
         version = f", {str(delegate.format).upper()} {delegate.version}" if delegate else ""
         texts = {**dict(drawn.remarks), "format": format_text(self._model) + version}
-        texts |= self._method_texts(self._entries[graph]) if graph.is_method else self._graph_texts(drawn, delegate)
+        entry = self._model.entry_of(graph)
+        texts |= self._method_texts(entry) if graph.is_method else self._graph_texts(drawn, delegate)
         is_part = self._has_several and not graph.is_method
         texts |= self._finding_texts(drawn, [] if is_part else self._of_file)
         if has_links:
@@ -53,8 +53,7 @@ class GraphPanels:
             texts["on the CPU"] = calls_text(cost.cpu_operators, self._facts.cost)
         share = share_text(cost.cpu_macs, cost.macs)
         texts |= {
-            "inputs": _ports(method.inputs),
-            "outputs": _ports(method.outputs),
+            **_interface(method),
             "delegates": _lines([f"{each.index}: {each.backend}" for each in method.delegates]),
             "MACs": exact(cost.macs),
             "MACs on the CPU": exact(cost.cpu_macs) + (f" ({share})" if share else ""),
@@ -71,8 +70,7 @@ class GraphPanels:
 
     def _graph_texts(self, drawn: DrawnGraph, delegate: Delegate | None) -> dict[str, str]:
         graph, cost = drawn.graph, self._facts.cost
-        interface = Entry(graph.id, graph)
-        texts = {"inputs": _ports(interface.inputs), "outputs": _ports(interface.outputs)}
+        texts = _interface(self._model.entry_of(graph))
         if (delegate or self._model).format == "vgf":
             texts["segments"] = _lines(
                 [f"{s.index}: {s.name} ({s.kind}, {plural(len(s.operators), 'operator')})" for s in graph.segments]
@@ -138,6 +136,10 @@ def _costliest_layer(drawn: DrawnGraph, graph_macs: int | None) -> str | None:
     share = share_text(most, graph_macs)
     each = " each" if len(names) > 1 else ""
     return listed(names, 5) + (f"\n{share} of MACs{each}" if share else "")
+
+
+def _interface(entry: Entry) -> dict[str, str]:
+    return {"inputs": _ports(entry.inputs), "outputs": _ports(entry.outputs)}
 
 
 def _ports(ports: list[Parameter]) -> str:

@@ -27,13 +27,13 @@ def draw_model(facts: ModelFacts, options: ViewOptions) -> Drawing:
 
 def _draw_graph(graph: Graph, facts: ModelFacts, options: ViewOptions) -> DrawnGraph:
     findings = node_findings(graph, facts)
-    nodes = list_nodes(graph, findings.keys(), options)
+    nodes = _list_nodes(graph, findings.keys(), options)
     if graph.is_method:
-        describe_calls(next(entry for entry in facts.model.entries if entry.graph is graph), nodes, facts.cost)
+        describe_calls(facts.model.entry_of(graph), nodes, facts.cost)
     for node_id, found in findings.items():
         if node_id in nodes:
             _mark(nodes[node_id], found)
-    layers = nest_in_layers(list(nodes.values()), facts.cost, split=options.group != "none")
+    layers = _nest_in_layers(list(nodes.values()), facts.cost, split=options.group != "none")
     return DrawnGraph(graph.id, graph, nodes, layers, options.constants == "nodes")
 
 
@@ -61,7 +61,7 @@ _RESOURCE_NOUNS: dict[str | None, str] = {
 }
 
 
-def list_nodes(graph: Graph, with_findings: Container[str], options: ViewOptions) -> dict[str, Node]:
+def _list_nodes(graph: Graph, with_findings: Container[str], options: ViewOptions) -> dict[str, Node]:
     """A graph's nodes by id, in program order. A constant with a finding is always a node."""
     all_constants = options.constants == "nodes"
     written_by: dict[Operator | None, list[Resource]] = defaultdict(list)
@@ -146,7 +146,7 @@ class _Listing:
 _MAX_CHILDREN, _MAX_PINNED = 150, 50
 
 
-def nest_in_layers(nodes: list[Node], cost: ModelCost, split: bool) -> dict[LayerPath, Layer]:
+def _nest_in_layers(nodes: list[Node], cost: ModelCost, split: bool) -> dict[LayerPath, Layer]:
     """With `split`, the nodes of a crowded layer move into smaller layers inside it."""
     if split:
         _split_crowded(nodes)

@@ -54,7 +54,7 @@ def counts_text(findings: Iterable[Finding]) -> str:
     return ", ".join(plural(counts[severity], severity) for severity in SEVERITIES if counts[severity]) or "none"
 
 
-def finding_text(found: Finding, graph_id: str, node_id: str | None = None) -> str:
+def _finding_text(found: Finding, graph_id: str, node_id: str | None = None) -> str:
     """A finding in the panel of a graph or a node. It starts with its place, unless that is the panel's own."""
     place = []
     if found.graph not in (None, graph_id):
@@ -69,7 +69,7 @@ def finding_texts(findings: Sequence[Finding], graph_id: str, node_id: str | Non
     """Plain text by heading. The host keeps only the last of a repeated heading, so each severity has one."""
     lines: dict[str, list[str]] = {}
     for found in findings[:_MAX_LISTED]:
-        lines.setdefault(found.severity, []).append(finding_text(found, graph_id, node_id))
+        lines.setdefault(found.severity, []).append(_finding_text(found, graph_id, node_id))
     texts = {severity: "\n".join(listed) for severity, listed in lines.items()}
     if len(findings) > _MAX_LISTED:
         texts["more findings"] = f"{len(findings) - _MAX_LISTED}; run `vgf-adapter check`"
@@ -93,7 +93,7 @@ def links_node(graph: DrawnGraph) -> Json | None:
     attributes: list[Json] = []
     for number, found in enumerate(findings[:_MAX_LINKS], 1):
         node = graph.nodes[places[found]]
-        text = finding_text(found, graph.graph.id, places[found])
+        text = _finding_text(found, graph.graph.id, places[found])
         attributes.append({"key": f"{number}. {node.label}", "value": {"type": "node_ids", "nodeIds": [node.id]}})
         attributes.append(attribute(f"{found.severity} {number}", panel_text(text)))
     if len(findings) > _MAX_LINKS:

@@ -27,12 +27,12 @@ class Describer:
 
     def __init__(self, model: Model, options: ViewOptions) -> None:
         self._max_values = options.max_values
-        self._with_statistics, self.statistics_cut_short = choose_constants(model, options)
+        self._with_statistics, self.statistics_cut_short = _choose_constants(model, options)
         self._quantisation = Quantisation()
         self._scale = cache(self._scale_attribute)
         self._zero_points = cache(_zero_points_attribute)
         self._type_text = cache(str)
-        self._statistics = cache(statistics_text)
+        self._statistics = cache(_statistics_text)
         self._link = cache(_specification_link)
         # `typed`, because True equals 1.
         self._own = lru_cache(_REMEMBERED, typed=True)(_own_attributes)
@@ -198,7 +198,7 @@ def _specification_link(name: str) -> Json:
 _BUDGET_BYTES, _BUDGET_CONSTANTS = 64 << 20, 2000
 
 
-def choose_constants(model: Model, options: ViewOptions) -> tuple[set[Constant], bool]:
+def _choose_constants(model: Model, options: ViewOptions) -> tuple[set[Constant], bool]:
     """The constants that get statistics, and whether the budget left any out."""
     if options.statistics == "none":
         return set(), False
@@ -234,7 +234,7 @@ def _constants(graph: Graph) -> Iterator[Constant]:
     yield from graph.constants
 
 
-def statistics_text(constant: Constant) -> str:
+def _statistics_text(constant: Constant) -> str:
     """Only this needs NumPy, which is slow to import."""
     from vgf_adapter.analysis.weights import statistics
 

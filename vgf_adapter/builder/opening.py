@@ -31,9 +31,7 @@ def first_graph(facts: ModelFacts) -> Graph:
 
 def _lone_delegate(graph: Graph) -> Graph | None:
     """The graph of the delegate that does all of a method's work, if one does."""
-    work = (
-        [call for call in graph.operators if not (call.converts_interface or call.is_view)] if graph.is_method else []
-    )
+    work = [call for call in graph.operators if not (call.converts_interface or call.is_view)]
     return work[0].delegate.graph if len(work) == 1 and work[0].delegate else None
 
 

@@ -49,10 +49,10 @@ def parse_location(text: str) -> SourceLocation | None:
 
 def _mlir_parts(text: str) -> list[str]:
     strings = _MLIR_STRING.findall(text)
-    return [unescape_mlir_string(quoted) + (f":{line}:{column}" if line else "") for quoted, line, column in strings]
+    return [_unescape_mlir_string(quoted) + (f":{line}:{column}" if line else "") for quoted, line, column in strings]
 
 
-def unescape_mlir_string(text: str) -> str:
+def _unescape_mlir_string(text: str) -> str:
     """The text that the inside of an MLIR string literal stands for."""
 
     def unescape(match: re.Match[bytes]) -> bytes:

@@ -43,8 +43,8 @@ class Entry:
     graph: Graph
     planned_bytes: int | None = None
     """The memory that the file reserves for the graph's own tensors. Only a program plans any."""
-    keys: dict[str, str] = field(default_factory=dict, repr=False)
-    """For `input` and `output`, the keywords and dictionary keys by which Python knows them, if there are any."""
+    keys: dict[str, list[list[object]]] = field(default_factory=dict, repr=False)
+    """For `input` and `output`: the keys of each dictionary in which Python passes them, keywords included."""
 
     @cached_property
     def graphs(self) -> list[Graph]:
@@ -115,7 +115,7 @@ class Model:
         """The graphs of TOSA operators and shaders. Those of a `.pte` are its delegates', so there may be none."""
         return [graph for graph in self.all_graphs if not graph.is_method]
 
-    @property
+    @cached_property
     def outermost_graphs(self) -> list[Graph]:
         """Those of `graphs` that are no control-flow region. Each could be a TOSA file of its own."""
         regions = {region for graph in self.graphs for region in callees(graph)}
@@ -176,6 +176,14 @@ class Model:
     def warnings(self) -> list[ModelWarning]:
         """Everything that the reader found wrong or unknown, and read past."""
         return self.file_warnings + [warning for graph in self.all_graphs for warning in graph.warnings]
+
+    def entry_of(self, graph: Graph) -> Entry:
+        """The entry whose graph it is. A delegate or a region gets a new one, as if an application could call it."""
+        return self._entries.get(graph) or Entry(graph.id, graph)
+
+    @cached_property
+    def _entries(self) -> dict[Graph, Entry]:
+        return {entry.graph: entry for entry in self.entries}
 
 
 def entries_among(graphs: Iterable[Graph]) -> list[Entry]:

@@ -69,7 +69,6 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
 
     A slice of a program's method is a program. A slice of a delegate has that delegate's format.
     """
-    entries = {entry.graph: entry for entry in model.entries}
     parts: list[Entry] = []
     for selection in selections:
         whole, part = selection.graph, slice_graph(selection)
@@ -77,7 +76,7 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
             _declare_variables(part, walk([part])[1:], model)
             if whole not in model.outermost_graphs:
                 part = _with_variables_as_inputs(part, model)
-        parts.append(replace(entries[whole], graph=part) if whole in entries else Entry(part.id, part))
+        parts.append(replace(model.entry_of(whole), graph=part))
     if delegate := model.delegate_of.get(selections[0].graph):
         sliced = copy_model(Model(model.name, delegate.format or "vgf", delegate.version or "", parts))
     else:

@@ -127,7 +127,7 @@ def cannot_write(part: str, obstacle: str) -> UnwritableError:
 class _Rewriter:
     def __init__(self, graph: Graph) -> None:
         self._source = graph
-        self._rank_0 = rank_0_tensors(graph)
+        self._rank_0 = _rank_0_tensors(graph)
         self._operators: list[Operator] = []
         self._tensors: dict[str, Value] = {}
         self._reshaped: dict[str, Value] = {}
@@ -187,7 +187,7 @@ class _Rewriter:
         takes_any_rank = operator.name == "RESHAPE" or any(result.type.shape is None for result in operator.outputs)
         if takes_any_rank and operand.type.shape == (1,) and operand.type.dtype != "shape":
             wanted = None
-        elif gives_rank_0 and position in same_rank_inputs(operator):
+        elif gives_rank_0 and position in _same_rank_inputs(operator):
             wanted = TensorType(operand.type.dtype, ())
         return self._read(operand, wanted, f"{operator.name} {operator.id}")
 
@@ -236,7 +236,7 @@ def _refuse_other_layout(value: Value, reader: str) -> None:
             raise cannot_write(reader, f"it reads the memory of {shared.id} with other strides, as {resource.id}")
 
 
-def rank_0_tensors(graph: Graph) -> set[str]:
+def _rank_0_tensors(graph: Graph) -> set[str]:
     """The ids of the results that must have rank 0 for the graph to keep its interface and stay valid.
 
     Only a port or an ARGMAX shows rank 0. It spreads from there through the operators whose operands share one rank.
@@ -251,23 +251,23 @@ def rank_0_tensors(graph: Graph) -> set[str]:
         if value.id in seen or value.constant or value.type.shape not in ((), (1,)):
             continue
         seen.add(value.id)
-        neighbours = [use.operator for use in graph.users(value) if use.position in same_rank_inputs(use.operator)]
+        neighbours = [use.operator for use in graph.users(value) if use.position in _same_rank_inputs(use.operator)]
         if value.producer and _may_give_rank_0(value.producer):
             found.add(value.id)
             neighbours.append(value.producer)
         for operator in neighbours:
-            waiting += [operator.inputs[position] for position in same_rank_inputs(operator)]
+            waiting += [operator.inputs[position] for position in _same_rank_inputs(operator)]
             waiting += operator.outputs
     return found
 
 
-def same_rank_inputs(operator: Operator) -> tuple[int, ...]:
+def _same_rank_inputs(operator: Operator) -> tuple[int, ...]:
     """The places of the inputs that have the result's rank, for an operator that takes rank 0 too."""
-    return _same_rank_inputs(operator.name, len(operator.inputs)) if operator.kind == "tosa" else ()
+    return _same_rank_places(operator.name, len(operator.inputs)) if operator.kind == "tosa" else ()
 
 
 @lru_cache(maxsize=256)
-def _same_rank_inputs(name: str, count: int) -> tuple[int, ...]:
+def _same_rank_places(name: str, count: int) -> tuple[int, ...]:
     info = specification.operator_info(name)
     if info is None or name == "RESHAPE":
         return ()
@@ -288,4 +288,4 @@ def _removes_only_axis(operator: Operator) -> bool:
 
 
 def _may_give_rank_0(operator: Operator) -> bool:
-    return operator.name == "RESHAPE" or _removes_only_axis(operator) or bool(same_rank_inputs(operator))
+    return operator.name == "RESHAPE" or _removes_only_axis(operator) or bool(_same_rank_inputs(operator))

@@ -27,7 +27,7 @@ from vgf_adapter.transforms.tosa_terms import (
     losses,
     outermost_graphs_in_tosa_terms,
 )
-from vgf_adapter.transforms.variables import variable_declarations
+from vgf_adapter.transforms.variables import variable_declarations, variable_name
 from vgf_adapter.vendor_tools.mlir_translate import deserialise
 from vgf_adapter.writer.locations import location_record
 
@@ -42,7 +42,7 @@ def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator
     if is_transformed or model.format in ("tosa", "mlir") or any(each.format == "tosa" for each in model.delegates):
         pieces, warnings = tosa_text(model)
     else:
-        pieces, warnings = spirv_text(model)
+        pieces, warnings = _spirv_text(model)
     return (without_log_commands(piece.encode(), MLIR_HASH) for piece in chain([f"// {MARK}\n"], pieces)), warnings
 
 
@@ -85,10 +85,10 @@ def _module(model: Model, functions: list[Graph], variables: list[Operator]) -> 
     for variable in variables:
         # Variables have the custom form, because their generic form differs between releases.
         value = variable.outputs[0]
-        yield f"{_INDENT}tosa.variable @{quoted(str(variable.attributes.get('name')))}"
+        yield f"{_INDENT}tosa.variable @{quoted(variable_name(variable))}"
         if value.constant:
             yield " = "
-            yield from elements_text(value.constant)
+            yield from _elements_text(value.constant)
         else:
             yield f" : {type_text(value.type)}"
         yield "\n"
@@ -152,7 +152,7 @@ class _BlockWriter:
             if value.constant and value.id not in self._names:
                 name = "tosa.const_shape" if value.type.dtype == "shape" else "tosa.const"
                 yield f'{self._indent}{self._define(value)} = "{name}"() <{{values = '
-                yield from elements_text(value.constant)
+                yield from _elements_text(value.constant)
                 yield f"}}> : () -> {type_text(value.type)}\n"
 
     def _operator(self, operator: Operator) -> Iterator[str]:
@@ -168,7 +168,7 @@ class _BlockWriter:
 
     def _variable_access(self, operator: Operator) -> str:
         written = f", {self._operands(operator.inputs)}" if operator.inputs else ""
-        variable = quoted(str(operator.attributes.get("name")))
+        variable = quoted(variable_name(operator))
         return f"tosa.{operator.name.lower()} @{variable}{written} : {_types(operator.inputs + operator.outputs)}"
 
     def _regions(self, operator: Operator) -> Iterator[str]:
@@ -245,7 +245,7 @@ def attribute_text(field: Field, value: AttributeValue, input_dtype: str) -> str
     return f"{field.name} = {text}"
 
 
-def elements_text(constant: Constant) -> Iterator[str]:
+def _elements_text(constant: Constant) -> Iterator[str]:
     """`dense<...> : type`, a piece at a time."""
     yield "dense<"
     if constant.stored is not None and constant.type.element_count:
@@ -299,7 +299,7 @@ def _literal(value: Element, dtype: str) -> str:
 _ADVICE = "choose another --format, with --decoder native"
 
 
-def spirv_text(model: Model) -> tuple[Iterator[str], list[str]]:
+def _spirv_text(model: Model) -> tuple[Iterator[str], list[str]]:
     """The text, and a warning for each module that it leaves out."""
     if broken := [warning for warning in model.warnings if warning.code in ("module-broken", "delegate-broken")]:
         raise ReadError(broken[0].message)

@@ -45,13 +45,13 @@ def _stored_in(graph: Graph) -> list[Constant]:
         variables = [operator for operator in graph.declarations if operator.name == "VARIABLE"]
         starting_values = {value.constant for variable in variables for value in variable.outputs}
         return [constant for constant in graph.constants if constant not in starting_values]
-    in_table = {constant.id for constant in graph.constants}
+    # A RESCALE's unsigned view of a constant is another constant, with the very same bytes.
+    in_table = {id(constant.stored) for constant in graph.constants}
     in_code: dict[Hashable, Constant] = {}
     for segment in graph.segments:
         for operator in segment.operators:
             for value in operator.inputs:
-                # A RESCALE's unsigned view of a constant adds a suffix to its id.
-                if value.constant is not None and value.constant.id.removesuffix("__unsigned") not in in_table:
+                if value.constant is not None and id(value.constant.stored) not in in_table:
                     in_code.setdefault((segment.module, value.name), value.constant)
     return [*graph.constants, *in_code.values()]
 

@@ -238,7 +238,7 @@ class EntryCost:
         """The steps of a method."""
         self.delegate_calls = [call for call in self.calls if call.delegate]
         self.cpu_operators = [call for call in self.calls if call.falls_back]
-        stored = dict.fromkeys(graph for entry in entries for graph in entry.graphs)
+        stored = self._stored = walk(entry.graph for entry in entries)
         idle = {op.delegate.graph for op in all_calls if op.delegate and op.call and op.call.runs == "never"}
         self.graphs = [graph for graph in stored if not graph.is_method and graph not in idle]
         """The graphs of TOSA operators and shaders that run."""
@@ -299,8 +299,7 @@ class EntryCost:
             return [explanations.NO_MAIN_ENTRY]
         if None not in self.total and not self.calls:
             return []
-        graphs = dict.fromkeys(graph for entry in self.entries for graph in entry.graphs)
-        reasons = [reason for graph in graphs for reason in explanations.why_unknown(graph, self._cost.operators)]
+        reasons = [reason for each in self._stored for reason in explanations.why_unknown(each, self._cost.operators)]
         if not reasons and None in self.total:
             reasons = [explanations.UNKNOWN_INTERFACE]
         model = self._cost.model
@@ -310,9 +309,8 @@ class EntryCost:
     @cached_property
     def notes(self) -> list[str]:
         """Why a figure is unknown, or what it leaves out or assumes."""
-        graphs = dict.fromkeys(graph for entry in self.entries for graph in entry.graphs)
         unknown = [f"unknown: {reason}" for reason in self.unknown_reasons]
-        return unknown + explanations.caveats(graphs, self._cost.operators)
+        return unknown + explanations.caveats(self._stored, self._cost.operators)
 
 
 def tensor_bytes(graph: Graph, values: Sequence[Value]) -> int | None:

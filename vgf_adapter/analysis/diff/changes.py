@@ -26,7 +26,7 @@ from vgf_adapter.analysis.diff.result import (
     TypeChange,
     ValueChange,
 )
-from vgf_adapter.ir import Graph, Method, Model, Operator
+from vgf_adapter.ir import Entry, Graph, Operator
 from vgf_adapter.ir.source_modules import operator_modules
 from vgf_adapter.ir.text import location_text
 
@@ -116,33 +116,29 @@ class Changes:
 
     def _interface(self) -> Iterator[FieldChange]:
         pairing = self._pairing
-        old, new = pairing.old.model, pairing.new.model
+        old, new = pairing.old, pairing.new
         noun = "method" if pairing.form.both_programs else "graph"
         # An application gives Vulkan the name of a bare module's entry point, even if there is only one.
         is_called_by_name = (
-            min(len(old.outermost_graphs), len(new.outermost_graphs)) > 1 or old.format == new.format == "spirv"
+            min(len(old.entries), len(new.entries)) > 1 or old.model.format == new.model.format == "spirv"
         )
         for before, after in pairing.entries:
-            if before is None or after is None:
-                yield FieldChange(noun, _entry_name(old, before), _entry_name(new, after))
-                continue
-            if is_called_by_name and noun == "graph" and before.id != after.id:
-                yield FieldChange(noun, before.id, after.id)
-            yield from self._entry_ports(before, after, "all" if pairing.form.same_format else "swapped")
-            if pairing.form.both_programs:
-                yield from _changed_keys(pairing.old.methods[before], pairing.new.methods[after])
+            if before is None or after is None or (is_called_by_name and before.name != after.name):
+                yield FieldChange(noun, before.name if before else None, after.name if after else None)
+            if before and after:
+                prefix = "" if (before, after) == pairing.entries[0] else f"{after.name} "
+                yield from self._entry_ports(before.graph, prefix, "all" if pairing.form.same_format else "swapped")
+                yield from _changed_keys(before, after)
 
     def _delegate_interface(self) -> Iterator[FieldChange]:
         """If each program has one delegate, its interface shows where the quantising is done."""
         old, new = self._pairing.old.model.delegates, self._pairing.new.model.delegates
         before, after = (old[0].graph, new[0].graph) if len(old) == len(new) == 1 else (None, None)
         if before and after and self._pairing.partners.get(before) is after:
-            yield from self._entry_ports(before, after, "none")
+            yield from self._entry_ports(before, f"{after.id} ", "none")
 
-    def _entry_ports(self, old: Graph, new: Graph, names: ComparedNames) -> list[FieldChange]:
+    def _entry_ports(self, old: Graph, prefix: str, names: ComparedNames) -> list[FieldChange]:
         self._reported.add(old)
-        is_first = (old, new) == self._pairing.entries[0]
-        prefix = "" if is_first else f"{_entry_name(self._pairing.new.model, new)} "
         return [difference.change for difference in self._ports.compare(old, prefix, names)]
 
     def _entry(self, node: Node) -> OperatorEntry:
@@ -194,13 +190,8 @@ class Changes:
                 yield Difference("wiring", FieldChange(role, *names))
 
 
-def _changed_keys(old: Method, new: Method) -> Iterator[FieldChange]:
+def _changed_keys(old: Entry, new: Entry) -> Iterator[FieldChange]:
     for role in ("input", "output"):
-        if old.keys.get(role) != new.keys.get(role):
-            yield FieldChange(f"{new.name} {role} keys", old.keys.get(role), new.keys.get(role))
-
-
-def _entry_name(model: Model, graph: Graph | None) -> str | None:
-    if graph is None:
-        return None
-    return next((entry.name for entry in model.entries if entry.graph is graph), graph.id)
+        before, after = ("; ".join(repr(keys)[1:-1] for keys in each.keys.get(role, ())) for each in (old, new))
+        if before != after:
+            yield FieldChange(f"{new.name} {role} keys", before or None, after or None)

@@ -28,7 +28,7 @@ class CommonForm:
         """Whether both have the same kind of names, Vulkan resources and quantised types."""
         self.both_programs = old.format == new.format == "pte"
         self.type = cache(self._common_type)
-        self.digest = cache(constant_digest)
+        self.digest = cache(_constant_digest)
         self._numbers: dict[Hashable, int] = {}
 
     def number(self, key: Hashable) -> int:
@@ -117,7 +117,7 @@ def short_digest(digest: bytes) -> str:
     return f"#{digest[:4].hex()}"
 
 
-def constant_digest(constant: Constant) -> bytes | None:
+def _constant_digest(constant: Constant) -> bytes | None:
     """Equal for equal elements, packed or not, splat or not. None if the values are unknown."""
     if constant.stored is None:
         return None

@@ -10,7 +10,7 @@ from vgf_adapter.analysis.diff.changes import Changes
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import MethodChange, ModuleChange, OldAndNew
-from vgf_adapter.ir import Graph, Method, Operator
+from vgf_adapter.ir import Entry, Graph, Operator
 
 _METHOD_FIGURES = ("macs", "cpu_macs", "vgf_macs", "constant_bytes", "boundary_bytes", "peak_activation_bytes")
 
@@ -38,12 +38,7 @@ class CostChanges:
 
     def methods(self) -> Iterator[MethodChange]:
         """Each method that two programs both have."""
-        pairing = self._pairing
-        if not pairing.form.both_programs:
-            return
-        for before, after in pairing.entries:
-            if before is not None and after is not None:
-                yield self._method(pairing.old.methods[before], pairing.new.methods[after])
+        return (self._method(*pair) for pair in self._pairing.shared_entries if self._pairing.form.both_programs)
 
     def modules(self) -> tuple[ModuleChange, ...]:
         """Those in which something changed, in program order. There are none unless both models name modules."""
@@ -53,9 +48,7 @@ class CostChanges:
         old, new = self._by_module(self._pairing.old_operators), self._by_module(self._pairing.new_operators)
         if not any(old) or not any(new):
             return ()
-        in_programs = {
-            method.graph.id for model in (self._pairing.old, self._pairing.new) for method in model.model.methods
-        }
+        in_programs = {method.graph.id for method in self._old.model.methods + self._new.model.methods}
         added = Counter(entry.module or "" for entry in changes.added if entry.graph not in in_programs)
         removed = Counter(entry.module or "" for entry in changes.removed if entry.graph not in in_programs)
         changed = Counter(change.module or "" for change in changes.changed if change.new_graph not in in_programs)
@@ -77,7 +70,7 @@ class CostChanges:
                 modules[self._changes.module(node) or ""][node.graph].append(operator)
         return modules
 
-    def _method(self, old: Method, new: Method) -> MethodChange:
+    def _method(self, old: Entry, new: Entry) -> MethodChange:
         before, after = self._old.entries[old], self._new.entries[new]
         cost = {name: {"old": getattr(before, name), "new": getattr(after, name)} for name in _METHOD_FIGURES}
         cost["planned_bytes"] = {"old": old.planned_bytes, "new": new.planned_bytes}

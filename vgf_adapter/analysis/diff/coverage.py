@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from vgf_adapter.analysis.diff.nodes import ModelNodes, Node
+from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.ir import Model, ModelWarning, Value
 from vgf_adapter.support.escaping import shortened
@@ -44,7 +44,8 @@ def coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> Coverage:
     if any(node.operator and node.operator.shader and not node.operator.shader.code for node in pairing.new_operators):
         supplied.append("the application supplies some shaders, which are compared by name alone")
     remarks = list(supplied)
-    if not pairing.form.both_programs and (_converts_on_cpu(pairing.old) or _converts_on_cpu(pairing.new)):
+    calls = (call for model in models.values() for method in model.methods for call in method.graph.operators)
+    if not pairing.form.both_programs and any(call.converts_interface for call in calls):
         remarks.append("only one model is a program, so the CPU calls that quantise its interface are left out")
     return Coverage((*damage, *gaps, *remarks), not damage and not gaps, bool(damage), bool(supplied))
 
@@ -62,8 +63,7 @@ def _unread_notes(label: str, model: Model, are_copies: Callable[[], bool]) -> I
 
 def _has_other_dialect(model: Model) -> bool:
     """A `func.call` hides nothing, as the function that it calls is a graph of the model."""
-    operators = (operator for graph in model.graphs for operator in graph.operators)
-    return model.format == "mlir" and any(each.kind == "foreign" and each.name != "func.call" for each in operators)
+    return any(each.kind == "foreign" and each.name != "func.call" for each in model.operators)
 
 
 def _first_of(warnings: list[ModelWarning]) -> str:
@@ -88,7 +88,3 @@ def _tensors(node: Node) -> list[Value]:
 
 def _is_unknown(value: Value) -> bool:
     return value.constant is not None and value.constant.stored is None
-
-
-def _converts_on_cpu(nodes: ModelNodes) -> bool:
-    return any(call.converts_interface for graph in nodes.methods for call in graph.operators)

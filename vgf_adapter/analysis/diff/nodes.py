@@ -72,7 +72,8 @@ class ModelNodes:
     def __init__(self, model: Model, form: CommonForm) -> None:
         self.model = model
         self.form = form
-        self.methods = {method.graph: method for method in model.methods}
+        self.entries = model.entries if form.both_programs else list(map(model.entry_of, model.outermost_graphs))
+        """Those that are compared. Against another format, a program's delegates stand for it."""
         self.has_variables = any(operator.name in _VARIABLE_ACCESS for operator in model.operators)
         self.payloads: dict[object, Blob] = {}
         self._graphs: dict[Graph, GraphNodes] = {}
@@ -188,16 +189,11 @@ class _NodeMaker:
 
 def _ports_by_role(graph: Graph) -> dict[str, list[Port]]:
     """A method's arguments that are no tensors count too, and so does memory that is read before it is written."""
-    ports = {"input": graph.inputs, "output": graph.outputs, "state": [], "updated state": []}
-    if graph.is_method:
-        for role in ("input", "output"):
-            ports[role] = [Port("", resource) for resource in graph.resources if resource.role == role]
+    ports: dict[str, list[Port]] = {"input": [], "output": [], "state": [], "updated state": []}
     for resource in graph.resources:
-        if resource.source is None and resource.role == "intermediate":
-            ports["state"].append(Port("", resource))
-        elif graph.is_method and resource.role == "intermediate":
-            ports["updated state"].append(Port("", resource))
-    return ports
+        state = "state" if resource.source is None else "updated state"
+        ports[state if resource.role == "intermediate" else resource.role].append(Port("", resource))
+    return ports if graph.is_method else ports | {"input": graph.inputs, "output": graph.outputs, "updated state": []}
 
 
 def _order_variable_accesses(operators: list[Node]) -> None:

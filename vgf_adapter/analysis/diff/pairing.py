@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
 from vgf_adapter.analysis.diff.common_form import CommonForm
 from vgf_adapter.analysis.diff.matching import match
 from vgf_adapter.analysis.diff.nodes import ModelNodes, Node
-from vgf_adapter.ir import Graph, Model, Operator
+from vgf_adapter.ir import Entry, Graph, Model, Operator
 from vgf_adapter.ir.walk import callees
 
 
@@ -39,42 +39,31 @@ class Pairing:
         self.ports: dict[Graph, list[PortPair]] = {}
         """By the old graph."""
         self._taken: set[Graph] = set()
-        self.entries = self._method_pairs() if self.form.both_programs else self._entry_pairs()
-        """The graphs that the application runs. One side is None if that model has no such graph."""
+        self.entries = self._entry_pairs()
+        """One side is None if that model has no such entry."""
+        self.shared_entries = [(before, after) for before, after in self.entries if before and after]
+        pairs = [(before.graph, after.graph) for before, after in self.shared_entries]
         if self.form.both_programs:
-            for before, after in self.entries:
-                if before is not None and after is not None:
-                    self._match_methods(before, after)
+            for pair in pairs:
+                self._match_methods(*pair)
         else:
-            pairs = [(before, after) for before, after in self.entries if before is not None and after is not None]
             self._match_with_regions(old.outermost_graphs, new.outermost_graphs, pairs)
         self.old_operators, self.new_operators = self._operators(self.old), self._operators(self.new)
 
-    def _method_pairs(self) -> list[tuple[Graph | None, Graph | None]]:
-        unpaired = [method.graph for method in self.new.model.methods]
-        by_name = {method.name: method.graph for method in reversed(self.new.model.methods)}
-        pairs: list[tuple[Graph | None, Graph | None]] = [
-            (method.graph, by_name.pop(method.name, None)) for method in self.old.model.methods
-        ]
-        paired = {after for _, after in pairs}
-        return pairs + [(None, graph) for graph in unpaired if graph not in paired]
-
-    def _entry_pairs(self) -> list[tuple[Graph | None, Graph | None]]:
-        """By id, and the rest by position; but a lone graph takes the other model's that is most like it."""
-        theirs = {graph.id: graph for graph in self.new.model.outermost_graphs}
-        pairs: list[tuple[Graph | None, Graph | None]] = []
-        old_rest = []
-        for graph in self.old.model.outermost_graphs:
-            if graph.id in theirs:
-                pairs.append((graph, theirs.pop(graph.id)))
-            else:
-                old_rest.append(graph)
-        new_rest = list(theirs.values())
+    def _entry_pairs(self) -> list[tuple[Entry | None, Entry | None]]:
+        """By name. Unless they are methods, the rest pair by position; but a lone one takes the one most like it."""
+        by_name = {entry.name: entry for entry in reversed(self.new.entries)}
+        partners = {entry: by_name.pop(entry.name, None) for entry in self.old.entries}
+        taken = set(partners.values())
+        new_rest = [entry for entry in self.new.entries if entry not in taken]
+        if self.form.both_programs:
+            return [*partners.items(), *((None, entry) for entry in new_rest)]
+        old_rest = [entry for entry, partner in partners.items() if partner is None]
         if len(old_rest) == 1 and len(new_rest) > 1:
-            new_rest.sort(key=lambda graph: -_likeness(self.old, old_rest[0], self.new, graph))
+            new_rest.sort(key=lambda entry: -_likeness(self.old, old_rest[0].graph, self.new, entry.graph))
         elif len(new_rest) == 1 and len(old_rest) > 1:
-            old_rest.sort(key=lambda graph: -_likeness(self.new, new_rest[0], self.old, graph))
-        return pairs + list(zip_longest(old_rest, new_rest))
+            old_rest.sort(key=lambda entry: -_likeness(self.new, new_rest[0].graph, self.old, entry.graph))
+        return [*(pair for pair in partners.items() if pair[1]), *zip_longest(old_rest, new_rest)]
 
     def _match_methods(self, old: Graph, new: Graph) -> None:
         calls = self._match([old], [new], [(old, new)])
@@ -119,7 +108,7 @@ class Pairing:
 
     def _operators(self, nodes: ModelNodes) -> list[Node]:
         """All of a model's operators that are compared, in program order."""
-        calls = [node for graph in nodes.methods for node in nodes.of(graph).operators]
+        calls = [node for method in nodes.model.methods for node in nodes.of(method.graph).operators]
         if not self.form.both_programs:
             calls = [node for node in calls if node.operator and _computes_outside_vgf(node.operator)]
         return calls + [node for graph in nodes.model.graphs for node in nodes.of(graph).operators]
@@ -141,14 +130,9 @@ def _likeness(lone_model: ModelNodes, lone: Graph, other_model: ModelNodes, othe
 
 def _pair_ports(role: str, old: list[Node], new: list[Node]) -> list[PortPair]:
     """By position; but by name if one side only has more, so that a new first input shifts nothing."""
-    ours = {node.port.name: node for node in old if node.port}
-    theirs = {node.port.name: node for node in new if node.port}
+    ours, theirs = ({node.port.name: node for node in nodes if node.port} for nodes in (old, new))
+    pairs: Iterable[tuple[Node | None, Node | None]] = zip_longest(old, new)
     has_unique_names = len(ours) == len(old) and len(theirs) == len(new)
-    if has_unique_names and ours.keys() < theirs.keys():
-        pairs = [(ours.get(name), node) for name, node in theirs.items()]
-        return [PortPair(f"{role} {position}", *pair) for position, pair in enumerate(pairs)]
-    if has_unique_names and ours.keys() > theirs.keys():
-        return [
-            PortPair(f"{role} {position}", node, theirs.get(name)) for position, (name, node) in enumerate(ours.items())
-        ]
-    return [PortPair(f"{role} {position}", *pair) for position, pair in enumerate(zip_longest(old, new))]
+    if has_unique_names and (ours.keys() < theirs.keys() or ours.keys() > theirs.keys()):
+        pairs = [(ours.get(name), theirs.get(name)) for name in max(ours, theirs, key=len)]
+    return [PortPair(f"{role} {position}", *pair) for position, pair in enumerate(pairs)]

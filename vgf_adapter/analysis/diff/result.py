@@ -138,7 +138,7 @@ class DiffResult:
     changed: tuple[OperatorChange, ...]
     interface: tuple[FieldChange, ...]
     cost: dict[str, OldAndNew]
-    """Such as `{"macs": {"old": 10, "new": 12}}`. Of a program, this is the cost of its VGF delegates."""
+    """Such as `{"macs": {"old": 10, "new": 12}}`. These are the figures of `Model.main_entries`."""
     requires: dict[str, dict[str, str]]
     """The same, for the smallest `target` and its `level`."""
     notes: tuple[str, ...]

@@ -22,9 +22,7 @@ class Modules:
     def __init__(self, model: Model, cost: ModelCost, options: SummaryOptions) -> None:
         self._cost = cost
         self._options = options
-        self._stacks: dict[Operator, ModuleStack] = {}
-        for graph in model.graphs:
-            self._stacks |= _module_stacks(graph)
+        self._stacks = {op: stack for graph in model.graphs for op, stack in _module_stacks(graph).items()}
 
     def path(self, operator: Operator | None) -> str | None:
         """That of its innermost module. None if the debug info of its graph names no modules."""

@@ -34,11 +34,11 @@ def diff_document(old: str, new: str, result: DiffResult, as_markdown: bool, lis
     """The text or Markdown report."""
     summary = list(summary_blocks(old, new, result, list_all))
     if list_all:
-        return [*summary, *overview_tables(result, None), *every_change(result, as_markdown)]
+        return [*summary, *overview_tables(result, None), *_every_change(result, as_markdown)]
     whole_overview = list(overview_tables(result, None))
     for most_rows in range(_MOST_ROWS, 0, -1):
         overview = list(overview_tables(result, most_rows))
-        changes, is_all = main_changes(result, most_rows)
+        changes, is_all = _main_changes(result, most_rows)
         blocks = [*summary, *overview, *changes]
         if not is_all or overview != whole_overview:
             blocks += [_MORE] if as_markdown else ["", _MORE]
@@ -103,7 +103,7 @@ _KINDS_BY_INTEREST = ("code", "wiring", "shape", "attributes", "values", "type",
 _ROLES_THAT_FOLLOW_A_SCALE = ("scale", "zero point", "bias", "bounds", "table")
 
 
-def every_change(result: DiffResult, as_markdown: bool) -> Iterator[Table]:
+def _every_change(result: DiffResult, as_markdown: bool) -> Iterator[Table]:
     """Each operator and each field, in program order."""
     names = _Names(result)
     yield _entry_table("Added", result.added, names)
@@ -122,7 +122,7 @@ def every_change(result: DiffResult, as_markdown: bool) -> Iterator[Table]:
     yield Table("Changed", ("Operator", "Field", "Old", "New") if as_markdown else ("",), rows)
 
 
-def main_changes(result: DiffResult, most_rows: int) -> tuple[list[Table], bool]:
+def _main_changes(result: DiffResult, most_rows: int) -> tuple[list[Table], bool]:
     """The changes that say the most, in tables of about that many rows; and whether that is all of them."""
     names = _Names(result)
     has_new_scales = any(value.role == "scale" for value in result.values)

@@ -52,9 +52,9 @@ def _delegation(method: MethodChange, result: DiffResult) -> Iterator[str]:
         yield f"Before: {method.delegation['old']}."
         yield f"Now: {method.delegation['new']}."
     if method.added_on_cpu:
-        yield f"New on the CPU: {counted_names(method.added_on_cpu)}."
+        yield f"New on the CPU: {_counted_names(method.added_on_cpu)}."
     if method.removed_from_cpu:
-        yield f"No longer on the CPU: {counted_names(method.removed_from_cpu)}."
+        yield f"No longer on the CPU: {_counted_names(method.removed_from_cpu)}."
 
 
 def _growth(figures: OldAndNew) -> int:
@@ -87,7 +87,7 @@ def _added_and_removed(result: DiffResult) -> Iterator[str]:
     told = {name for method in result.methods for name in method.added_on_cpu + method.removed_from_cpu}
     for verb, entries in (("Added", result.added), ("Removed", result.removed)):
         if names := [entry.op for entry in entries if entry.op not in told]:
-            yield f"{verb}{', apart from CPU calls' if told else ''}: {counted_names(names)}."
+            yield f"{verb}{', apart from CPU calls' if told else ''}: {_counted_names(names)}."
 
 
 def _types(changes: Sequence[TypeChange]) -> Iterator[str]:
@@ -105,14 +105,14 @@ def _types(changes: Sequence[TypeChange]) -> Iterator[str]:
 def _other_changes(result: DiffResult) -> Iterator[str]:
     for kind, name in _KIND_NAMES.items():
         if names := [change.op for change in result.changed if kind in change.kinds]:
-            yield f"Changed {name}: {counted_names(names)}."
+            yield f"Changed {name}: {_counted_names(names)}."
     if sizes := result.named_data_bytes:
         yield (
             "The data that backends look up by name, such as their weights, changed:"
             f" {exact(sizes['old'])} bytes before, {exact(sizes['new'])} now."
         )
     if backends := sorted({name for method in result.methods for name in method.unread_backends}):
-        yield f"The payload of {counted_names(backends)} is compared as bytes; its operators and MACs are unknown."
+        yield f"The payload of {_counted_names(backends)} is compared as bytes; its operators and MACs are unknown."
         is_only_change = all(change.op in backends for change in result.changed)
         if is_only_change and not (result.added or result.removed or result.interface) and result.complete:
             yield "The CPU operators and the other delegates are the same."
@@ -180,7 +180,7 @@ def old_to_new(figures: OldAndNew) -> str:
     return old if old == new else f"{old} -> {new}"
 
 
-def counted_names(names: Iterable[str]) -> str:
+def _counted_names(names: Iterable[str]) -> str:
     """Such as `3 RESCALE, CONV2D`, the most frequent first."""
     counts = Counter(shortened(name, _MAX_NAME) for name in names).most_common()
     text = ", ".join(name if count == 1 else f"{count:,} {name}" for name, count in counts[:_MOST_NAMES])

@@ -42,7 +42,7 @@ def inspection_document(result: InspectResult, options: SummaryOptions) -> Itera
         if result.delegation:
             yield f"  {result.delegation}"
         yield from _entry_blocks(result, result, options, of_file)
-    yield from weight_tables(result.weights or ())
+    yield from _weight_tables(result.weights or ())
 
 
 def _several_methods(result: InspectResult, options: SummaryOptions, of_file: list[Row]) -> Iterator[Block]:
@@ -102,8 +102,8 @@ def _cpu_table(entry: EntrySummary, options: SummaryOptions) -> Table:
         (
             f"{call.op} {call.node_id}",
             *_cost_cells(call, entry, options),
-            types_text(call.inputs, 3),
-            types_text(call.outputs, 2),
+            _types_text(call.inputs, 3),
+            _types_text(call.outputs, 2),
         )
         for call in calls
     ]
@@ -193,9 +193,9 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
         yield "MACs on the CPU", text(lambda figures: figures.cpu_macs, count_text)
     if has_delegates and entry.operators:
         yield "MACs in TOSA", text(lambda figures: figures.vgf_macs, count_text)
-    if by_dtype := macs_by_dtype_text(entry.macs_by_dtype):
+    if by_dtype := _macs_by_dtype_text(entry.macs_by_dtype):
         yield "MACs by type", by_dtype
-    elif bound and (by_dtype := macs_by_dtype_text(bound.macs_by_dtype)):
+    elif bound and (by_dtype := _macs_by_dtype_text(bound.macs_by_dtype)):
         yield "MACs by type", f"{by_dtype} at the upper bound"
     yield "Constants", text(lambda figures: figures.constant_bytes, bytes_text)
     if has_delegates:
@@ -204,7 +204,7 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
     if has_delegates or not entry.delegation:
         peak = text(lambda figures: figures.peak_activation_bytes, bytes_text)
         heading = "Peak inside a delegate" if has_delegates else "Peak activations"
-        yield heading, peak + peak_place_text(entry.peak, several_graphs)
+        yield heading, peak + _peak_place_text(entry.peak, several_graphs)
     if entry.planned_bytes is not None:
         yield "Planned memory", figure_text(entry.planned_bytes, bytes_text)
     yield from first_rows([("Note", note) for note in entry.notes])
@@ -266,7 +266,7 @@ class CostTables:
                 f"{each.op} {each.node_id}",
                 self._graph(each.graph),
                 *self._cost(each),
-                types_text(each.outputs, 2),
+                _types_text(each.outputs, 2),
                 each.module or "",
             )
             for each in operators
@@ -365,7 +365,7 @@ _TITLES = {
 _STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
 
 
-def weight_tables(weights: Sequence[WeightSummary]) -> Iterator[Table]:
+def _weight_tables(weights: Sequence[WeightSummary]) -> Iterator[Table]:
     """One for each role."""
     several_graphs = len({weight.graph for weight in weights}) > 1
     for role, title in _TITLES.items():
@@ -412,7 +412,7 @@ def type_text(tensor: TensorSummary) -> str:
     return tensor.dtype + shape_text(tensor.shape)
 
 
-def types_text(tensors: Sequence[TensorSummary], limit: int) -> str:
+def _types_text(tensors: Sequence[TensorSummary], limit: int) -> str:
     """The types of the first tensors."""
     return listed([type_text(tensor) for tensor in tensors], limit)
 
@@ -431,7 +431,7 @@ def counts_text(counts: dict[str, int]) -> str:
     return f"{sum(counts.values()):,}: " + ", ".join(f"{count:,} {name}" for name, count in counts.items())
 
 
-def macs_by_dtype_text(macs: dict[str, int | None]) -> str:
+def _macs_by_dtype_text(macs: dict[str, int | None]) -> str:
     """Such as `int8 60.1 k (88.0%), fp32 8.2 k (12.0%)`. Empty if it would add nothing to their sum."""
     if not any(macs.values()):
         return ""
@@ -444,7 +444,7 @@ def macs_by_dtype_text(macs: dict[str, int | None]) -> str:
     return ", ".join(parts)
 
 
-def peak_place_text(peak: PeakSummary | None, name_graph: bool) -> str:
+def _peak_place_text(peak: PeakSummary | None, name_graph: bool) -> str:
     """What follows the figure of the peak, such as `, at ADD 0__op_7 (block)`."""
     if peak is None:
         return ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -228,7 +229,7 @@ def _mark_interface_conversions(graph: Graph) -> None:
                 operator.call = operator.call._replace(converts_interface=True)
 
 
-def _keys(plan: Table) -> dict[str, str]:
+def _keys(plan: Table) -> dict[str, list[list[object]]]:
     trees = plan.table(program_schema.ExecutionPlan.CONTAINER_META_TYPE)
     fields = {
         "input": program_schema.ContainerMetadata.ENCODED_INP_STR,
@@ -237,8 +238,16 @@ def _keys(plan: Table) -> dict[str, str]:
     keys = {}
     for role, field in fields.items():
         if trees and (found := _DICTIONARY_KEYS.findall(trees.string(field, limits.MAX_TEXT_BYTES))):
-            keys[role] = "; ".join(found).replace('\\"', "'")
+            keys[role] = list(map(_listed_keys, found))
     return keys
+
+
+def _listed_keys(context: str) -> list[object]:
+    """What is no JSON counts as one key, so that a change in it still shows."""
+    try:
+        return list(json.loads(json.loads(f'"[{context}]"')))
+    except (ValueError, RecursionError):
+        return [context]
 
 
 def _value_warnings(subject: str, values: ValueTable) -> Iterator[ModelWarning]:

@@ -47,7 +47,7 @@ def lift_with_tools(module: SpirvModule, entry_point: EntryPoint, id_prefix: str
             interface = [variables[text_of(symbol)] for symbol in listed if text_of(symbol) in variables]
         elif operation.name == "spirv.ARM.Graph" and operation.regions and len(interface) == len(entry_point.variables):
             return _GraphReader(module, entry_point, id_prefix, bind).read(interface, operation.regions[0])
-    raise not_understood(f"no graph '{entry_point.name}' with {len(entry_point.variables)} variables")
+    raise _not_understood(f"no graph '{entry_point.name}' with {len(entry_point.variables)} variables")
 
 
 @cache
@@ -96,7 +96,7 @@ class _GraphReader:
                     self._graph.outputs[position].value = self._value(name, f"output_{position}")
                 return self._graph
             self._read_operation(operation, instructions)
-        raise not_understood("a graph with fewer operators or outputs than its module")
+        raise _not_understood("a graph with fewer operators or outputs than its module")
 
     def _operator_instructions(self) -> Iterator[Instruction]:
         body = self._module.graphs.get(self._entry_point.target)
@@ -120,13 +120,13 @@ class _GraphReader:
             self._results[result_name] = self._results.get(operation.operands[0], [])[index : index + 1]
             return
         signature, instruction = _signatures().get(operation.name.lower()), next(instructions, None)
-        types = parse_types(result_text(operation))
+        types = _parse_types(_result_text(operation))
         if not (signature and instruction and types):
-            raise not_understood(f"the operation {operation.name}")
+            raise _not_understood(f"the operation {operation.name}")
         # An OpExtInst starts with its result's type, its result, its set, and its number in that set.
         ids, result = instruction.operands[4:], instruction.operands[1]
         if len(ids) != len(operation.operands):
-            raise not_understood(f"the operation {operation.name}")
+            raise _not_understood(f"the operation {operation.name}")
         operands = [self._value(name, str(spirv_id)) for name, spirv_id in zip(operation.operands, ids, strict=True)]
         operator = self._factory.make(signature, operands, types, result, instruction.offset)
         operator.location = self._module.locations.get(result)
@@ -138,14 +138,14 @@ class _GraphReader:
         operation = self._constant_operations.get(name)
         if operation is None:
             if len(self._results.get(name, ())) != 1:
-                raise not_understood(f"the operand {name}")
+                raise _not_understood(f"the operand {name}")
             return self._results[name][0]
         if key not in self._constants:
             node_id, number = f"{self._id_prefix}const_{key}", _word(operation, "graph_constant_id")
             if number is None:
                 constant = parse_constant(operation, node_id)
             else:
-                constant = self._bind(number, parse_type(result_text(operation)), node_id)
+                constant = self._bind(number, parse_type(_result_text(operation)), node_id)
             self._constants[key] = Value(f"%{key}", constant.type, constant=constant)
         return self._constants[key]
 
@@ -153,7 +153,7 @@ class _GraphReader:
 _TENSOR = re.compile(r"!spirv\.arm\.tensor<[^<>]*>")
 
 
-def not_understood(what: str) -> ToolError:
+def _not_understood(what: str) -> ToolError:
     """The error for a part of the tool's output."""
     return ToolError(f"mlir-translate printed what we do not expect ({shortened(what.strip(), 100)}); {USE_NATIVE}")
 
@@ -164,16 +164,16 @@ def parse_operations(text: str) -> list[Operation]:
     try:
         return list(parse(Text(data), Budget(len(data))).body.walk())
     except ReadError as error:
-        raise not_understood(str(error)) from error
+        raise _not_understood(str(error)) from error
 
 
-def parse_types(text: str) -> list[TensorType]:
+def _parse_types(text: str) -> list[TensorType]:
     """One type, or each tensor type in a list, a struct or a pointer."""
     types = []
     for each in _TENSOR.findall(text) or [text]:
         found = read_type(each).tensor
         if found.dtype not in ELEMENT_BITS:
-            raise not_understood(text)
+            raise _not_understood(text)
         # SPIR-V's integers have no sign, and it holds int48 in 64 bits.
         types.append(TensorType(signless(found.dtype).replace("int64", "int48"), found.shape))
     return types
@@ -181,20 +181,20 @@ def parse_types(text: str) -> list[TensorType]:
 
 def parse_type(text: str) -> TensorType:
     """The one tensor or scalar type in the text."""
-    types = parse_types(text)
+    types = _parse_types(text)
     if len(types) != 1:
-        raise not_understood(text)
+        raise _not_understood(text)
     return types[0]
 
 
-def result_text(operation: Operation) -> str:
+def _result_text(operation: Operation) -> str:
     """The types of the operation's results."""
     return ", ".join(operation.result_types or ())
 
 
 def parse_constant(operation: Operation, node_id: str) -> Constant:
     """The value of a `spirv.Constant`, or of a replicated composite."""
-    tensor_type, value = parse_type(result_text(operation)), operation.attributes.get("value")
+    tensor_type, value = parse_type(_result_text(operation)), operation.attributes.get("value")
     written = []
     if isinstance(value, bool):
         written = [str(value).lower()]
@@ -203,9 +203,9 @@ def parse_constant(operation: Operation, node_id: str) -> Constant:
     elif isinstance(value, Elements) and isinstance(value.body, str):
         written = constant_values.split_list(value.body)
     if len(written) not in (1, tensor_type.element_count):
-        raise not_understood(f"{len(written)} values for {tensor_type}")
+        raise _not_understood(f"{len(written)} values for {tensor_type}")
     try:
         data = constant_values.encode(written, tensor_type.dtype.replace("int48", "int64"))
     except ValueError as error:
-        raise not_understood(str(error)) from None
+        raise _not_understood(str(error)) from None
     return Constant(node_id, tensor_type, data, splat=len(written) == 1)

@@ -43,7 +43,7 @@ def _fill(constant: Constant, record: ConstantRecord, resources: list[VulkanReso
 
 def _fill_strided(constant: Constant, data: StoredBytes, resource: VulkanResource, packed_size: int) -> Problem | None:
     shape, strides = tuple(extent or 0 for extent in resource.shape), resource.strides
-    layout = layout_of(shape, strides, packed_size // math.prod(shape)) if len(strides) == len(shape) else None
+    layout = _layout_of(shape, strides, packed_size // math.prod(shape)) if len(strides) == len(shape) else None
     if layout is None or layout.overlaps:
         return "constant-invalid", f"has the strides {list(strides)}, which do not fit {constant.type}"
     # The padding after the last row may be stored or left out.
@@ -133,7 +133,7 @@ class Layout(NamedTuple):
         return offset
 
 
-def layout_of(shape: tuple[int, ...], strides: tuple[int, ...], element_bytes: int) -> Layout:
+def _layout_of(shape: tuple[int, ...], strides: tuple[int, ...], element_bytes: int) -> Layout:
     """Joins the inner dimensions that are packed into one run. There must be a stride for each dimension."""
     outer = [(extent, stride) for extent, stride in zip(shape, strides, strict=True) if extent != 1]
     run_bytes = element_bytes

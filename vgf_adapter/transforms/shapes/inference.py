@@ -14,6 +14,7 @@ from vgf_adapter.tosa.shapes.draft import SHAPE_OPERATORS, ShapeOperatorError, e
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined, shapes_agree
 from vgf_adapter.tosa.shapes.solving import Solution, is_dynamic, solve
 from vgf_adapter.transforms.shapes.kernel_shapes import KernelSizeError, kernel_number, kernel_results
+from vgf_adapter.transforms.variables import variable_declarations, variable_name
 
 _MAX_ELEMENTS = 256
 """A longer list of integers is data, and no shape."""
@@ -70,10 +71,7 @@ class Inference:
     ) -> None:
         self.given = given
         self.variables = {
-            declaration.attributes.get("name"): declaration.outputs[0].type.shape
-            for graph in model.graphs
-            for declaration in graph.declarations
-            if declaration.name == "VARIABLE"
+            name: each.outputs[0].type.shape for name, each in variable_declarations(model.graphs).items()
         }
         self.solutions = {} if solutions is None else solutions
         """Large models repeat a few signatures, so each is solved once. Runs over one model can share these."""
@@ -205,7 +203,7 @@ class _Walk:
             # In a loop, a tensor may have another size in each round.
             inputs = [value.type.shape for value in operator.inputs]
         if call.kind != "kernel":
-            return call_results(self._graph, operator, inputs, self._caller(operator))
+            return _call_results(self._graph, operator, inputs, self._caller(operator))
         if call.runs == "unknown":
             return ()
         if (number := kernel_number(operator, inputs, self._numbers)) is not None:
@@ -249,13 +247,13 @@ class _Walk:
         return [(len(values),)]
 
     def _access_variable(self, operator: Operator, inputs: list[Shape | None]) -> Sequence[Shape | None]:
-        declared = self._inference.variables.get(operator.attributes.get("name"))
+        declared = self._inference.variables.get(variable_name(operator))
         for written in inputs:
             self._held(operator.id, declared, written)
         return [declared]
 
     def _control_flow(self, operator: Operator, inputs: list[Shape | None]) -> Sequence[Shape | None]:
-        results, conflict = region_results(operator, inputs, self._caller(operator))
+        results, conflict = _region_results(operator, inputs, self._caller(operator))
         if conflict:
             self._report(operator.id, conflict)
         return results
@@ -282,7 +280,7 @@ WalkCallee = Callable[[Graph, Shapes], Shapes]
 """Walks a graph with the shapes of its inputs, and gives those of its outputs."""
 
 
-def region_results(operator: Operator, inputs: Shapes, call: WalkCallee) -> tuple[Shapes, str | None]:
+def _region_results(operator: Operator, inputs: Shapes, call: WalkCallee) -> tuple[Shapes, str | None]:
     """The outputs of COND_IF or WHILE_LOOP, and what is wrong with them. TOSA lets no branch or turn change a shape."""
     if operator.name == "COND_IF":
         candidates = {name: call(region, inputs[1:]) for name, region in operator.subgraphs}
@@ -299,7 +297,7 @@ def region_results(operator: Operator, inputs: Shapes, call: WalkCallee) -> tupl
     return results, None
 
 
-def call_results(graph: Graph, operator: Operator, inputs: Shapes, call: WalkCallee) -> Shapes:
+def _call_results(graph: Graph, operator: Operator, inputs: Shapes, call: WalkCallee) -> Shapes:
     """The results of a delegate or a `torch.cond`, as far as they can be known."""
     if operator.call and operator.call.kind == "cond":
         count = len(operator.outputs)
