@@ -1,5 +1,6 @@
 from dataclasses import fields, is_dataclass
 
+import numpy as np
 import pytest
 
 import vgf_adapter
@@ -112,3 +113,22 @@ def test_chosen_outputs_take_the_place_of_the_old_ones():
     copy = edit.copy()
     assert [(port.name, port.resource.origin.producer) for port in copy.outputs] == [(inner.id, copy.operators[0])]
     assert [resource.id for resource in copy.resources if resource.role == "output"] == [f"{inner.id}__output"]
+
+
+@pytest.mark.vendor
+def test_an_edited_graph_computes_what_the_edit_says():
+    model = vgf_adapter.load(DATA.parents[1] / "examples" / "quantisation" / "float.pte")
+    (whole,) = model.graphs
+    tensor = whole.inputs[0].resource.origin
+    floor = tosa_operator("floor", "FLOOR", {"input1": tensor}, tensor.type)
+    edit = GraphEdit(whole)
+    edit.insert([floor], after=None)
+    edit.replace_uses(tensor, floor.outputs[0])
+    edited = copy_model(model, lambda graph: edit.copy() if graph is whole else copy_graph(graph))
+    given = np.random.default_rng(0).uniform(-3, 3, model.inputs[0].type.shape).astype(np.float32)
+
+    def output(source, array):
+        return vgf_adapter.run(source, array).numpy(0)
+
+    assert np.array_equal(output(edited, given), output(model, np.floor(given)))
+    assert not np.array_equal(output(edited, given), output(model, given))

@@ -80,6 +80,6 @@ def _cost_map(facts: ModelFacts, name: str, colours: tuple[str, str], measure: C
     for graph in facts.model.all_graphs:
         figures = {operator.id: measure(facts.cost.operators[operator]) for operator in graph.operators}
         costly = {node_id: figure for node_id, figure in figures.items() if figure != 0}
-        is_additive = not graph.is_method or all(operator.runs_once for operator in graph.operators)
+        is_additive = all(operator.runs_once for operator in graph.operators)
         heat_map.update(overlay_map(Overlay(name, {graph.id: costly}, is_additive, colours=colours)))
     return heat_map

@@ -1,10 +1,13 @@
-"""The walks through a model: into the regions and delegates that operators call, and back along what they read."""
+"""The walks through a model: into the regions and delegates that operators call, and along the flow of tensors."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from vgf_adapter.ir.graph import Graph, Operator, Resource
+
+Sources = Callable[[Operator], Iterable[Operator]]
+"""Gives the earlier operators that one depends on."""
 
 
 def callees(graph: Graph) -> list[Graph]:
@@ -38,6 +41,24 @@ def operators_of(graphs: Iterable[Graph]) -> Iterator[tuple[Graph, Operator]]:
 def producers(operator: Operator) -> list[Operator]:
     """The operators whose results it reads, through resources and aliases too."""
     return [producer for value in operator.inputs if (producer := value.origin.producer)]
+
+
+def upstream(graph: Graph, ends: Iterable[Operator], sources: Sources = producers) -> set[Operator]:
+    """Some operators of a graph, and all that they depend on."""
+    found = set(ends)
+    for operator in reversed(graph.operators):
+        if operator in found:
+            found.update(sources(operator))
+    return found
+
+
+def downstream(graph: Graph, starts: Iterable[Operator], sources: Sources = producers) -> set[Operator]:
+    """Some operators of a graph, and all that depend on them."""
+    found = set(starts)
+    for operator in graph.operators:
+        if not found.isdisjoint(sources(operator)):
+            found.add(operator)
+    return found
 
 
 def resources_behind(resource: Resource | None) -> Iterator[Resource]:

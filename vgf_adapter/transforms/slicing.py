@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import Entry, Graph, Model, ModelWarning, Operator, Port, Resource, Value
 from vgf_adapter.ir.editing import GraphEdit, copy_model, without_operands
-from vgf_adapter.ir.walk import producers, walk
+from vgf_adapter.ir.walk import downstream, producers, upstream, walk
 from vgf_adapter.transforms.open_sizes import has_open_sizes
 from vgf_adapter.transforms.variables import VariableUses, feeding_writers, variable_declarations, variable_name
 
@@ -29,16 +29,13 @@ def operators_between(
 
     A path may lead through a variable.
     """
-    operators, writers = graph.operators, feeding_writers(graph)
-    after = set(operators if starts is None else starts)
-    for operator in operators:
-        if not after.isdisjoint(producers(operator) + writers.get(operator, [])):
-            after.add(operator)
-    before = set(operators if ends is None else ends)
-    for operator in reversed(operators):
-        if operator in before:
-            before.update(producers(operator), writers.get(operator, ()))
-    return after & before
+    writers = feeding_writers(graph)
+
+    def sources(operator: Operator) -> list[Operator]:
+        return producers(operator) + writers.get(operator, [])
+
+    after = downstream(graph, graph.operators if starts is None else starts, sources)
+    return after if ends is None else after & upstream(graph, ends, sources)
 
 
 def _with_helpers(graph: Graph, chosen: Collection[Operator]) -> set[Operator]:
@@ -53,11 +50,8 @@ def _with_helpers(graph: Graph, chosen: Collection[Operator]) -> set[Operator]:
         gives_shape = any(result.type.dtype == "shape" for result in operator.outputs)
         if gives_shape or (origins and reads_only_constants and _is_plain_tosa(operator)):
             helpers.add(operator)
-    kept, writers = set(chosen), feeding_writers(graph)
-    for operator in reversed(graph.operators):
-        if operator in kept:
-            kept.update(helpers.intersection(producers(operator)), writers.get(operator, ()))
-    return kept
+    writers = feeding_writers(graph)
+    return upstream(graph, chosen, lambda each: [*helpers.intersection(producers(each)), *writers.get(each, ())])
 
 
 def _is_plain_tosa(operator: Operator) -> bool:

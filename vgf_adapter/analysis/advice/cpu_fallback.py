@@ -21,7 +21,7 @@ def cpu_fallbacks(flow: Dataflow, cost: EntryCost, costs: dict[Operator, Cost]) 
     splitting: set[Operator] = set()
     for backend in list(dict.fromkeys(call.name for call in cost.delegate_calls))[:_MOST_BACKENDS]:
         calls = [call for call in cost.delegate_calls if call.name == backend]
-        splitting |= flow.with_all_after(calls) & flow.with_all_before(calls)
+        splitting |= flow.between(calls)
     costly = [call for call in cost.cpu_operators if call in splitting or _costs_macs(call, costs)]
     for connected in connected_groups(costly + [each for each in flow.operators if each.is_view]):
         if group := [call for call in connected if not call.is_view]:

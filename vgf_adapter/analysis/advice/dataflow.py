@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from vgf_adapter.ir import Constant, Graph, Operator, Use, Value
 from vgf_adapter.ir.constant import stored_values
 from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
+from vgf_adapter.ir.walk import downstream, producers, upstream
 from vgf_adapter.tosa import specification
 
 _OPAQUE_GROUPS = ("custom", "control-flow", "variable")
@@ -23,7 +24,7 @@ class Dataflow:
         doubtful = {warning.node_id for warning in graph.warnings}
         self.understood = {op for op in self.operators if op.id not in doubtful and _is_plain_tosa(op)}
         """The TOSA 1.0 operators that were read without remark, and do nothing but compute their results."""
-        self.needed = self.with_all_before([op for op in self.operators if self._is_needed_for_itself(op)])
+        self.needed = upstream(graph, filter(self._is_needed_for_itself, self.operators))
         """Those that an output or a side effect depends on."""
         self.from_constants: set[Operator] = set()
         """Those whose results do not depend on any input."""
@@ -48,28 +49,9 @@ class Dataflow:
         """The reads of a tensor by operators that are needed."""
         return [use for use in self.graph.users(value) if use.operator in self.needed]
 
-    def with_all_before(self, operators: Iterable[Operator]) -> set[Operator]:
-        """Some operators, and all that they depend on."""
-        found = set(operators)
-        for operator in reversed(self.operators):
-            if operator in found:
-                found.update(producers(operator))
-        return found
-
-    def with_all_after(self, operators: Iterable[Operator]) -> set[Operator]:
-        """Some operators, and all that depend on them."""
-        found = set(operators)
-        for operator in self.operators:
-            if not found.isdisjoint(producers(operator)):
-                found.add(operator)
-        return found
-
-
-def producers(operator: Operator) -> Iterator[Operator]:
-    """The operator that made each input, if one did, in any segment."""
-    for value in operator.inputs:
-        if (producer := value.origin.producer) is not None:
-            yield producer
+    def between(self, operators: Collection[Operator]) -> set[Operator]:
+        """Some operators, and all that lie on a path from one of them to another."""
+        return downstream(self.graph, operators) & upstream(self.graph, operators)
 
 
 def connected_groups(operators: Collection[Operator]) -> list[list[Operator]]:

@@ -39,7 +39,7 @@ def quantised_graphs(model: Model, flows: Sequence[Dataflow]) -> set[Graph]:
 def float_regions(flow: Dataflow) -> Iterator[Advice]:
     """Each connected group of float operators that does more than convert, or lies between quantised ones."""
     quantised = _QUANTISED_WORK.find(flow)
-    between_quantised = flow.with_all_after(quantised) & flow.with_all_before(quantised)
+    between_quantised = flow.between(quantised)
     on_floats = [op for op in flow.working if op in flow.understood and any(map(_is_float, op.inputs + op.outputs))]
     for region in connected_groups(on_floats):
         work = _real_work(flow, region)

@@ -12,12 +12,12 @@ from vgf_adapter.analysis.advice.dataflow import (
     connected_groups,
     integer_range,
     only_value,
-    producers,
     zero_points_agree,
 )
 from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.analysis.advice.transposes import is_identity, permutation
 from vgf_adapter.ir import Graph, Operator, Value
+from vgf_adapter.ir.walk import producers
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.tosa import specification
 

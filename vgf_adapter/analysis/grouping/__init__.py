@@ -38,7 +38,7 @@ def group_operators(graph: Graph, grouping: Grouping) -> dict[Operator, LayerPat
 
 
 def _choose(graph: Graph, operators: list[Operator]) -> Grouping:
-    if graph.encoding == "executorch":
+    if graph.is_method:
         return "none"
     is_small = len(operators) <= SMALL_GRAPH
     # RESCALEs about double a quantised graph. Its float twin is nested too, so that the two look alike.
