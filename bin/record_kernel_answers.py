@@ -269,6 +269,8 @@ def left_to_pytorch() -> Iterator[Case]:
     yield "scatter.value_out", rows, 1, ids([[3], [0]]), 9
     yield "scatter.value_out", rows, 1, ids([[4]]), 9
     yield "split_with_sizes_copy.out", rows, [1, 3], 1
+    yield "split_copy.Tensor_out", rows, 3, 1
+    yield "unbind_copy.int_out", rows, 0
     yield "stack.out", [rows, rows], 0
     yield "sum.IntList_out", ids([[1, 2]]), [1], False, torch.float64
     yield "upsample_nearest2d.vec_out", image, None, [2.0, 1.0]

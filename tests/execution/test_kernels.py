@@ -32,7 +32,7 @@ def test_a_kernel_gives_pytorchs_answers(key):
 def test_every_kernel_that_pytorch_defines_has_recorded_answers():
     recorded = {key for answer in ANSWERS for key in keys_of(answer)}
     defined = {key for key in NUMPY_KERNELS if key.startswith(("aten::", "quantized_decomposed::"))}
-    assert defined - recorded == {"aten::empty"}
+    assert defined - recorded == {"aten::empty", "aten::empty_strided"}
 
 
 @pytest.mark.parametrize(
@@ -77,6 +77,7 @@ def test_arithmetic_on_sizes(name, numbers, wanted):
         ("dim_order_ops::_clone_dim_order.out", [ids([[1, 2]]), False, [1, 0]], [[1, 2]]),
         ("dim_order_ops::_empty_dim_order.out", [[1, 2], [0, 1]], [[0, 0]]),
         ("aten::empty.out", [[1, 2], None], [[0, 0]]),
+        ("aten::empty_strided.out", [[1, 2], [2, 1]], [[0, 0]]),
     ],
 )
 def test_results_of_dynamic_size(kernel, arguments, wanted):

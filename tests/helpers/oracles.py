@@ -18,11 +18,11 @@ def oracle(name):
     return path
 
 
-def with_pytorch():
-    """The environment variable with which a new Python process finds PyTorch. The tests' own process never has it."""
+def pytorch_folder():
+    """The folder that holds PyTorch, for a test to put on Python's path."""
     folder = INSTALLED_BY_CI / "torch"
     if not (folder / "torch").is_dir():
         if os.environ.get("VGF_ADAPTER_TEST_EVERYTHING"):
             pytest.fail("this test needs PyTorch in build/oracles/torch")
         pytest.skip("needs PyTorch in build/oracles/torch")
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(folder)]))}
+    return folder

@@ -115,7 +115,7 @@ def test_what_is_not_read_has_a_warning(blob, code):
 
 
 @pytest.mark.vendor
-@pytest.mark.parametrize("name", ["tosa_cond"])
+@pytest.mark.parametrize("name", ["tosa_cond", "tosa_break"])
 def test_it_computes_what_pytorch_does(name):
     inputs, expect = [PROGRAMS / f"{name}_in0.npy"], [PROGRAMS / f"{name}_out0.npy"]
     assert vgf_adapter.run(PROGRAMS / f"{name}.pte", inputs, expect=expect, tolerance=1e-5).status == "pass"

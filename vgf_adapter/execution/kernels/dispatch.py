@@ -15,29 +15,27 @@ import numpy as np
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.kernels.numpy_kernels import NUMPY_KERNELS, Kernel
 from vgf_adapter.execution.kernels.promotion import common_type, converted, working_type
-from vgf_adapter.execution.kernels.pytorch_kernels import run_with_pytorch
+from vgf_adapter.execution.kernels.pytorch_process import run_with_pytorch
 from vgf_adapter.execution.kernels.result_checks import KernelFailedError, require_shape, require_size
 from vgf_adapter.ir import ArgumentList, Operator, TensorType
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import ELEMENT_BITS
 from vgf_adapter.support.tables import load_table
 
-_TRUSTS_ITS_INDEXES = "aten::max_pool2d_with_indices_backward"
-"""PyTorch writes wherever this operator's indexes point, so a file could make it damage our memory."""
-
 
 def require_kernel(call: Operator) -> None:
     """Raises `UsageError` unless the call can be run here. It does not import PyTorch."""
     names = load_table("cpu_operators")["kernels"].get(_full_name(call))
     has_numpy_kernel = _numpy_kernel(call) is not None
-    is_for_pytorch = call.name.startswith("aten::") and "overload" in call.attributes
+    # The kernels for gradients write wherever their indexes point, and PyTorch does not check those.
+    is_for_pytorch = call.name.startswith("aten::") and "overload" in call.attributes and "_backward" not in call.name
     if has_numpy_kernel and call.name.startswith("executorch_prim::"):
-        pass
-    elif names is None:
+        return
+    if names is None:
         raise UsageError(f"{call.id} calls {_full_name(call)}, which is not one of ExecuTorch's own operators")
-    elif not (has_numpy_kernel or is_for_pytorch) or call.name == _TRUSTS_ITS_INDEXES:
+    if not (has_numpy_kernel or is_for_pytorch):
         raise UsageError(f"{call.id} calls {call.name}, for which there is no kernel here")
-    elif call.call is None or list(call.call.argument_names) != names.split():
+    if call.call is None or list(call.call.argument_names) != names.split():
         raise UsageError(f"{call.id} calls {call.name} with other arguments than its schema has")
     for value in call.inputs + call.outputs:
         if value.type.dtype not in ELEMENT_BITS:
@@ -60,7 +58,7 @@ def run_kernel(call: Operator, inputs: Sequence[Array]) -> list[Array]:
             results = _run_with_numpy(call, kernel, arguments) if kernel else run_with_pytorch(call, arguments, inputs)
             return [_as_declared(result, value.type) for result, value in zip(results, call.outputs, strict=True)]
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        # A file can give any argument any type and shape, and these are how NumPy and PyTorch refuse them.
+        # A file can give any argument any type and shape, and these are how NumPy refuses them.
         raise KernelFailedError("the arguments do not fit: " + str(error).partition("\n")[0].strip()) from error
     except (UsageError, MemoryError) as error:
         raise UsageError(f"cannot run {call.id} ({call.name}): {str(error) or 'out of memory'}") from error

@@ -179,6 +179,7 @@ _ATEN = {
     "arange.out": Kernel(lambda end: _arange(0, end, 1), result_size=lambda end: _arange_count(0, end, 1)),
     "arange.start_out": Kernel(_arange, result_size=_arange_count),
     "empty": _ZEROS,
+    "empty_strided": _ZEROS,
     "full": Kernel(_full),
     "full_like": Kernel(lambda tensor, value, _layout: _full(tensor.shape, value)),
     "scalar_tensor": _SAME_VALUES,
@@ -215,7 +216,7 @@ _ATEN = {
     "sort.values_stable": Kernel(lambda tensor, _stable, dim, descending: _sort(tensor, dim, descending)),
     "topk": Kernel(_topk),
     # Layers
-    "addmm": Kernel(_addmm, 5, lambda _bias, left, right, *_: math.prod(left.shape[:-1] + right.shape[1:])),
+    "addmm.out": Kernel(_addmm, 5, lambda _bias, left, right, *_: math.prod(left.shape[:-1] + right.shape[1:])),
     "convolution": Kernel(convolution, 3, lambda *arguments: math.prod(convolution_shape(*arguments))),
     # Numbers from tensors
     "_local_scalar_dense": Kernel(lambda tensor: tensor.flat[0]),

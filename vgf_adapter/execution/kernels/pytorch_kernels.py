@@ -1,17 +1,19 @@
-"""Runs an ATen operator with PyTorch. Nothing else imports PyTorch, and this only does so for such a call."""
+"""Runs ATen operators with PyTorch, in the process that `pytorch_process` starts. Nothing else imports PyTorch."""
 
 from __future__ import annotations
 
-import warnings
+import os
+import pickle
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from vgf_adapter.errors import ToolError
+from vgf_adapter.errors import ToolError, VgfAdapterError
 from vgf_adapter.execution.kernels.result_checks import KernelFailedError, require_size
-from vgf_adapter.ir import Operator, TensorType
+from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.arrays import Array
 
 _TORCH_TYPES = {
@@ -25,17 +27,37 @@ _TORCH_TYPES = {
 """Those that PyTorch spells otherwise than we do."""
 
 
-def run_with_pytorch(call: Operator, arguments: Sequence[Any], inputs: Sequence[Array]) -> list[Array]:
-    """The results of a call that `require_kernel` has let through. Each array in `arguments` is one of `inputs`."""
+def serve() -> None:
+    """Answers each request on standard input with the results or an error, until that input ends."""
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    # What a library prints must not land among the replies.
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    while True:
+        request = pickle.load(sys.stdin.buffer)
+        reply: list[Array] | VgfAdapterError
+        try:
+            reply = _run(*request)
+        except VgfAdapterError as error:
+            reply = error
+        except Exception as error:
+            reply = KernelFailedError(str(error).partition("\n")[0] or "the call does not fit PyTorch's schema")
+        pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+        replies.flush()
+
+
+def _run(
+    name: str, overload: str, arguments: Sequence[Any], inputs: Sequence[tuple[Array, str]], declared: list[TensorType]
+) -> list[Array]:
     try:
         torch = import_module("torch")
-        overload = getattr(getattr(torch.ops.aten, call.name.removeprefix("aten::")), str(call.attributes["overload"]))
+        overloads = getattr(torch.ops.aten, name.removeprefix("aten::"))
+        kernel = getattr(overloads, overload)
     except (ImportError, OSError, AttributeError) as error:
-        raise ToolError(f"the PyTorch that is installed cannot run {call.name}: {error}") from error
-    dtypes = {id(array): value.type.dtype for array, value in zip(inputs, call.inputs, strict=True)}
+        raise ToolError(f"the PyTorch that is installed cannot run {name}: {error}") from error
+    dtypes = {id(array): dtype for array, dtype in inputs}
 
-    def empty(shape: Sequence[int], dtype: str, device: str) -> Any:
-        return torch.empty(shape, dtype=getattr(torch, _TORCH_TYPES.get(dtype, dtype)), device=device)
+    def torch_type(dtype: str) -> Any:
+        return getattr(torch, _TORCH_TYPES.get(dtype, dtype))
 
     def for_pytorch(argument: Any, is_tensor: bool, device: str) -> Any:
         if isinstance(argument, list):
@@ -44,52 +66,41 @@ def run_with_pytorch(call: Operator, arguments: Sequence[Any], inputs: Sequence[
             return argument
         if not is_tensor:
             return argument.item()
-        # A copy, since some kernels write to an argument, as batch normalisation does to its statistics.
-        tensor = empty(argument.shape, dtypes[id(argument)], device)
-        return (
-            tensor
-            if device == "meta"
-            else tensor.copy_(torch.from_numpy(np.require(argument, requirements=["C", "A"])))
-        )
+        return torch.from_numpy(np.array(argument, order="C")).to(device, torch_type(dtypes[id(argument)]))
 
     def run_on(device: str) -> list[Any]:
-        results = [empty([0], value.type.dtype, device) for value in call.outputs]
-        given, places, keywords = iter(arguments), iter(results), {}
-        for parameter in overload._schema.arguments:
+        results = [torch.empty(0, dtype=torch_type(each.dtype), device=device) for each in declared]
+        given, places = iter(arguments), iter(results)
+        keywords: dict[str, Any] = {}
+        for parameter in kernel._schema.arguments:
+            if parameter.is_out and "List" in str(parameter.type):
+                # The kernels that fill a list do not resize its tensors, so their functional forms serve instead.
+                return list(overloads(**keywords))
             if parameter.is_out:
-                keywords[parameter.name] = results if "List" in str(parameter.type) else next(places)
+                keywords[parameter.name] = next(places)
             else:
                 keywords[parameter.name] = for_pytorch(next(given), "Tensor" in str(parameter.type), device)
-        overload(**keywords)
+        kernel(**keywords)
         return results
 
-    with warnings.catch_warnings(), torch.no_grad(), torch.random.fork_rng(devices=[]):
-        warnings.simplefilter("ignore")
-        # Two runs of a model that draws random numbers then agree.
-        torch.default_generator.manual_seed(0)
-        try:
-            # This device works out shapes, and allocates nothing.
-            sizes = [(result.numel(), value.type) for result, value in zip(run_on("meta"), call.outputs, strict=True)]
-        except Exception:
-            # It fails in many ways, and the real run will tell whether the call is at fault.
-            sizes = [(_count_from_values(call, arguments), TensorType(call.outputs[0].type.dtype, None))]
-        for count, declared in sizes:
-            require_size(count, declared)
-        try:
-            results = run_on("cpu")
-        except (RuntimeError, StopIteration) as error:
-            raise KernelFailedError(
-                str(error).partition("\n")[0] or "the call does not fit PyTorch's schema"
-            ) from error
-    return [
-        (result.float() if result.is_floating_point() and result.itemsize < 4 else result).numpy() for result in results
-    ]
+    try:
+        # This device works out shapes, and allocates nothing.
+        sizes = [(result.numel(), each) for result, each in zip(run_on("meta"), declared, strict=True)]
+    except Exception:
+        # It fails in many ways, and the real run will tell whether the call is at fault.
+        sizes = [(_count_from_values(name, arguments), TensorType(declared[0].dtype, None))]
+    for count, each in sizes:
+        require_size(count, each)
+    # Two runs of a model that draws random numbers then agree.
+    torch.default_generator.manual_seed(0)
+    results = run_on("cpu")
+    return [(each.float() if each.is_floating_point() and each.itemsize < 4 else each).numpy() for each in results]
 
 
-def _count_from_values(call: Operator, arguments: Sequence[Any]) -> int:
+def _count_from_values(name: str, arguments: Sequence[Any]) -> int:
     """The most elements of a result that PyTorch cannot size from shapes alone, if they can far exceed the inputs'."""
-    if call.name == "aten::repeat_interleave":
+    if name == "aten::repeat_interleave":
         return int(arguments[0].sum(dtype=np.float64))
-    if call.name == "aten::masked_select":
-        return np.broadcast(*arguments).size
+    if name == "aten::masked_select":
+        return int(np.broadcast(*arguments).size)
     return 0
