@@ -223,3 +223,28 @@ def test_a_region_lists_a_variable_again_only_if_it_differs(first, second, stays
     graphs = {graph.id: graph for graph in load(tosa_file(inner, main)).graphs}
     assert (len(graphs["main"].declarations), len(graphs["inner"].declarations)) == (1, int(stays))
     assert len(graphs["inner"].constants) == int(stays and second[1] is not None)
+
+
+def test_attributes_without_their_table_are_missing():
+    region = Region()
+    region.op("REVERSE", [region.input(ONE)], ONE)
+    region.operators[0][2] = None
+    assert load(tosa_file(region)).operators[0].attributes == {}
+
+
+def test_a_bound_of_an_unknown_type_is_its_bytes():
+    region = Region()
+    region.inputs.append(region.tensor(ONE, fields={2: ("I", 200)}))
+    region.op("CLAMP", region.inputs, ONE, min_val=1)
+    assert str(load(tosa_file(region)).operators[0].attributes["min_val"]) == "unknown(0x0000803f)"
+
+
+def test_an_identity_of_two_inputs_is_no_access_to_a_variable():
+    region = Region()
+    region.op("IDENTITY", [region.input(ONE), region.tensor(ONE, variable="state")], ONE)
+    assert [each.id for each in load(tosa_file(region)).operators] == ["0__op_0__read_1", "0__op_0"]
+
+
+def test_only_the_features_that_a_file_asks_for_are_named():
+    (warning,) = load(file_with([Region().table()], {3: {1: ("Q", 1 << 40 | 1 << 42)}})).warnings
+    assert "asks for feature 40 and feature 42," in warning.message

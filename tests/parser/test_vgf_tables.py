@@ -133,6 +133,8 @@ def test_the_oldest_version_is_0_3():
         (lambda: vgf_file([SHADER], None, [shader_step([0], [1, 2])]), "index-range", "resource 2 is used"),
         (lambda: vgf_file(segments=[segment(module_index=1)]), "index-range", "runs module 1, but the table has 1"),
         (lambda: vgf_file(inputs=[]), "resource-unwritten", "resource 0 is read, but is no input"),
+        (lambda: vgf_file([module(vgf.abs_module(), language=9)]), "module-missing", "has no code in this file"),
+        (lambda: vgf_file([module(None) | {4: {0: ("I", [])}}]), "module-missing", "has no code in this file"),
         (lambda: vgf_file([module(None)]), "module-missing", "has no code in this file"),
         (lambda: vgf_file([module(vgf.abs_module(), is_graph=False)]), "binding-mismatch", "is a graph segment, but"),
         (lambda: vgf_file(segments=[segment([], bound=[0, 1])]), "binding-mismatch", "does not list resource 0"),
@@ -217,3 +219,49 @@ def test_two_inputs_that_share_memory_stay_inputs():
     resources = [resource(INPUT, alias=1), resource(OUTPUT), resource(INPUT, alias=1)]
     model = load(vgf_file([SHADER], resources, [shader_step([0, 2], [1])], inputs=[0, 2]))
     assert reads(model) == [["mrt_0", "mrt_2"]]
+
+
+def test_an_alias_is_read_anew_after_a_write_through_another():
+    resources = [resource(INPUT, alias=1), resource(OUTPUT), resource(INTERMEDIATE, alias=1)]
+    steps = [shader_step([2], [1]), shader_step([1], [0]), shader_step([2], [1])]
+    model = load(vgf_file([SHADER], resources, steps))
+    assert [operator.inputs[0].id for operator in model.operators] == ["mrt_0", "0__shader", "1__shader"]
+
+
+def test_a_constant_may_be_an_output_of_the_model():
+    model = load(
+        vgf_file(None, [resource(INPUT), resource(OUTPUT), resource(CONSTANT)], None, [(2, FOUR)], outputs=[2])
+    )
+    assert (model.outputs[0].resource.origin.constant.head(4), model.warnings) == ([1, 2, 3, 4], [])
+
+
+def test_a_value_keeps_its_type_if_its_resource_is_not_in_the_table():
+    model = load(vgf_file(segments=[segment(outputs=[2])], outputs=[2]))
+    assert (str(model.operators[0].outputs[0].type), codes(model)) == ("fp32[4]", ["index-range"])
+
+
+def test_one_segment_never_has_its_constants_renumbered():
+    resources = [resource(INPUT), resource(OUTPUT), resource(CONSTANT)]
+    model = load(vgf_file([module(vgf.add_module(1))], resources, [segment() | {9: None}], [(2, FOUR)], minor=4))
+    assert (model.operators[0].inputs[1].constant.stored, codes(model)) == (None, ["constant-unbound"])
+
+
+def test_a_shader_has_the_offset_of_its_code():
+    data = vgf_file([SHADER], None, [shader_step([0], [1])])
+    assert load(data).operators[0].offset == data.index(b"void main")
+
+
+@pytest.mark.parametrize("is_graph", [False, True])
+def test_only_the_placeholder_of_a_shader_has_a_dispatch(is_graph):
+    (placeholder,) = load(vgf_file(segments=[segment(module_index=1, is_graph=is_graph)])).operators
+    assert ("dispatch" in placeholder.attributes) != is_graph
+
+
+def test_what_runs_past_the_end_is_named_by_the_place_of_its_extent():
+    data = bytearray(vgf_file(constants=[(0, FOUR), (1, FOUR)]))
+    second = data.index(b"CONST00") + 16 + 24
+    struct.pack_into("<Q", data, second + 8, 999)
+    with pytest.raises(ReadError, match=f"byte {second}: a constant runs past"):
+        load(bytes(data))
+    with pytest.raises(ReadError, match="byte 64: the constants section runs past"):
+        load(bytes(data[:-1]))

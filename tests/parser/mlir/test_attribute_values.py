@@ -8,6 +8,7 @@ import pytest
 
 from tests.helpers.graphs import codes
 from tests.helpers.mlir import PAIR, constant_function, function, parsed, unary
+from vgf_adapter import ReadError
 from vgf_adapter.ir import TensorType, Unknown
 from vgf_adapter.ir.stored import CHUNK_BYTES
 from vgf_adapter.ir.types import UniformQuantisation
@@ -99,10 +100,12 @@ def test_scales_and_zero_points(written, expected):
         ('loc("a")', 'loc("a")'),
         ("distinct", "distinct"),
         ("loc", "loc"),
+        ("dense<!bytes : [1 : i8]>", "dense<[1 ]> : tensor<1xi8>"),
+        (f'["{"a" * 300}"]', '["' + "a" * 195 + "..."),
     ],
 )
 def test_an_attribute_of_another_dialect(written, shown):
-    aliases = '#seven = 7\n!byte = i8\n#here = loc("a")\n'
+    aliases = '#seven = 7\n!byte = i8\n!bytes = tensor<1xi8>\n#here = loc("a")\n'
     found = operator_with(f'"other.op"(%x) {{key = {written}}}', aliases).attributes
     assert repr(found) == repr({"key": shown})
 
@@ -224,6 +227,10 @@ def test_values(values, tensor_type, expected):
         ('dense<"0x0102">', "tensor<9xi8>", "constant-size"),
         ('dense<"text">', "tensor<2xi8>", "not-read"),
         ('sparse<[[0]], "0x01">', "tensor<2xi8>", "not-read"),
+        ("sparse<[[0, 1], [1]], 5>", "tensor<3xi8>", "constant-invalid"),
+        ("sparse<[1], 5>", "tensor<2x2xi8>", "constant-invalid"),
+        ("sparse<0, 5>", "tensor<0xi8>", "constant-invalid"),
+        ("sparse<1, 5>", "tensor<i8>", "constant-invalid"),
         ("7", "i8", "constant-invalid"),
     ],
 )
@@ -284,3 +291,25 @@ def test_a_constant_has_its_position_in_its_id_and_no_producer():
     (graph,) = parsed(function(unary("abs", "%a"), line)).graphs
     value = graph.outputs[0].resource.origin
     assert (value.id, value.producer, value.index, graph.declarations[0].name) == ("0__const_1", None, 0, "CONST")
+
+
+def test_true_is_stored_as_one():
+    assert bytes(constant("dense<[true, false, -1]>", "tensor<3xi1>").stored) == b"\1\0\1"
+
+
+def test_a_bound_of_48_bits_keeps_its_sign():
+    assert operator_with("tosa.clamp %x {min_val = -2 : i48}", element="i48").attributes["min_val"] == -2
+
+
+def test_too_few_bytes_are_counted_against_what_the_type_takes():
+    (warning,) = parsed(constant_function('dense<"0x010203">', "tensor<5xi16>")).warnings
+    assert warning.message.endswith("has 3 bytes, but int16[5] takes 10")
+
+
+def test_a_long_resource_that_is_given_twice_is_compared():
+    def resource(byte):
+        return f'{{-# dialect_resources: {{ builtin: {{ w: "0x04000000{byte * 200}" }} }} #-}}'
+
+    assert constant("dense_resource<w>", "tensor<200xi8>", resource("07") * 2).head(1) == [7]
+    with pytest.raises(ReadError, match="given twice"):
+        constant("dense_resource<w>", "tensor<200xi8>", resource("07") + resource("08"))

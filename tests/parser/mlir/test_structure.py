@@ -37,9 +37,12 @@ def test_the_branches_of_a_cond_have_its_arguments_and_their_own_ids():
     assert (str(if_false.inputs[0].resource.type), model.warnings) == ("fp32[2]", [])
 
 
-def test_a_cond_as_older_text_has_it():
+@pytest.mark.parametrize("location", ["unknown", '"a name"'])
+def test_a_cond_as_older_text_has_it(location):
     branches = f"{{ tosa.yield %x : {PAIR} }} else {{ tosa.yield %x : {PAIR} }}"
-    model = parsed(function(f"%y = tosa.cond_if %c -> ({PAIR}) {branches} {{a = 1}} loc(unknown)", arguments=WITH_FLAG))
+    model = parsed(
+        function(f"%y = tosa.cond_if %c -> ({PAIR}) {branches} {{a = 1}} loc({location})", arguments=WITH_FLAG)
+    )
     assert [graph.id for graph in model.graphs[1:]] == ["0_tosa.cond_if_then_region", "0_tosa.cond_if_else_region"]
 
 
@@ -195,6 +198,9 @@ def test_listed_names_count_only_if_each_input_has_one(listed, expected):
         ("", f"return %x : {FLAG}", ["type-mismatch"]),
         ("", f"return %x, %x : {PAIR}, tensor< 2 x f32 >", []),
         ("", f"%y = tosa.abs %x : ({PAIR}) -> f32\nreturn", ["type-mismatch"]),
+        ("", f"%a = other.op\n%y = tosa.abs %a : (f32) -> {PAIR}\nreturn", ["type-mismatch"]),
+        ("", f"tosa.variable_write @v, %x : {PAIR}\nreturn", []),
+        ("", "other.op %absent\nreturn", ["value-undefined"]),
         ("", f"%y = tosa.abs %x : ({PAIR}) -> tensor<2xindex>\nreturn", ["unknown-value"]),
     ],
 )
@@ -229,6 +235,9 @@ def test_where_an_operator_comes_from(written, expected):
         ("other.op )", "column 12: expected an operation, but found ')'"),
         ("other.op ([)]", "column 14: expected ']', but found ')'"),
         ("other.op #a<(b>)", "column 17: expected ')', but found '>'"),
+        ("other.op #a<[(b>)]", "column 18: expected ')', but found '>'"),
+        ("other.op ([(])", "column 15: expected ')', but found ']'"),
+        (f"tosa.while_loop (%a = %x) : () -> {PAIR} {{}} do {{}}", "expected 1 operand type(s), but found 0"),
         ("abs %x", "column 3: expected an operation, such as 'tosa.add'"),
         ('"a.b"() {k = #absent} : () -> ()', "column 16: the alias '#absent' is not defined above"),
         ('%a, %b = "a.b"() : () -> i8', "expected 2 result type(s), but found 1"),
@@ -256,6 +265,7 @@ def test_the_number_of_operands_tells_tosa_1_from_earlier_text(name, before, sin
     old, new = with_operands(name, before), with_operands(name, since)
     with pytest.raises(ReadError, match=rf"line 2: .* has {before} operand\(s\), where it now has {since}"):
         parsed(function(old, old, unary("abs")))
+    assert len(parsed(function(with_operands(name, 6), unary("abs"))).operators) == 2
     assert len(parsed(function(old, new, unary("abs"))).operators) == 3
 
 
@@ -269,3 +279,33 @@ def test_nesting_up_to_the_limit_is_read():
     assert len(parsed(text * 2).graphs) == 2
     with pytest.raises(LimitError, match="limit of 100 levels"):
         parsed(f"module {{\n{text}}}")
+
+
+def test_calls_nest_to_the_limit():
+    def chain(depth):
+        callers = [f"func.func @f{level}() {{\ncall @f{level + 1}() : () -> ()\nreturn }}\n" for level in range(depth)]
+        return "".join(callers) + f"func.func @f{depth}() {{ return }}"
+
+    assert len(parsed(chain(512)).graphs) == 513
+    with pytest.raises(LimitError, match="nesting of calls is 513"):
+        parsed(chain(513))
+
+
+def test_another_dialects_region_without_a_function_is_no_module():
+    model = parsed(f"other.table {{\nother.row\n}}\n{function(unary('abs'))}")
+    assert [(each.code, each.line) for each in model.warnings] == [("not-read", 1)]
+
+
+def test_resources_may_follow_a_declaration():
+    text = function(unary("abs")) + "func.func private @f(i8)\n{-# dialect_resources: {} #-}"
+    assert len(parsed(text).graphs) == 1
+
+
+def test_only_an_access_to_a_variable_has_its_name():
+    line = f'%y = tosa.abs %x {{name = "remark"}} : ({PAIR}) -> {PAIR}'
+    assert parsed(function(line)).operators[0].attributes == {}
+
+
+def test_an_operation_at_an_odd_indent_ends_the_one_before_it():
+    model = parsed(function("other.op %x", " " + unary("abs")))
+    assert [each.name for each in model.operators] == ["other.op", "ABS"]
