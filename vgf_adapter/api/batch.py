@@ -7,7 +7,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
@@ -38,13 +37,11 @@ _Task = TypeVar("_Task", bound=Task)
 _Result = TypeVar("_Result")
 
 
-@dataclass(frozen=True, slots=True)
 class FileResult(Generic[_Result]):
     """Either `result` or `error` is set."""
 
-    path: str
-    result: _Result | None
-    error: str | None = None
+    def __init__(self, path: str, result: _Result | None, error: str | None = None) -> None:
+        self.path, self.result, self.error = path, result, error
 
 
 class Batch(NamedTuple):

@@ -32,18 +32,13 @@ class Job(NamedTuple):
     error: str | None = None
 
 
-class Plan(NamedTuple):
-    """All that a batch will write."""
-
-    jobs: list[Job]
-    site: Site | None
-    """For a batch of pages."""
-
-
 def plan_outputs(
     inputs: list[Input], output: str | None, settings: Settings, is_batch: bool, report: str | None
-) -> Plan:
-    """Raises an error for what would spoil the whole batch. A clash that costs one input is that job's error."""
+) -> tuple[list[Job], Site | None]:
+    """The jobs, and the site if they are a batch of pages.
+
+    Raises an error for what would spoil the whole batch. A clash that costs one input is that job's error.
+    """
     if output == report == STANDARD_OUTPUT:
         raise UsageError("-o and --report cannot both be standard output")
     is_folder = output is not None and _is_folder(output, len(inputs), is_batch)
@@ -72,7 +67,7 @@ def plan_outputs(
         site = Site(index, pages)
         jobs = [job._replace(index_link=link_to(index, Path(job.output).parent)) for job in jobs]
     refused = _refusals([job for job in jobs if job.error is None], others, site)
-    return Plan([job._replace(error=refused.get(job.path, job.error)) for job in jobs], site)
+    return [job._replace(error=refused.get(job.path, job.error)) for job in jobs], site
 
 
 def part_paths(output: str, parts: list[str]) -> dict[str, str]:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from vgf_adapter.analysis.cost import Cost, EntryCost
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding, Requirements
-from vgf_adapter.export.reports.document import json_report
 from vgf_adapter.ir import Entry
 
 
@@ -81,6 +80,8 @@ def _method_figures(method: Entry, cost: EntryCost) -> MethodFigures:
 
 def batch_json(outcomes: Sequence[Outcome]) -> bytes:
     """A file's `status` is `pass` if it was converted, whatever its findings."""
+    from vgf_adapter.export.reports.document import json_report
+
     return json_report({"files": [_entry(outcome) for outcome in outcomes]})
 
 
