@@ -18,9 +18,9 @@ from vgf_adapter.ir.stored import byte_chunks
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS, binary_format, is_mlir_without_tosa, is_zstd
 from vgf_adapter.parser.source import STANDARD_INPUT, open_source
 
-_MODEL_NAME = re.compile(rf".*\.({'|'.join(MODEL_EXTENSIONS)})(\.zst)?|[^.]*\.zst", re.IGNORECASE | re.DOTALL)
-_MLIR_NAME = re.compile(r".*\.mlir(bc)?(\.zst)?", re.IGNORECASE | re.DOTALL)
-_SET_ASIDE = re.compile(r"\.tosa(\.zst)?\.stale$")
+# Only a search needs these, and compiling them would slow the start of every command.
+_MODEL_NAME = rf"(?is).*\.({'|'.join(MODEL_EXTENSIONS)})(\.zst)?|[^.]*\.zst"
+_MLIR_NAME = r"(?is).*\.mlir(bc)?(\.zst)?"
 _WILDCARD = re.compile(r"[*?\[]")
 _SEPARATOR = re.compile(f"[/{re.escape(os.sep)}]")
 _VERSION_CONTROL = (".git", ".hg", ".svn", ".jj", ".dvc")
@@ -167,10 +167,10 @@ def _is_model(path: str) -> bool:
     """By name, so that a damaged model is reported; else by content. Raises `OSError` if that cannot be told."""
     status, name = Path(path).stat(), Path(path).name
     # Opening a named pipe would wait for ever, and an export that we set aside is out of date.
-    if not stat.S_ISREG(status.st_mode) or _SET_ASIDE.search(name):
+    if not stat.S_ISREG(status.st_mode) or name.endswith((".tosa.stale", ".tosa.zst.stale")):
         return False
-    is_named = _MODEL_NAME.fullmatch(name) is not None
-    if not _MLIR_NAME.fullmatch(name):
+    is_named = re.fullmatch(_MODEL_NAME, name) is not None
+    if not re.fullmatch(_MLIR_NAME, name):
         if is_named or not status.st_size:
             return is_named
         with Path(path).open("rb") as file:

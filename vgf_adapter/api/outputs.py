@@ -53,7 +53,7 @@ def author(path: str, file_format: str, part: str = "") -> Author:
     if not size:
         return "nobody"
     tail = bytes(content[max(0, size - _SAMPLE_BYTES) : size])
-    if SEAL.search(tail):
+    if re.search(SEAL, tail):
         found = sealed_format(byte_chunks(content[: max(0, size - LONGEST_SEAL)]), tail[-LONGEST_SEAL:], part)
         return "an editor" if found is None else "us" if found == file_format else "another"
     from vgf_adapter.support.migrations import has_release_mark

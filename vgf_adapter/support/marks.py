@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -11,8 +10,8 @@ from vgf_adapter.support.files import Chunks
 MARK = "Written by vgf-adapter"
 """Tells a reader where a file came from. Only the seal says that it is still as we wrote it."""
 HTML_MARK = '<meta name="generator" content="vgf-adapter">'
-SEAL = re.compile(rb"vgf-adapter \w+, CRC-32 [0-9a-f]{8}|\}[ \t]{32}\r?\n")
-"""Finds a seal, whether or not it still fits."""
+SEAL = rb"vgf-adapter \w+, CRC-32 [0-9a-f]{8}|\}[ \t]{32}\r?\n"
+"""The pattern of a seal, whether or not it still fits."""
 LONGEST_SEAL = 80
 
 _COMMENTS = {
