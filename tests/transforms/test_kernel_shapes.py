@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from vgf_adapter.ir import Operator, TensorType, Value
+from vgf_adapter.ir import ArgumentList, Operator, TensorType, Value
 from vgf_adapter.transforms.shapes.kernel_shapes import KernelSizeError, kernel_number, kernel_results
 
 X = np.zeros((2, 3, 4))
@@ -12,6 +12,7 @@ NCHW = (1, 4, 10, 11)
 WINDOW = {"stride": (2, 1), "padding": (1, 0), "dilation": (1, 2), "output_padding": (1, 0), "groups": 2}
 POOL = {"kernel_size": (3, 2), "stride": (2, 3), "padding": (0, 1), "ceil_mode": False}
 DILATED_POOL = POOL | {"kernel_size": (2,), "stride": (), "dilation": (2,)}
+BY_FACTORS = {"output_size": None, "scale_factors": ArgumentList((2.0, 1.5))}
 
 
 def call(name, tensors, attributes):
@@ -29,19 +30,21 @@ def call(name, tensors, attributes):
     ("name", "tensors", "attributes", "expected"),
     [
         ("relu", {"self": (None, 3)}, {}, (None, 3)),
+        ("index", {"self": S, "indices[0]": (5, 1), "indices[1]": (6,)}, {}, X[[[0]] * 5, [0] * 6].shape),
+        ("_cdist_forward", {"x1": (7, 2, 4), "x2": (1, 3, 4)}, {}, (7, 2, 3)),
         ("quantized_decomposed::quantize_per_tensor", {"input": S}, {}, S),
         ("native_layer_norm", {"input": S, "weight": (4,)}, {}, S),
         ("where", {"condition": (3, 1), "self": (2, 1, 4), "other": ()}, {}, S),
         ("add", {"self": (None, None, 1), "other": (3, 1)}, {}, (None, 3, 1)),
         ("mean", {"self": S}, {"dim": (0, -1), "keepdim": False}, X.mean((0, -1)).shape),
-        ("sum", {"self": S}, {"dim": "None", "keepdim": True}, X.sum(keepdims=True).shape),
+        ("sum", {"self": S}, {"dim": None, "keepdim": True}, X.sum(keepdims=True).shape),
         ("argmax", {"self": S}, {"dim": 0, "keepdim": False}, X.argmax(0).shape),
         ("max", {"self": S}, {}, ()),
         ("bmm", {"self": S, "mat2": (2, 4, 5)}, {}, (X @ np.zeros((2, 4, 5))).shape),
         ("addmm", {"self": (5,), "mat1": (3, 4), "mat2": (4, 5)}, {}, (3, 5)),
         ("linear", {"input": S, "weight": (5, 4)}, {}, (2, 3, 5)),
         ("view_copy", {"self": S}, {"size": (4, -1)}, X.reshape(4, -1).shape),
-        ("view_copy", {"self": S, "size[1]": 6}, {"size": "[2, ?, -1]"}, X.reshape(2, 6, -1).shape),
+        ("view_copy", {"self": S, "size[1]": 6}, {"size": ArgumentList((2, ..., -1))}, X.reshape(2, 6, -1).shape),
         ("expand_copy", {"self": (3, 1)}, {"size": (2, -1, 4)}, S),
         ("permute_copy", {"self": S}, {"dims": (1, -1, 0)}, X.transpose(1, 2, 0).shape),
         ("transpose_copy", {"self": S}, {"dim0": 0, "dim1": -1}, X.swapaxes(0, -1).shape),
@@ -50,7 +53,7 @@ def call(name, tensors, attributes):
         ("unsqueeze_copy", {"self": S}, {"dim": -1}, X[..., None].shape),
         ("select_copy", {"self": S}, {"dim": -2, "index": 0}, X[:, 0].shape),
         ("slice_copy", {"self": S}, {"dim": 2, "start": 1, "end": 2**63 - 1, "step": 2}, X[..., 1::2].shape),
-        ("slice_copy", {"self": S}, {"dim": 1, "start": "None", "end": -1, "step": 1}, X[:, :-1].shape),
+        ("slice_copy", {"self": S}, {"dim": 1, "start": None, "end": -1, "step": 1}, X[:, :-1].shape),
         ("cat", {"tensors[0]": S, "tensors[1]": (2, 3, 1)}, {"dim": -1}, (2, 3, 5)),
         ("constant_pad_nd", {"self": S}, {"pad": (1, 2, 0, 5)}, np.pad(X, [(0, 0), (0, 5), (1, 2)]).shape),
         ("reflection_pad2d", {"self": S}, {"padding": (1, 1, 0, 1)}, (2, 4, 6)),
@@ -67,7 +70,7 @@ def call(name, tensors, attributes):
         ("max_pool2d_with_indices", {"self": NCHW}, DILATED_POOL, (1, 4, 4, 6)),
         ("_adaptive_avg_pool2d", {"self": NCHW}, {"output_size": (2, 3)}, (1, 4, 2, 3)),
         ("grid_sampler_2d", {"input": NCHW, "grid": (1, 5, 6, 2)}, {}, (1, 4, 5, 6)),
-        ("upsample_nearest2d", {"input": NCHW}, {"output_size": "None", "scale_factors": "[2.0, 1.5]"}, (1, 4, 20, 16)),
+        ("upsample_nearest2d", {"input": NCHW}, BY_FACTORS, (1, 4, 20, 16)),
         ("upsample_bilinear2d", {"input": NCHW}, {"output_size": (7, 8)}, (1, 4, 7, 8)),
     ],
 )  # fmt: skip

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from vgf_adapter.ir import AttributeValue, Operator
+from vgf_adapter.ir import ArgumentList, Operator
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa.shapes.operator_shapes import Shape
 
@@ -73,7 +73,8 @@ def kernel_results(
         return list(inputs[:1])
     if name in _BROADCASTS:
         return [_broadcast(inputs)]
-    if name not in _FORMULAS:
+    # How many elements a mask picks depends on its values.
+    if name not in _FORMULAS or (name == "index" and any(each.type.dtype == "bool" for each in operator.inputs[1:])):
         return []
     try:
         shape = tuple(_FORMULAS[name](_arguments(operator, inputs, numbers)))
@@ -108,34 +109,23 @@ def _own_name(operator: Operator) -> str | None:
 
 def _arguments(operator: Operator, inputs: Sequence[Shape | None], numbers: Mapping[str, int]) -> Arguments:
     """Puts together again each list whose items the reader split between attributes and inputs."""
-    given = {name: _literal(value) for name, value in operator.attributes.items()}
+    given: dict[str, object] = {
+        name: value.items if isinstance(value, ArgumentList) else value for name, value in operator.attributes.items()
+    }
     items: dict[str, dict[int, object]] = {}
     for name, value, shape in zip(operator.input_names, operator.inputs, inputs, strict=True):
         list_name, _, position = name.removesuffix("]").partition("[")
-        is_tensor = bool(shape) and (not position or list_name == "tensors")
+        is_tensor = bool(shape) and (not position or list_name in ("tensors", "indices"))
         argument = shape if is_tensor else numbers.get(value.id, _UNKNOWN)
         if position:
             items.setdefault(list_name, {})[int(position)] = argument
         else:
             given[name] = argument
     for name, known in items.items():
-        words = _words(operator.attributes[name]) if name in operator.attributes else ["?"] * len(known)
-        given[name] = [known[position] if position in known else int(word) for position, word in enumerate(words)]
+        listed = operator.attributes.get(name)
+        fixed = listed.items if isinstance(listed, ArgumentList) else [...] * len(known)
+        given[name] = [known.get(position, item) for position, item in enumerate(fixed)]
     return given
-
-
-def _literal(value: AttributeValue) -> Any:
-    """The reader keeps None, and a list of anything but integers, as text."""
-    if not isinstance(value, str):
-        return value
-    try:
-        return None if value == "None" else [float(word) for word in _words(value)]
-    except ValueError:
-        return _UNKNOWN
-
-
-def _words(text: AttributeValue) -> list[str]:
-    return str(text).strip("[]").split(",")
 
 
 def _broadcast(shapes: Sequence[Shape | None]) -> Shape | None:
@@ -261,6 +251,12 @@ def _cat(given: Arguments) -> Sizes:
     return _with_size(shapes[0], axis, sum(shape[axis] for shape in shapes))
 
 
+def _index(given: Arguments) -> Shape:
+    """Only for integer indices on the first dimensions. With a gap among them, the shape stays open."""
+    indices = given["indices"]
+    return (*(_broadcast([tuple(index) for index in indices]) or ()), *given["self"][len(indices) :])
+
+
 def _pad(shape: Sizes, padding: Sizes) -> Sizes:
     """The padding starts at the last dimension."""
     padded = list(shape)
@@ -277,7 +273,7 @@ def _upsample(given: Arguments) -> Sizes:
     return [batch, channels, *given["output_size"]]
 
 
-_FORMULAS: dict[str | None, Callable[[Arguments], Sizes]] = {
+_FORMULAS: dict[str | None, Callable[[Arguments], Sequence[int | None]]] = {
     **dict.fromkeys(("amax", "amin", "argmax", "argmin", "max", "mean", "min", "prod", "sum", "var"), _reduction),
     **dict.fromkeys(("avg_pool2d", "max_pool2d_with_indices"), _pool),
     **dict.fromkeys(("upsample_bilinear2d", "upsample_nearest2d"), _upsample),
@@ -285,6 +281,11 @@ _FORMULAS: dict[str | None, Callable[[Arguments], Sizes]] = {
     **dict.fromkeys(("empty", "full", "ones", "zeros"), lambda given: given["size"]),
     **dict.fromkeys(("reflection_pad2d", "replication_pad2d"), lambda given: _pad(given["self"], given["padding"])),
     "_adaptive_avg_pool2d": lambda given: [*given["self"][:-2], *given["output_size"]],
+    "_cdist_forward": lambda given: [
+        *(_broadcast([given["x1"][:-2], given["x2"][:-2]]) or ()),
+        given["x1"][-2],
+        given["x2"][-2],
+    ],
     "addmm": lambda given: _product(given["mat1"], *given["mat2"]),
     "arange": lambda given: [len(range(given.get("start", 0), given["end"], given.get("step", 1)))],
     "cat": _cat,
@@ -294,6 +295,7 @@ _FORMULAS: dict[str | None, Callable[[Arguments], Sizes]] = {
     "expand_copy": _expand,
     "gather": lambda given: given["index"],
     "grid_sampler_2d": lambda given: [*given["input"][:2], *given["grid"][1:3]],
+    "index": _index,
     "index_select": lambda given: _with_size(given["self"], given["dim"], math.prod(given["index"])),
     "linear": lambda given: _product(given["input"], *given["weight"][::-1]),
     "permute_copy": lambda given: [given["self"][axis] for axis in given["dims"]],
