@@ -368,4 +368,11 @@ def test_what_is_no_tensor_in_the_interface_has_its_type_and_its_value():
 def test_the_keys_of_inputs_and_outputs():
     plan = Program().method()
     plan.pytrees = {0: r'{"context": "[\"ids\", \"mask\"]"}', 1: r'{"context": "[\"logits\"]"}'}
-    assert load(plan.returns()).methods[0].keys == {"input": "'ids', 'mask'", "output": "'logits'"}
+    assert load(plan.returns()).methods[0].keys == {"input": [["ids", "mask"]], "output": [["logits"]]}
+
+
+def test_a_blob_of_another_format_is_named():
+    plan = Program().method()
+    plan.declare_delegate(b"something else")
+    (warning,) = load(plan.returns()).warnings
+    assert warning.message.endswith("its data is no VGF")

@@ -7,6 +7,7 @@ import pytest
 from tests.helpers import vgf
 from tests.helpers.graphs import codes, load
 from tests.helpers.vgf import instruction, text
+from vgf_adapter import ReadError
 from vgf_adapter.ir import Unknown
 
 CLAMP, REVERSE, TRANSPOSE = 10, 57, 60
@@ -256,3 +257,85 @@ MASKS_AND_PAIRS = {
 @pytest.mark.parametrize(("given", "line"), MASKS_AND_PAIRS.items())
 def test_masks_pairs_and_unknown_words_in_the_disassembly(given, line):
     assert line in shader_of(("OpConstant", 5, 10, 1), given).attributes["source"].splitlines()
+
+
+def test_the_code_of_a_shader_holds_its_version_and_the_length_of_each_instruction():
+    operator = shader_of()
+    assert struct.unpack_from("<2I", operator.shader.code) == (0x10600, 5 << 16 | 15)
+
+
+def test_a_module_has_the_version_in_its_header():
+    assert load(compute_module()).version == "1.6"
+
+
+def test_a_source_without_text_leaves_the_disassembly():
+    operator = shader_of(("OpString", 10, *text("a.comp")), ("OpSource", 2, 450, 10))
+    assert "OpSource GLSL 450 %10" in operator.attributes["source"].splitlines()
+
+
+@pytest.mark.parametrize(("name", "operands"), [("GLSL.std.450", "%4 %3"), ("Other.set", "4 3")])
+def test_only_a_set_that_we_know_is_said_to_take_ids(name, operands):
+    operator = shader_of(("OpExtInstImport", 10, *text(name)), ("OpExtInst", 5, 11, 10, 1, 4, 3))
+    assert f"%11 = OpExtInst %5 %10 1 {operands}" in operator.attributes["source"].splitlines()
+
+
+def test_a_variable_needs_a_set_and_a_binding():
+    variable = ("OpTypePointer", 11, 12, 5), ("OpVariable", 11, 12, 12)
+    assert shader_of(*variable, ("OpDecorate", 12, 34, 0)).shader.bindings == ()
+
+
+def test_many_undefined_ids_are_counted():
+    (warning,) = load(compute_module(("OpTypeStruct", 10, *range(20, 27)))).warnings
+    assert warning.message.endswith("%20, %21, %22, %23, %24 and 2 other ids")
+
+
+@pytest.mark.parametrize(
+    ("name", "operands", "value"),
+    [
+        ("OpIMul", [70_000, 3], [210_000]),
+        ("OpSDiv", [0x7FFFFFFF, 2], [0x3FFFFFFF]),
+        ("OpIAdd", [None, 1], None),
+        ("OpIAdd", [1, None], None),
+        ("OpIAdd", [1, 1, 1], None),
+    ],
+)
+def test_an_expression_takes_two_known_integers_at_their_full_width(name, operands, value):
+    module = vgf.Assembler()
+    ids = [module.constant("OpUndef", module.u32) if each is None else module.integer(each) for each in operands]
+    result = module.constant("OpSpecConstantOp", module.u32, vgf.OPCODES[name], *ids)
+    assert load(module.finish(module.op(vgf.ABS, result))).operators[0].inputs[0].constant.head(1) == value
+
+
+def test_a_replicated_scalar_is_a_splat():
+    module = vgf.Assembler()
+    filled = module.constant(
+        "OpConstantCompositeReplicateEXT", module.tensor, module.constant("OpConstant", module.f32, 0)
+    )
+    assert load(module.finish(module.op(vgf.ABS, filled))).operators[0].inputs[0].constant.splat
+
+
+def test_a_shape_that_is_computed_stays_a_tensor():
+    module = vgf.Assembler()
+    module.tensor = module.tensor_type(module.u32, [1])
+    (operator,) = load(module.finish(module.op(vgf.RESHAPE, module.x, module.x))).operators
+    assert str(operator.inputs[1].type) == "int32[1]"
+
+
+def test_a_part_of_a_plain_tensor_is_an_unknown_operator():
+    module = vgf.Assembler()
+    module.body += instruction("OpCompositeExtract", module.tensor, part := module.new_id(), module.x, 0)
+    assert codes(load(module.finish(part))) == ["unknown-operator"]
+
+
+@pytest.mark.parametrize(("input_count", "type_count", "fits"), [(2, 2, True), (3, 2, False), (1, 3, False)])
+def test_a_graphs_type_must_fit_its_variables(input_count, type_count, fits):
+    module = vgf.Assembler()
+    other = module.type("OpTypeGraphARM", input_count, *[module.tensor] * type_count)
+    data = module.finish(module.x)
+    start = struct.pack("<I", instruction("OpGraphARM", 0, 0)[0])
+    data = data.replace(start + struct.pack("<I", module.bound - 1), start + struct.pack("<I", other))
+    if fits:
+        assert (len(load(data).inputs), load(data).outputs) == (2, [])
+    else:
+        with pytest.raises(ReadError, match="do not fit its graph's type"):
+            load(data)
