@@ -210,6 +210,8 @@ class Delegate:
     """The options that the backend was given. Some, such as `debug_artifact_path`, do not change what it computes."""
     blob: tuple[int, int] | None = field(default=None, repr=False)
     """The offset and size of its data in the file. Delegates that share a blob have the same."""
+    scratch_bytes: int | None = None
+    """The memory that it needs while it runs, beyond the planned memory, if its data states that, as Ethos-U's does."""
 
     @property
     def format(self) -> Literal["vgf", "tosa"] | None:
@@ -389,6 +391,8 @@ class Graph:
     warnings: list[ModelWarning] = field(default_factory=list, repr=False)
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""
+    default_target: str | None = field(default=None, repr=False)
+    """The `tosa.target_env` of the MLIR module around it, spelled as `TOSA-1.0+INT+8k` is."""
     dropped_inputs: frozenset[int] = field(default=frozenset(), repr=False)
     """The positions of the inputs that a VGF names but has no slot for, as nothing reads them. Callers pass them."""
     tensors: dict[str, TensorDetails] = field(default_factory=dict, repr=False)

@@ -70,6 +70,8 @@ def caveats(graphs: Iterable[Graph], costs: dict[Operator, Cost]) -> list[str]:
     blobs = Counter(each.blob for each in {call.delegate for call in calls} if each and each.graph)
     if sharing := sum(count for count in blobs.values() if count > 1):
         found.append(f"{sharing:,} delegates share their data with another, and shared weights count once")
+    if any(call.delegate and call.delegate.scratch_bytes for call in calls):
+        found.append("the peak of an Ethos-U delegate is its scratch memory, which the planned memory leaves out")
     if unused := sum(call.runs == "never" for call in calls):
         found.append(f"the method holds {plural(unused, 'delegate')} that it never calls")
     return found

@@ -17,11 +17,13 @@ _MAC_LAYOUTS = {
     "CONV3D": ("output", slice(1, 5)),
     "DEPTHWISE_CONV2D": ("output", slice(0, 2)),
     "TRANSPOSE_CONV2D": ("input", slice(0, 3)),
-    "MATMUL": ("output", slice(1, 2)),
+    "MATMUL": ("output", slice(-2, -1)),
 }
 _DRAFT_MAC_OPERATORS = ("MATMUL_T", "MATMUL_T_BLOCK_SCALED", "CONV2D_BLOCK_SCALED")
 
-_CONVOLUTION_KERNELS = ("aten::convolution", "cortex_m::quantized_conv2d", "cortex_m::quantized_depthwise_conv2d")
+_CONVOLUTION_KERNELS = {"aten::convolution"} | {
+    f"cortex_m::quantized_{kind}conv2d{layout}" for kind in ("", "depthwise_", "transpose_") for layout in ("", "_nhwc")
+}
 # For each: the position of the tensor input whose last dimension is the length of every dot product.
 _PRODUCT_KERNELS = {
     "aten::mm": 0,
@@ -101,14 +103,14 @@ def _convolution_macs(call: Operator) -> int | None:
     """Each weight is used once at every position of the output, or of the input if the convolution is transposed."""
     if len(call.inputs) < 2 or not call.outputs:
         return None
-    transposed = call.attributes.get("transposed") if call.name == "aten::convolution" else False
+    transposed = call.attributes.get("transposed") if call.name == "aten::convolution" else "transpose" in call.name
     if not isinstance(transposed, bool):
         return None
     swept = (call.inputs if transposed else call.outputs)[0].type
     weight_count = call.inputs[1].type.element_count
     if swept.shape is None or len(swept.shape) < 3 or swept.element_count is None or weight_count is None:
         return None
-    channels = swept.shape[1]
+    channels = swept.shape[-1 if call.name.endswith("_nhwc") else 1]
     return swept.element_count // channels * weight_count if channels else 0
 
 

@@ -209,7 +209,7 @@ class ModelCost:
         if delegate := call.delegate:
             inside = [self.graphs[each] for each in walk([delegate.graph])] if delegate.graph else [UNKNOWN_COST]
             constants[delegate.blob] = total([cost.constant_bytes for cost in inside])
-            peak = inside[0].peak_activation_bytes
+            peak = inside[0].peak_activation_bytes if delegate.graph else delegate.scratch_bytes
         return Cost(macs, total(constants.values()), tensor_bytes(graph, call.outputs), peak)
 
     def _own_constant_bytes(self, graph: Graph, of_operators: Cost) -> int | None:

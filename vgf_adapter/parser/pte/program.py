@@ -16,6 +16,7 @@ from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.pte import program_schema
 from vgf_adapter.parser.pte.calls import CallReader
+from vgf_adapter.parser.pte.ethos_u import add_scratch_bytes
 from vgf_adapter.parser.pte.memory import MethodTensors
 from vgf_adapter.parser.pte.program_schema import InstructionArguments
 from vgf_adapter.parser.pte.steps import Instruction, read_chains
@@ -50,6 +51,7 @@ def read_pte(name: str, file: Buffer, read_payload: PayloadReader, path: str | N
         delegates = delegate_reader.read(method_name, plan, chains, graph.warnings)
         model.entries.append(read_method(graph, plan, chains, delegates, ValueTable(plan, storage, external)))
     model.named_data = storage.named_data() | _external_backend_data(model, external)
+    add_scratch_bytes(model.delegates, model.named_data)
     return model
 
 
