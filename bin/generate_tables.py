@@ -6,6 +6,8 @@ status is 1 if one of those tables is out of date.
 """
 
 import argparse
+import copy
+import itertools
 import json
 import re
 import sys
@@ -18,10 +20,20 @@ from xml.etree.ElementTree import Element
 RESOURCES = Path(__file__).resolve().parent.parent / "resources"
 Table = dict[str, Any]
 
+MX_VALUE_TYPES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8e4m3", "fp8e5m2", "mxint8")
 TOSA_ELEMENT_TYPES = {
     "bool_t": "bool",
-    **{f"i{bits}_t": f"int{bits}" for bits in (4, 8, 16, 32, 48)},
-    **{f"{name}_t": name for name in ("fp16", "bf16", "fp32", "fp8e4m3", "fp8e5m2")},
+    **{f"i{bits}_t": f"int{bits}" for bits in (4, 8, 16, 32, 48, 64)},
+    **{f"{name}_t": name for name in ("fp16", "bf16", "fp32", "fp8ue8m0", *MX_VALUE_TYPES)},
+}
+MX_EXTENSIONS = {name: "EXT-MX-" + name.removeprefix("mx").upper() for name in MX_VALUE_TYPES}
+BLOCK_SCALED_EXTENSIONS = {f"bs32_fp8ue8m0_{name}": ["EXT-MX-COMMON", MX_EXTENSIONS[name]] for name in MX_VALUE_TYPES}
+# What DEDUCE-EXT stands for in a row of the draft. The draft's introduction has this table, and its tosa.xml does not.
+DEDUCED_EXTENSIONS = {
+    **{name: [extension] for name, extension in MX_EXTENSIONS.items()},
+    **{name: [f"EXT-{name.upper()}"] for name in ("int4", "int16", "int64", "bf16", "fp8e4m3", "fp8e5m2")},
+    "fp8ue8m0": ["EXT-MX-COMMON"],
+    **BLOCK_SCALED_EXTENSIONS,
 }
 EXTENDED_SETS = {
     "TOSA.001000.1": "extinst.tosa.001000.1",
@@ -29,6 +41,8 @@ EXTENDED_SETS = {
     "Arm.ExperimentalMLOperations.1": "extinst.arm.experimental-ml-operations",
     "NonSemantic.Graph.DebugInfo.1": "extinst.nonsemantic.graph.debuginfo",
 }
+RESIZE_MODES = {"bilinear": "BILINEAR", "nearest": "NEAREST_NEIGHBOR"}
+DRAFT_REVISION = "cd5acdd"
 TOSA_TOOLS_VERSION = [2026, 11, 0]
 VULKAN_ENUMS = ("VkFormat", "VkDescriptorType", "VkFilter", "VkSamplerAddressMode", "VkBorderColor")
 
@@ -36,7 +50,7 @@ VULKAN_ENUMS = ("VkFormat", "VkDescriptorType", "VkFilter", "VkSamplerAddressMod
 def profile_alternatives(parent: Element | None) -> list[list[str]]:
     """Any one of the inner lists suffices; all names within it are needed."""
     profiles = [] if parent is None else parent.findall("op_profile")
-    return [[p.attrib[key] for key in ("name", "and_name") if key in p.attrib] for p in profiles]
+    return [[p.attrib[key] for key in ("name", "and_name", "and_name2") if key in p.attrib] for p in profiles]
 
 
 def tosa_argument(argument: Element) -> Table:
@@ -58,30 +72,59 @@ def tosa_argument(argument: Element) -> Table:
     return {key: value for key, value in facts.items() if value and value != "-"}
 
 
-def tosa_operator(operator: Element, group: str) -> Table:
-    """An operator's arguments and its rows of supported types."""
-    symbols = [t.attrib["name"] for t in operator.iter("type")]
-    return {
-        "group": group,
-        "arguments": [tosa_argument(a) for a in operator.iter("argument")],
-        "type_rows": [
-            {
-                "mode": row.attrib["mode"],
-                "types": {s: TOSA_ELEMENT_TYPES.get(v, v) for s, v in row.items() if s in symbols},
-                "requires": profile_alternatives(row),
-            }
-            for row in operator.iter("typesupport")
-        ],
+def row_types(row: Element, symbols: list[str]) -> Iterator[dict[str, str]]:
+    """Each combination of types that a `<typesupport>` allows. The draft binds some symbols to sets of types."""
+    sets = {
+        each.attrib["name"]: [
+            dtype
+            for name in each.attrib["values"].split()
+            for dtype in (BLOCK_SCALED_EXTENSIONS if name == "bs32_fp8ue8m0_set_t" else [TOSA_ELEMENT_TYPES[name]])
+        ]
+        for each in row.iter("type_set")
     }
+    fixed = {symbol: TOSA_ELEMENT_TYPES.get(name, name) for symbol, name in row.items() if symbol in symbols}
+    bindings = {each.attrib["type"]: each for each in row.iter("type_bind")}
+    free = [symbol for symbol, each in bindings.items() if not (each.get("same_as") or each.get("access_elem_type"))]
+    for chosen in itertools.product(*(sets[bindings[symbol].attrib["set"]] for symbol in free)):
+        types = fixed | dict(zip(free, chosen, strict=True))
+        for symbol, binding in bindings.items():
+            if other := binding.get("same_as"):
+                types[symbol] = types[other]
+            elif other := binding.get("access_elem_type"):
+                types[symbol] = "fp32" if types[other] in BLOCK_SCALED_EXTENSIONS else types[other]
+        yield types
 
 
-def tosa_operand_info(xml: Path) -> Table:
+def with_deduced_extensions(names: list[str], types: dict[str, str]) -> list[str]:
+    """Replaces DEDUCE-EXT. A row that then names nothing is one of plain floats."""
+    if "DEDUCE-EXT" not in names:
+        return names
+    deduced = [extension for dtype in types.values() for extension in DEDUCED_EXTENSIONS.get(dtype, [])]
+    return [name for name in dict.fromkeys(names + deduced) if name != "DEDUCE-EXT"] or ["PRO-FP"]
+
+
+def tosa_operator(operator: Element, group: str) -> Table:
+    """An operator's arguments and its rows of supported types. Rows that differ only in their needs become one."""
+    symbols = [t.attrib["name"] for t in operator.iter("type")]
+    rows: dict[object, Table] = {}
+    for row in operator.iter("typesupport"):
+        # Only the description says which mode of RESIZE a row is for.
+        modes = [mode for word, mode in RESIZE_MODES.items() if word in row.attrib["mode"]]
+        for types in row_types(row, symbols):
+            new = {"types": types, "requires": [], **({"mode": modes[0]} if modes else {})}
+            requires = rows.setdefault((frozenset(types.items()), *modes), new)["requires"]
+            alternatives = [with_deduced_extensions(names, types) for names in profile_alternatives(row)]
+            requires += [names for names in alternatives if names not in requires]
+    arguments = [tosa_argument(a) for a in operator.iter("argument")]
+    return {"group": group, "arguments": arguments, "type_rows": list(rows.values())}
+
+
+def tosa_operand_info(root: Element, revision: str, years: str) -> Table:
     """The table of TOSA's operators, enums, profiles and levels."""
-    root = ElementTree.parse(xml).getroot()
     version = ".".join(next(root.iter("version")).attrib[part] for part in ("major", "minor", "patch"))
     return {
-        "source": f"tosa.xml of the TOSA specification {version} (arm/tosa-specification 579876f)",
-        "copyright": "Copyright (c) 2020-2025 Arm Limited (or its affiliates)",
+        "source": f"tosa.xml of the TOSA specification {version} (arm/tosa-specification {revision})",
+        "copyright": f"Copyright (c) {years} Arm Limited (or its affiliates)",
         "profiles": [p.attrib["name"] for p in root.iter("profile")],
         "extensions": {
             e.attrib["name"]: [p.text for p in e.iter("profile_supported")] for e in root.iter("profile_extension")
@@ -103,6 +146,74 @@ def tosa_operand_info(xml: Path) -> Table:
             for operator in group.iter("operator")
         },
     }
+
+
+def tosa_draft_operand_info(xml: Path) -> Table:
+    """The table of the 1.1 draft, with what tosa-opt has changed in it since."""
+    root = ElementTree.parse(xml).getroot()
+    follow_tosa_opt({operator.findtext("name", ""): operator for operator in root.iter("operator")})
+    table = tosa_operand_info(root, DRAFT_REVISION, "2020-2026")
+    operators = table["operators"]
+    operators["ARGMIN"] = operators["ARGMAX"]
+    # tosa.xml gives these lists rank 4. The pseudocode indexes them with three numbers, as ROW_GATHER does.
+    tensors = [each for each in operators["ROW_GATHER_BLOCK_SCALED"]["arguments"] if each["category"] != "attribute"]
+    for argument, like in zip(tensors, operators["ROW_GATHER"]["arguments"], strict=True):
+        argument.update(shape=like["shape"], rank=like["rank"])
+    # tosa-opt keeps an older extension, EXT-MXFP, for the types and operators whose scales are tensors of their own.
+    table["extensions"]["EXT-MXFP"] = ["PRO-FP"]
+    for row in (row for operator in operators.values() for row in operator["type_rows"]):
+        others = [name for name in next(iter(row["requires"]), []) if not name.startswith("EXT-MX-")]
+        has_plain_types = BLOCK_SCALED_EXTENSIONS.keys().isdisjoint(row["types"].values())
+        if has_plain_types and row["requires"] and others not in row["requires"]:
+            row["requires"].append(others if "EXT-MXFP-CONV" in others else [*others, "EXT-MXFP"])
+    for name in ("RESHAPE_BLOCK_SCALED", "ROW_GATHER_BLOCK_SCALED"):
+        plain = with_optional_scales(operators[name], has_scales=False)
+        operators[f"{name}/{sum(each['category'] == 'input' for each in plain['arguments'])}"] = plain
+        operators[name] = with_optional_scales(operators[name], has_scales=True)
+    tools = ".".join(map(str, TOSA_TOOLS_VERSION[:2]))
+    return {"edition": f"arm/tosa-specification {DRAFT_REVISION}, as tosa-opt {tools} extends it", **table}
+
+
+def follow_tosa_opt(operators: dict[str, Element]) -> None:
+    """Edits the draft's XML where tosa-opt follows a later one. tests/conformance/test_verifier.py shows where."""
+    for name in ("CONV2D", "CONV3D", "TRANSPOSE_CONV2D"):
+        # A 16-bit result takes operands of its own type or narrower, and accumulates in that type or in fp32.
+        (mixed,) = operators[name].findall("typesupport[@out_t='fp16_t'][type_set]")
+        operators[name].remove(mixed)
+        for half in ("fp16_t", "bf16_t"):
+            row = copy.deepcopy(mixed)
+            operands, accumulators = row.findall("type_set")
+            row.set("out_t", half)
+            operands.set("values", f"fp8e4m3_t fp8e5m2_t {half} bs32_fp8ue8m0_set_t")
+            accumulators.set("values", f"{half} fp32_t")
+            operators[name].append(row)
+    # GATHER takes block-scaled types, as ROW_GATHER does.
+    operators["GATHER"].append(operators["ROW_GATHER"].findall("typesupport")[-1])
+    for name in ("CONCAT", "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE"):
+        for row in operators[name].iter("typesupport"):
+            if row.get("in_out_t") in ("i8_t", "i16_t", "i32_t"):
+                ElementTree.SubElement(row, "op_profile", name="PRO-FP")
+    # Matrices may have any number of batch dimensions, which broadcast.
+    for argument in (each for name in ("MATMUL", "MATMUL_T") for each in operators[name].iter("argument")):
+        for rank in argument.findall("rank[@min='3']"):
+            argument.set("shape", "-")
+            rank.attrib.update(min="2", max="MAX_RANK")
+
+
+def with_optional_scales(operator: Table, has_scales: bool) -> Table:
+    """One form of an operator whose lists each hold a tensor, and its block scales if it has any."""
+    arguments = []
+    for argument in operator["arguments"]:
+        if argument["type"] != "tensor_list_t":
+            arguments.append(argument)
+            continue
+        tensor = {key: value for key, value in argument.items() if key not in ("shape", "level_limits")}
+        tensor["type"] = "tensor_t"
+        arguments.append(tensor | ({"shape": argument["shape"]} if argument["shape"].startswith("[") else {}))
+        if has_scales:
+            arguments.append(tensor | {"name": argument["name"] + "_scale", "element_type": "scale_t"})
+    rows = [row for row in operator["type_rows"] if (row["types"]["scale_t"] != "-") == has_scales]
+    return operator | {"arguments": arguments, "type_rows": rows}
 
 
 def spirv_operand_kind(kind: Table) -> Table:
@@ -202,7 +313,7 @@ def vulkan_enums(xml: Path) -> Table:
 def render(value: Any, indent: str = "") -> str:
     """JSON with a short item on each line, so that a new source gives a diff that can be reviewed."""
     flat = json.dumps(value)
-    if len(flat) <= 160 or not isinstance(value, dict | list):
+    if len(flat) <= 160 or not isinstance(value, dict | list) or "requires" in value:
         return flat
     inner = indent + " "
     if isinstance(value, dict):
@@ -215,7 +326,7 @@ def render(value: Any, indent: str = "") -> str:
 def main() -> int:
     """Writes or checks the tables, and returns the exit status."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--spec", type=Path, help="folder with spirv/*.grammar.json and tosa-1.0.2/tosa.xml")
+    parser.add_argument("--spec", type=Path, help="folder with spirv/*.grammar.json and tosa-*/tosa.xml")
     parser.add_argument("--tosa-fbs", type=Path, help="tosa.fbs from the tosa-tools wheel")
     parser.add_argument("--vk-xml", type=Path, help="registry/vk.xml from Vulkan-Headers")
     parser.add_argument("--check", action="store_true")
@@ -223,7 +334,9 @@ def main() -> int:
 
     tables = {}
     if args.spec:
-        tables["tosa_1_0_operand_info"] = tosa_operand_info(args.spec / "tosa-1.0.2" / "tosa.xml")
+        released = ElementTree.parse(args.spec / "tosa-1.0.2" / "tosa.xml").getroot()
+        tables["tosa_1_0_operand_info"] = tosa_operand_info(released, "579876f", "2020-2025")
+        tables["tosa_1_1_draft_operand_info"] = tosa_draft_operand_info(args.spec / "tosa-1.1-draft" / "tosa.xml")
         tables["spirv_grammar"] = spirv_grammar(args.spec / "spirv")
     if args.tosa_fbs:
         tables["tosa_flatbuffer_schema"] = tosa_flatbuffer_schema(args.tosa_fbs)

@@ -70,7 +70,9 @@ def test_whatever_is_noted_as_not_checked_makes_the_check_partial():
 def test_a_whole_pass_has_seen_only_static_tosa(path):
     model = load(path)
     if vgf_adapter.check(model).verdict == "pass":
-        assert all(operator.kind == "tosa" and operator.name != "CUSTOM" for operator in model.operators)
+        assert all(
+            operator.kind in ("tosa", "tosa-draft") and operator.name != "CUSTOM" for operator in model.operators
+        )
         assert all(value.type.element_count for operator in model.operators for value in operator.outputs)
 
 
@@ -102,8 +104,9 @@ def test_only_what_a_level_limits_makes_it_uncertain():
     assert requires == ["TOSA-1.0+INT+dynamic, level 8k", "TOSA-1.0+FP, level 8k, and perhaps more"]
 
 
-def test_an_attribute_of_the_draft_is_not_checked():
-    assert not vgf_adapter.check(load(single("CAST", ["int8[4]"], "int32[4]", input_unsigned=True))).complete
+def test_an_attribute_of_the_draft_needs_the_draft():
+    result = vgf_adapter.check(load(single("CAST", ["int8[4]"], "int32[4]", input_unsigned=True)))
+    assert (result.verdict, result.requires.target) == ("pass", "TOSA-1.1+INT")
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -5,6 +5,8 @@ import json
 import pytest
 
 import vgf_adapter
+from tests.conformance.mutants import module_of
+from tests.helpers.mlir import PAIR, function, parsed, unary
 
 INVALID = """\
 // Two faults, and a function that is sound.
@@ -94,3 +96,97 @@ def test_a_finding_on_an_output_has_the_line_in_its_own_function(saved):
     function = "func.func @{0}(%x: tensor<4x{1}>) -> tensor<4x{1}> {{\n  return %x : tensor<4x{1}>\n}}\n"
     text = function.format("sound", "i32") + function.format("faulty", "i64")
     assert [finding.line for finding in vgf_adapter.check(saved(text, "net.mlir")).findings] == [5]
+
+
+def errors(text, **options):
+    findings = vgf_adapter.check(parsed(text), **options).findings
+    return [found.rule for found in findings if found.severity == "error"]
+
+
+@pytest.mark.parametrize(
+    ("line", "old", "new", "expected"),
+    [
+        ("add f32[2,3] f32[2,5] -> f32[7]", "<7x", "<*x", ["broadcast.inputs"]),
+        ("add f32[2,3] f32[2,1] -> f32[7]", "<7x", "<*x", []),
+        ("add f32[2,3] f32[7] -> f32[2,5]", "<7x", "<*x", ["broadcast.output-shape"]),
+        ("reduce_sum f32[2,3] -> f32[7] | axis = 2 : i32", "<7x", "<*x", ["operand.axis"]),
+        ("negate i16[7] i16[1]=1 i16[1]=0 -> i16[7]", "<7x", "<*x", ["operand.zero-point"]),
+        ("gather f32[7] i32[1,3]=0 -> f32[2,3,4]", "<7x", "<*x", ["operand.shape"]),
+        ("reshape f32[7,12] s=-1,-1,3 -> f32[7,7,3]", "7x", "?x", ["reshape.size"]),
+        ("reshape f32[7,12] s=-1,4,3 -> f32[7,4,3]", "7x", "?x", []),
+        ("mul f32[4] f32[4] i8[7] -> f32[4]", "<7x", "<?x", ["mlir.form"]),
+        ("abs i32[4] -> i32[4]", "xi32", "xsi32", ["mlir.form"] * 2),
+        ("identity i8[4] -> i8[4]", "xi8", "x!quant.any<i8:f32>", ["mlir.form"] * 2),
+        ("reverse f32[4] -> f32[4] | axis = 0 : i32", ": i32", ": i64", ["mlir.form"]),
+        ("reverse f32[4] -> f32[4] | axis = 0 : i32", " : i32", "", ["mlir.form"]),
+        ("transpose f32[4] -> f32[4] | perms = array<i32: 0>", "<i32:", "<i64:", ["mlir.form"]),
+        ("transpose f32[4] -> f32[4] | perms = array<i32: 0>", "array<i32: 0>", "[0]", ["mlir.form"]),
+        ("cond_if i1[] f32[4] -> f32[4]", "tosa.yield", "func.return", ["mlir.form"]),
+        ("abs f32[4] -> f32[4]", "return", "tosa.yield", ["mlir.form"]),
+        ("abs f32[4] -> f32[4]", "return", "return\nreturn", ["mlir.form"]),
+    ],
+)
+def test_open_sizes_and_the_dialects_own_forms(line, old, new, expected):
+    assert errors(module_of(line, is_draft=False).text("m").replace(old, new)) == expected
+
+
+@pytest.mark.parametrize(
+    ("idle", "level", "expected"),
+    [
+        ("4xf64", "8k", ["operand.type"]),
+        ("1x1x1x1x1x1x2xf32", "8k", ["level.max-rank"]),
+        ("1x1x1x1x1x1x2xf32", "none", []),
+        ("4xi32", "8k", []),
+    ],
+)
+def test_an_input_that_nothing_reads_is_a_tosa_tensor_but_needs_no_profile(idle, level, expected):
+    text = function(unary("abs"), arguments=f"%x: {PAIR}, %idle: tensor<{idle}>")
+    assert errors(text, target="TOSA-1.0+FP", level=level) == expected
+
+
+def in_module(body, profiles, extensions="", version="1.0"):
+    target = f'specification_version = "{version}", level = "8k", profiles = [{profiles}], extensions = [{extensions}]'
+    return f"module attributes {{tosa.target_env = #tosa.target_env<{target}>}} {{\n{body}}}\n"
+
+
+ABS, RANK_7 = function(unary("abs")), function(unary("abs")).replace("<2x", "<1x1x1x1x1x1x2x")
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        (in_module(ABS, "pro_int"), {}, ["target.profile"]),
+        (in_module(ABS, "pro_int"), {"target": "TOSA-1.0+FP"}, []),
+        (in_module(ABS.replace("f32", "bf16"), "pro_fp", "fft"), {}, ["target.extension"]),
+        (in_module(ABS.replace("f32", "bf16"), "pro_fp", "fft, bf16"), {}, []),
+        (in_module(ABS.replace("f32", "i64"), "pro_int", "int64", "1.1.draft"), {}, []),
+        (in_module(RANK_7, "pro_fp"), {}, ["level.max-rank"]),
+        (in_module(RANK_7, "pro_fp"), {"level": "none"}, []),
+        (in_module(in_module(ABS, "pro_fp"), "pro_int"), {}, []),
+        (in_module(f"module {{\n{ABS}}}\n", "pro_int"), {}, ["target.profile"]),
+        (in_module(ABS, "pro_fp", "int16"), {}, ["target.declared"]),
+        (in_module(ABS, "pro_fp", "int64"), {}, ["target.declared"]),
+    ],
+)
+def test_a_modules_target_holds_unless_another_is_given(text, options, expected):
+    assert errors(text, **options) == expected
+
+
+@pytest.mark.parametrize("later", [{"extensions": "novel"}, {"version": "1.2"}])
+def test_what_a_later_mlir_may_declare_makes_the_check_partial(later):
+    assert vgf_adapter.check(parsed(in_module(ABS, "pro_fp", **later))).verdict == "pass, in part"
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"arith.constant dense<[1.0, 2.5]> : {PAIR}",
+        f'"arith.constant"() <{{value = dense<[1.0, 2.5]> : {PAIR}}}> : () -> {PAIR}',
+    ],
+)
+def test_an_arith_constant_is_a_constant_that_the_converter_refuses(written):
+    model = parsed(function(f"%c = {written}", unary("abs", operand="%c"), arguments=""))
+    (operator,) = model.operators
+    assert operator.inputs[0].constant.head(2) == [1.0, 2.5]
+    advice = [(found.rule, found.op) for found in vgf_adapter.check(model, advice=True).findings]
+    assert ("advice.not-in-vgf", "arith.constant") in advice

@@ -207,7 +207,7 @@ CASES = [
     ),
     case("file.newer-version", vgf_file(), vgf_file(minor=6)),
     case("file.unknown", DATA / "release_v0_11.vgf", DATA / "spv_graph.spv"),
-    case("not-checked.operator", chain("ABS"), single("ARGMIN", [F], "int32[]", nan_mode="IGNORE")),
+    case("target.draft", chain("ABS"), single("ARGMIN", [F], "int32[]", nan_mode="IGNORE")),
     case("not-checked.operator", chain("ABS"), single("CUSTOM", [F], [F])),
     case("not-checked.operator", vgf_file(), DATA / "shader_only.vgf"),
     case("not-checked.dynamic-shape", conv(), conv(x="fp32[1,?,?,2]", out="fp32[1,9,9,3]")),

@@ -58,24 +58,24 @@ def test_a_target_is_quoted_as_given():
 @pytest.mark.parametrize(
     ("model", "target", "expected"),
     [
-        (ARGMIN, None, {"not-checked.operator"}),
-        (ARGMIN, "TOSA-1.1+FP", {"not-checked.operator"}),
-        (ARGMIN, "TOSA-1.0+FP", {"not-checked.operator", "target.version"}),
+        (ARGMIN, None, {"target.draft"}),
+        (ARGMIN, "TOSA-1.1+FP", {"target.draft"}),
+        (ARGMIN, "TOSA-1.0+FP", {"target.version"}),
         (INT64, None, {"operand.type"}),
-        (INT64, "TOSA-1.1+INT", {"operand.type"}),
-        (INT64, "TOSA-1.1+INT+int64", {"not-checked.operator"}),
+        (INT64, "TOSA-1.1+INT", {"target.draft", "target.extension"}),
+        (INT64, "TOSA-1.1+INT+int64", {"target.draft"}),
         (BOOL_TO_FLOAT, "TOSA-1.0+FP", {"operand.type"}),
-        (BOOL_TO_FLOAT, "TOSA-1.1+FP", {"not-checked.operator"}),
-        (chain("EXP", type_text="int8[4]"), "TOSA-1.1+INT+int64", {"operand.type"}),
+        (BOOL_TO_FLOAT, "TOSA-1.1+FP", {"target.draft"}),
+        (chain("EXP", type_text="int8[4]"), "TOSA-1.1+INT+int64", {"target.draft", "operand.type"}),
     ],
 )
-def test_what_the_draft_adds_is_unchecked_on_it_and_an_error_without_it(model, target, expected):
+def test_what_the_draft_adds_passes_on_it_and_is_an_error_without_it(model, target, expected):
     assert rules(model, target) == expected
 
 
 def test_the_smallest_target_of_a_draft_operator_is_the_draft():
     requires = vgf_adapter.check(load(ARGMIN)).requires
-    assert str(requires) == "TOSA-1.1+FP, level 8k, and perhaps more"
+    assert str(requires) == "TOSA-1.1+FP, level 8k"
     assert str(requires.reasons[0]) == "TOSA-1.1: 1 ARGMIN operator, first at 0__op_0"
 
 
@@ -88,8 +88,8 @@ def findings(data, target=None):
 
 
 def test_what_a_target_has_beyond_tosa_is_named_as_not_checked():
-    message = "the target TOSA-1.1+FP+u55 goes beyond TOSA 1.0 (TOSA-1.1, u55); only the rules of 1.0 are checked"
-    assert findings(chain("ABS"), "TOSA-1.1+FP+u55") == [("not-checked.target", message)]
+    message = "the target TOSA-1.0+FP+u55 goes beyond TOSA (u55); only TOSA's rules are checked"
+    assert findings(chain("ABS"), "TOSA-1.0+FP+u55") == [("not-checked.target", message)]
 
 
 def test_a_declared_word_that_we_do_not_know_leaves_the_rest_in_force():

@@ -19,6 +19,8 @@ pytestmark = [pytest.mark.corpus, pytest.mark.vendor]
         ("verdicts", "entries", 3),
         ("verdicts", "files", 6),
         ("dialect", "misread", 8),
+        ("dialect", "reads", 5),
+        ("dialect", "verdict", 21),
         ("hybrid", "views", 4),
     ],
 )

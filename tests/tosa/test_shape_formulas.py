@@ -339,7 +339,11 @@ def test_spirv_writes_rank_0_as_one_element_and_a_shape_as_int32():
     ("build", "size", "message"),
     [
         (operator("CAST_TO_BLOCK_SCALED", [None], results=2, block_size="BLOCK_SIZE_32"), [33], "block size, 32"),
-        (operator("MATMUL_T", [None, 1, 1], ("fp32[3,1,1]", [0] * 3), ZERO, ZERO), [2, 1, 1], "the batch of B is 3"),
+        (
+            operator("MATMUL_T", [None, 1, 1], ("fp32[3,1,1]", [0] * 3), ZERO, ZERO),
+            [2, 1, 1],
+            "their batch dimensions must be equal, or 1",
+        ),
     ],
 )
 def test_a_draft_operator_can_refuse_a_size(build, size, message):
@@ -372,23 +376,21 @@ def test_shapes_pass_through_the_drafts_operators():
     assert draft("CONV2D_BLOCK_SCALED", *operands) == [(1, 3, 4, 5)]
     assert draft("MATMUL_T", S, [1, 5, 4], ZERO, ZERO) == draft("MATMUL_T", S, [2, 5, 4], ZERO, ZERO) == [(2, 3, 5)]
     assert draft("MATMUL_T", S, [3, 5, 4], ZERO, ZERO) == [None]
-    assert draft("MATMUL_T", [None, 3, 4], [3, 5, 4], ZERO, ZERO) == [(None, 3, 5)]
+    assert draft("MATMUL_T", [None, 3, 4], [3, 5, 4], ZERO, ZERO) == [(3, 3, 5)]
     assert draft("MATMUL_T", [3, 3, 4], [None, 5, 4], ZERO, ZERO) == [(3, 3, 5)]
     assert draft("MATMUL_T_BLOCK_SCALED", [2, 3, 32], [2, 3, 1], [1, 5, 32], [1, 5, 1]) == [(2, 3, 5)]
     assert draft("CAST_FROM_BLOCK_SCALED", [2, 64], [2, 2]) == [(2, 64)]
     assert str(draft("CAST_TO_BLOCK_SCALED", [3, 64], results=2)) == "[(3, 64), (3, 2)]"
     assert draft("CAST_TO_BLOCK_SCALED", [3, None], results=2) == [(3, None), (3, None)]
-    assert draft("CAST_TO_BLOCK_SCALED", [3, 64], results=2, block_size="UNKNOWN") == [(3, 64), None]
+    assert draft("CAST_TO_BLOCK_SCALED", [3, 64], results=2, block_size="UNKNOWN") == [None, None]
     assert draft("CAST_TO_BLOCK_SCALED", [3, 65], results=2) == [None, None]
-    assert draft("RESHAPE_BLOCK_SCALED", [2, 64], shape(128)) == [(128,)]
+    assert draft("RESHAPE_BLOCK_SCALED", [2, 64], shape(128), block_size="BLOCK_SIZE_1") == [(128,)]
     assert draft("RESHAPE_BLOCK_SCALED", [2, 64], [2, 2], shape(4, 32), results=2) == [(4, 32), (4, 1)]
-    assert draft("ROW_GATHER", S, *rows) == draft("ROW_GATHER_BLOCK_SCALED", S, *rows) == [(2, 15, 4)]
+    assert draft("ROW_GATHER", S, *rows) == [(2, 15, 4)]
+    assert draft("ROW_GATHER_BLOCK_SCALED", S, *rows, block_size="BLOCK_SIZE_1") == [(2, 15, 4)]
     assert draft("ROW_GATHER", S, rows[0], ("int32[1]", [1])) == [(2, 5, 4)]
-    assert (
-        draft("ROW_GATHER", S, rows[0], ("int32[1]", [0]))
-        == draft("ROW_GATHER", S, rows[0], "int32[1]")
-        == [(2, None, 4)]
-    )
+    assert draft("ROW_GATHER", S, rows[0], ("int32[1]", [0])) == [None]
+    assert draft("ROW_GATHER", S, rows[0], "int32[1]") == [(2, None, 4)]
     assert draft("ROW_GATHER_BLOCK_SCALED", [2, 3, 64], [2, 3, 2], *rows, results=2) == [(2, 15, 64), (2, 15, 2)]
 
 

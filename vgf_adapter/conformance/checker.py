@@ -10,7 +10,7 @@ from vgf_adapter.conformance.constant_data import ConstantRules
 from vgf_adapter.conformance.control_flow import nesting_depths, region_faults, variable_findings
 from vgf_adapter.conformance.findings import CheckResult, Fault, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device, GraphTargets
-from vgf_adapter.conformance.judge import Judge, Judgement
+from vgf_adapter.conformance.judge import Judge, Judgement, draft_feature, judge_idle_input
 from vgf_adapter.conformance.operator_check import Measure, level_faults
 from vgf_adapter.conformance.programs import program_findings
 from vgf_adapter.conformance.requirements import Judged, requirements
@@ -45,6 +45,9 @@ def check_model(
         else:
             targets = GraphTargets(graph, device, None)
         findings += checker.findings(graph, targets)
+    if checker.used_draft:
+        message = f"judged by the draft of TOSA 1.1, which may still change ({specification.draft_edition()})"
+        findings.append(finding("target.draft", message))
     findings += variable_findings(model.graphs)
     findings += program_findings(model)
     if model.format == "mlir":
@@ -59,16 +62,20 @@ class _GraphChecker:
         self._judge = Judge()
         self._constants = ConstantRules(max_constant_bytes)
         self._depths = nesting_depths(model)
+        self._has_draft_features = any(draft_feature(op) for graph in model.graphs for op in graph.operators)
         self.judged: Judged = []
+        self.used_draft = False
 
     def findings(self, graph: Graph, targets: GraphTargets) -> list[Finding]:
         """Those of the graph's operators, and of the reader's warnings that do not only follow from them."""
-        found = [*targets.findings, *_interface_findings(graph)]
+        by_draft = self._has_draft_features if targets.is_draft is None else targets.is_draft
+        self.used_draft |= by_draft
+        found = [*targets.findings, *_interface_findings(graph), *self._idle_input_findings(graph, targets, by_draft)]
         miscounted: set[Operator] = set()
         blamed_constants: set[Value] = set()
         implied = _implied_identities(graph)
         for operator in graph.operators + graph.declarations + list(implied):
-            faults = self._faults(graph, operator, targets)
+            faults = self._faults(graph, operator, targets, by_draft)
             # A constant's type or size is one cause with that of the operator that it breaks.
             if not faults or blamed_constants.intersection(operator.outputs):
                 continue
@@ -80,8 +87,20 @@ class _GraphChecker:
                 miscounted.add(operator)
         return [*warning_findings(graph.warnings, graph, found, miscounted), *self._constants.sparsity(graph), *found]
 
-    def _faults(self, graph: Graph, operator: Operator, targets: GraphTargets) -> tuple[Fault, ...]:
-        judgement = self._judge.judge(operator, graph.encoding == "spirv")
+    def _idle_input_findings(self, graph: Graph, targets: GraphTargets, by_draft: bool) -> Iterator[Finding]:
+        """A VGF's inputs may be meant for shaders, which TOSA does not bind."""
+        if graph.encoding != "tosa":
+            return
+        used = {value for operator in graph.operators for value in operator.inputs}
+        used.update(port.resource.origin for port in graph.outputs)
+        for resource in (port.resource for port in graph.inputs if port.resource.origin not in used):
+            judgement = judge_idle_input(resource.type, by_draft)
+            self.judged.append((graph, Operator(resource.id, "input", "tosa", [], (), {}), judgement))
+            for rule, message, _ in targets.faults(judgement):
+                yield finding(rule, f"{message} (though nothing reads it)", graph, resource.id)
+
+    def _faults(self, graph: Graph, operator: Operator, targets: GraphTargets, by_draft: bool) -> tuple[Fault, ...]:
+        judgement = self._judge.judge(operator, graph.encoding == "spirv", by_draft)
         if judgement.has_all_operands and operator.name in ("COND_IF", "WHILE_LOOP"):
             judgement = _with_regions(judgement, operator, self._depths[graph] + 1)
         self.judged.append((graph, operator, judgement))
@@ -142,6 +161,7 @@ def _with_regions(judgement: Judgement, operator: Operator, depth: int) -> Judge
 
 
 _RULES_ON_SIZES = (
+    "block-scale.",
     "broadcast.",
     "concat.",
     "control-flow.condition",
@@ -158,6 +178,7 @@ _RULES_ON_SIZES = (
     "reduction.",
     "reshape.",
     "resize.",
+    "shape.",
     "slice.",
     "transpose.",
     "variable.type",
@@ -211,6 +232,7 @@ _RULES: dict[WarningCode, str] = {
     "region-missing": "control-flow.region",
     "region-recursive": "control-flow.region",
     "region-not-isolated": "control-flow.isolation",
+    "form-invalid": "mlir.form",
     "unsigned-operand": "mlir.unsigned-type",
 }
 # An operator's own error says the same as these.

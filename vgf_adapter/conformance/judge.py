@@ -16,25 +16,31 @@ from vgf_adapter.conformance import operator_check
 from vgf_adapter.conformance.findings import Fault
 from vgf_adapter.conformance.operator_check import MAX_OPERAND_VALUES, Demand, LevelFaults, OperatorCheck, level_faults
 from vgf_adapter.conformance.rules import RULES
-from vgf_adapter.conformance.target import suggestion
-from vgf_adapter.ir import Operator, Unknown, Value
+from vgf_adapter.conformance.target import DRAFT, suggestion
+from vgf_adapter.ir import Operator, TensorType, Unknown, Value
 from vgf_adapter.ir.text import element_text
-from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, unsigned
+from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, ELEMENT_BITS, UNKNOWN_TYPE, signless, unsigned
 from vgf_adapter.support.tables import load_table
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.shapes.formulas import FORMULAS
-from vgf_adapter.tosa.shapes.operator_shapes import Elements, OperatorShapes, bind_symbols, require_ranks
+from vgf_adapter.tosa.shapes.operator_shapes import (
+    Elements,
+    OperatorShapes,
+    bind_symbols,
+    require_ranks,
+    with_implied_ranks,
+)
 from vgf_adapter.tosa.specification import Argument, OperatorInfo, TypeRow
 
 # Plain tuples hash far more quickly than types do.
 _DTYPE_AND_SHAPE = attrgetter("type.dtype", "type.shape")
 _NOT_CHECKED = {
-    "tosa-draft": "an operator of the TOSA 1.1 draft",
     "extended": "an operator outside TOSA",
     "foreign": "an operator of another MLIR dialect",
     "unknown": "an unknown operator",
     "shader": "a shader",
 }
+_ELEMENT_TYPES = frozenset({*ELEMENT_BITS, *BLOCK_SCALED_TYPES})
 _PADDED_TYPES = ("int4", "int48")
 
 
@@ -54,9 +60,9 @@ class Judgement:
     level_is_known: bool = True
     """False if a dynamic shape or an unknown operand hides a figure that levels limit."""
     draft_feature: str | None = None
-    """The operator or the attribute, if it needs the 1.1 draft."""
-    draft_types_need: frozenset[str] | None = None
-    """If the draft may allow what an `operand.type` fault refuses: the extensions that this takes, such as `int64`."""
+    """The operator, its attribute or its tensors, if only the 1.1 draft has them."""
+    in_release: Judgement | None = None
+    """If the draft has judged an operator that TOSA 1.0 has too: the judgement of 1.0."""
 
 
 class Judge:
@@ -66,35 +72,78 @@ class Judge:
         self._judgements: dict[tuple[object, ...], Judgement] = {}
         self._content = cache(_content)
 
-    def judge(self, operator: Operator, is_spirv: bool) -> Judgement:
-        """The same object for all operators that no rule could tell apart."""
+    def judge(self, operator: Operator, is_spirv: bool, by_draft: bool = False) -> Judgement:
+        """The same object for all operators that no rule could tell apart. Only the draft can judge what it adds."""
         if operator.kind == "unknown" and _claims_to_be_tosa(operator, is_spirv):
             return _judge_unknown(str(operator.attributes.get("instruction", operator.name)))
-        if operator.kind != "tosa":
-            return _judge_outside_tosa(operator.name, operator.kind)
-        inputs, attributes = operator.inputs, operator.attributes
-        key: list[object] = [operator.name, is_spirv, len(inputs), *map(_DTYPE_AND_SHAPE, inputs + operator.outputs)]
+        if operator.kind not in ("tosa", "tosa-draft"):
+            return _judge_outside_tosa(operator.kind)
+        name, inputs, attributes = operator.name, operator.inputs, operator.attributes
+        feature = draft_feature(operator)
+        by_draft = by_draft or feature is not None
+        key: list[object] = [name, is_spirv, by_draft, len(inputs), *map(_DTYPE_AND_SHAPE, inputs + operator.outputs)]
         if attributes:
             key += attributes.items()
             # In Python, True equals 1 and 1.0, but an attribute must have the right one of these types.
             key += map(type, attributes.values())
-        for position in _constant_operands(operator.name, len(inputs)):
+        for position in _constant_operands(name, by_draft, len(inputs)):
             key.append(self._content(inputs[position]))
         signature = tuple(key)
         judgement = self._judgements.get(signature)
         if judgement is None:
-            judgement = self._judgements[signature] = _judge(OperatorCheck(operator, _info(operator.name), is_spirv))
+            judgement = _judge(OperatorCheck(operator, _info(name, by_draft, len(inputs)), is_spirv, by_draft))
+            judgement.draft_feature = feature
+            if not feature and (by_draft or any(fault.rule == "operand.type" for fault in judgement.faults)):
+                _compare_versions(judgement, operator, is_spirv, by_draft)
+            self._judgements[signature] = judgement
         return judgement
 
 
+def draft_feature(operator: Operator) -> str | None:
+    """The operator's name if it is the draft's, or else the one attribute that the draft adds, if that is set."""
+    if operator.kind == "tosa-draft":
+        return operator.name
+    return "input_unsigned" if operator.name == "CAST" and operator.attributes.get("input_unsigned") else None
+
+
+def _compare_versions(judgement: Judgement, operator: Operator, is_spirv: bool, by_draft: bool) -> None:
+    """Adds to one version's judgement what the other makes of the operator's types."""
+    info = _info(operator.name, not by_draft, len(operator.inputs))
+    other = _judge(OperatorCheck(operator, info, is_spirv, not by_draft))
+    if by_draft:
+        judgement.in_release = other
+        if judgement.demands_are_complete > other.demands_are_complete or judgement.is_sound > other.is_sound:
+            judgement.draft_feature = f"{operator.name} of these tensors"
+    elif other.demands_are_complete:
+        hint = f"; a {DRAFT} target can allow these types"
+        judgement.faults = tuple(
+            fault._replace(message=fault.message + hint) if fault.rule == "operand.type" else fault
+            for fault in judgement.faults
+        )
+
+
+def judge_idle_input(tensor_type: TensorType, is_draft: bool) -> Judgement:
+    """Nothing computes with an input that nothing reads, so it needs no profile. It must still be a TOSA tensor."""
+    dtype = signless(tensor_type.dtype)
+    is_tosa = dtype in (UNKNOWN_TYPE.dtype, *_ELEMENT_TYPES) and dtype != "fp64"
+    faults = [] if is_tosa else [Fault("operand.type", f"the input is {dtype}, which is no element type of TOSA")]
+    if dtype != "shape" and 0 in (tensor_type.shape or ()):
+        faults.append(Fault("operand.dimension", f"the input is {tensor_type}; every dimension must be at least 1"))
+    measures = list(operator_check.tensor_measures("the input", tensor_type, limits_rank=True))
+    return Judgement(tuple(faults), level_faults=level_faults(measures, is_draft), demands_are_complete=True)
+
+
 @lru_cache(maxsize=256)
-def _constant_operands(name: str, count: int) -> tuple[int, ...]:
-    return tuple(position for position, argument in enumerate(_info(name).inputs[:count]) if argument.ctc)
+def _constant_operands(name: str, by_draft: bool, count: int) -> tuple[int, ...]:
+    arguments = _info(name, by_draft, count).inputs
+    if arguments and arguments[-1].is_list:
+        arguments += arguments[-1:] * (count - len(arguments))
+    return tuple(position for position, argument in enumerate(arguments[:count]) if argument.ctc)
 
 
-def _info(name: str) -> OperatorInfo:
-    info = specification.operator_info(name)
-    assert info is not None, "an operator of the kind `tosa` is in the table"
+def _info(name: str, by_draft: bool, input_count: int) -> OperatorInfo:
+    info = specification.operator_info(name, by_draft, input_count)
+    assert info is not None, "the kind of an operator tells which tables have it"
     # The IR keeps a variable's type and initial value as the declaration's output.
     return info._replace(outputs=info.attributes[-1:]) if name == "VARIABLE" else info
 
@@ -126,13 +175,12 @@ def _judge_unknown(instruction: str) -> Judgement:
 
 
 @lru_cache(maxsize=256)
-def _judge_outside_tosa(name: str, kind: str) -> Judgement:
+def _judge_outside_tosa(kind: str) -> Judgement:
     # The reader has already said why a placeholder stands in for a module.
     what = _NOT_CHECKED.get(kind)
     return Judgement(
         faults=(Fault("not-checked.operator", f"{what} is not checked"),) if what else (),
         demands_are_complete=kind == "shader",
-        draft_feature=name if kind == "tosa-draft" else None,
     )
 
 
@@ -147,14 +195,14 @@ def _judge(check: OperatorCheck) -> Judgement:
     return Judgement(
         faults,
         tuple(check.demands),
-        level_faults(check.measures),
+        level_faults(check.measures, check.is_draft),
         has_all_operands=True,
-        is_sound=is_shaped and check.well_typed,
+        is_sound=is_shaped
+        and check.well_typed
+        and all(value.type.shape is not None for value in check.operator.inputs),
         has_padded_types=any(tensor_type.dtype in _PADDED_TYPES for tensor_type in types),
         demands_are_complete=check.well_typed,
         level_is_known=not hides_scale and all(tensor_type.element_count is not None for tensor_type in types),
-        draft_feature=_draft_attribute(check.operator),
-        draft_types_need=None if check.well_typed else draft_types_need(check),
     )
 
 
@@ -163,9 +211,13 @@ def _apply_rules(check: OperatorCheck) -> bool:
     attributes_usable = operator_check.check_attributes(check)
     check_types(check)
     operator_check.check_constants(check)
-    is_shaped = check_ranks(check) and attributes_usable and check_symbols(check)
+    shapes = _shapes_of(check)
+    are_ranked = all(name in shapes.shapes for name in list(check.arguments)[: len(check.operator.inputs)])
+    is_shaped = require_ranks(shapes) and are_ranked and attributes_usable and bind_symbols(shapes)
     if is_shaped:
-        check_operator(check)
+        _check_sizes(check, shapes)
+    if check.well_typed and attributes_usable and (is_shaped or not are_ranked) and check.operator.name in VALUE_RULES:
+        VALUE_RULES[check.operator.name](check)
     if all(RULES[rule].severity != "error" for rule, _ in check.faults):
         operator_check.check_dimensions(check)
     operator_check.measure_levels(check)
@@ -177,37 +229,20 @@ def _note_what_is_not_checked(check: OperatorCheck) -> None:
     types = [value.type for value in check.tensors.values() if value.type.dtype != UNKNOWN_TYPE.dtype]
     if check.operator.name == "CUSTOM":
         check.fail("not-checked.operator", "what a custom operator does is not checked")
-    elif attribute := _draft_attribute(check.operator):
-        check.fail("not-checked.operator", f"{attribute} belongs to the TOSA 1.1 draft, and is not checked")
     elif any(tensor_type.element_count is None for tensor_type in types):
         message = "shapes are dynamic, so sizes and the level are not checked; --input-shape makes them static"
         check.fail("not-checked.dynamic-shape", message)
-
-
-def _draft_attribute(operator: Operator) -> str | None:
-    """The draft adds one attribute to the operators of 1.0. While it is false, it changes nothing."""
-    return "input_unsigned" if operator.name == "CAST" and operator.attributes.get("input_unsigned") else None
-
-
-# The element types that the 1.1 draft adds, and the word that ExecuTorch has for the extension that brings each.
-_DRAFT_TYPES = {"int64": "int64", **dict.fromkeys(("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8"), "mxfp")}
-# The operators for which the draft's tosa.xml combines types of 1.0 in new ways, and the types that those rows have.
-_FP8 = ("fp8e4m3", "fp8e5m2")
-_DRAFT_ROWS = {
-    **dict.fromkeys(("CONV2D", "CONV3D", "TRANSPOSE_CONV2D"), (*_FP8, "fp16", "bf16")),
-    **dict.fromkeys(("DEPTHWISE_CONV2D", "MATMUL", "RESIZE"), _FP8),
-    **dict.fromkeys(("GATHER", "SCATTER", "CAST"), ("bool",)),
-}
 
 
 def check_types(check: OperatorCheck) -> None:
     """Reports one fault at most: the mismatches with the nearest row."""
     if any(value.type.dtype == UNKNOWN_TYPE.dtype for value in check.tensors.values()):
         return
-    rows = _rows_for_mode(check)
+    mode = check.operator.attributes.get("mode")
+    rows = [row for row in check.info.type_rows if row.mode in (None, mode)] or list(check.info.type_rows)
     operands = [(name, check.dtype(name), argument) for name, argument in check.arguments.items()]
     if row := next((row for row in rows if not _mismatches(check, operands, row)), None):
-        types = ", ".join(dict.fromkeys(dtype for dtype in row.types.values() if dtype in ELEMENT_BITS))
+        types = ", ".join(dict.fromkeys(dtype for dtype in row.types.values() if dtype in _ELEMENT_TYPES))
         check.demands.append(Demand(row.requires, f"{check.operator.name} of {types}".removesuffix(" of ")))
         check.symbols.update({symbol: int(size) for symbol, size in row.types.items() if size.isdigit()})
         check.well_typed = True
@@ -220,22 +255,8 @@ def check_types(check: OperatorCheck) -> None:
     context = "with the other operands as they are, " if len(nearest) < len(check.tensors) else ""
     if check.is_spirv:
         actual = actual.replace("int48", "int48 or int64")
-    check.fail("operand.type", f"{actual}; {context}TOSA 1.0 allows {', '.join(options)}")
-
-
-def draft_types_need(check: OperatorCheck) -> frozenset[str] | None:
-    """The extensions with which the 1.1 draft may allow types that 1.0 refuses. None if it will not allow them."""
-    dtypes = {check.dtype(name) for name in check.tensors}
-    if check.is_spirv and "int48" in dtypes:
-        dtypes.add("int64")
-    extensions = frozenset(_DRAFT_TYPES[dtype] for dtype in dtypes if dtype in _DRAFT_TYPES)
-    return extensions if extensions or dtypes.intersection(_DRAFT_ROWS.get(check.operator.name, ())) else None
-
-
-def _rows_for_mode(check: OperatorCheck) -> list[TypeRow]:
-    """The table gives the RESIZE mode of a row only in its description."""
-    excluded = {"BILINEAR": "nearest", "NEAREST_NEIGHBOR": "bilinear"}.get(str(check.operator.attributes.get("mode")))
-    return [row for row in check.info.type_rows if excluded is None or excluded not in row.mode]
+    version = "the TOSA 1.1 draft" if check.is_draft else "TOSA 1.0"
+    check.fail("operand.type", f"{actual}; {context}{version} allows {', '.join(options)}")
 
 
 def _mismatches(
@@ -250,10 +271,12 @@ def _mismatches(
     for name, found, argument in operands:
         declared = argument.element_type or ""
         wanted = symbols.get(declared, declared)
-        if argument.type == "shape_t":
+        if check.is_spirv and (found, wanted) == ("int48", "int64"):
+            continue
+        if argument.is_shape:
             # In SPIR-V, a shape that is not a constant stays an int32 tensor.
             wanted = found if check.is_spirv and found == "int32" else "shape"
-        if wanted in ELEMENT_BITS and found != wanted:
+        if wanted in _ELEMENT_TYPES and found != wanted:
             wrong[name] = found, wanted
     accumulator = attributes.get("acc_type")
     if "acc_t" in symbols and not isinstance(accumulator, Unknown | None) and accumulator != symbols["acc_t"].upper():
@@ -261,38 +284,31 @@ def _mismatches(
     return wrong
 
 
-def check_operator(check: OperatorCheck) -> None:
-    """The conditions on the operator's sizes, then those on its zero points, shifts and modes."""
-    check_formula(check)
-    if check.well_typed and check.operator.name in VALUE_RULES:
-        VALUE_RULES[check.operator.name](check)
+def _check_sizes(check: OperatorCheck, shapes: OperatorShapes) -> None:
+    """The operator's own conditions on its sizes, if it has any, and those that block-scaled types add."""
+    name = check.operator.name
+    if not check.is_draft:
+        if name in FORMULAS:
+            FORMULAS[name](shapes)
+        return
+    from vgf_adapter.tosa.shapes import draft
 
-
-def check_ranks(check: OperatorCheck) -> bool:
-    """Whether every rank is known and allowed."""
-    operator = _shapes_of(check)
-    return require_ranks(operator) and len(operator.shapes) == len(check.arguments)
-
-
-def check_symbols(check: OperatorCheck) -> bool:
-    """Whether the tensors fit patterns such as `[N,IH,IW,C]`. Their symbols are known from here on."""
-    return bind_symbols(_shapes_of(check))
-
-
-def check_formula(check: OperatorCheck) -> None:
-    """The operator's own conditions on its sizes, if it has any."""
-    if check.operator.name in FORMULAS:
-        FORMULAS[check.operator.name](_shapes_of(check))
+    if name in draft.FORMULAS:
+        draft.FORMULAS[name](shapes)
+    draft.require_block_layout(shapes, [each for each in shapes.shapes if check.dtype(each) in BLOCK_SCALED_TYPES])
 
 
 def _shapes_of(check: OperatorCheck) -> OperatorShapes:
     """It shares the check's symbols and faults."""
     types = {name: check.tensors[name].type for name in check.arguments}
+    shapes = {name: each.shape for name, each in types.items() if each.shape is not None}
+    if len(shapes) < len(types):
+        shapes = with_implied_ranks(check.operator.name, check.arguments, shapes)
     return OperatorShapes(
         check.info,
         check.operator.attributes,
         check.arguments,
-        {name: each.shape for name, each in types.items() if each.shape is not None},
+        shapes,
         partial(_elements, check),
         check.is_spirv,
         is_dynamic=any(each.element_count is None for each in types.values()),
@@ -313,7 +329,7 @@ _CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 
 def zero_points(check: OperatorCheck) -> None:
     """Only int8 may have one that is not 0."""
-    for name in check.operator.input_names:
+    for name in check.tensors:
         if name.endswith("_zp") and check.dtype(name) != "int8" and (values := check.values(name)):
             message = f"{name} is {values[0]}; for {check.dtype(name)} it must be 0, as only int8 has a zero point"
             check.require(values[0] == 0, "operand.zero-point", message)
@@ -325,6 +341,13 @@ def mul(check: OperatorCheck) -> None:
         dtype = check.dtype("input1")
         most, allowed = (63, "0 to 63") if dtype == "int32" else (0, "0")
         check.require(0 <= values[0] <= most, "mul.shift", f"shift is {values[0]}; for {dtype} it must be {allowed}")
+
+
+def cast(check: OperatorCheck) -> None:
+    """Only an integer can be unsigned."""
+    if check.operator.attributes.get("input_unsigned"):
+        message = f"input_unsigned is true, but the input is {check.dtype('input')}"
+        check.require(check.dtype("input").startswith("int"), "operand.attribute", message)
 
 
 def clamp(check: OperatorCheck) -> None:
@@ -374,6 +397,8 @@ def _check_rescale_zero_point(check: OperatorCheck, side: str) -> None:
 VALUE_RULES: dict[str, Callable[[OperatorCheck], None]] = {
     # The 1.0.2 pseudocode has MATMUL's condition inverted. Its argument table, the 1.1 draft and Arm's tools do not.
     **dict.fromkeys((*_CONVOLUTIONS, "AVG_POOL2D", "MATMUL", "NEGATE"), zero_points),
+    **dict.fromkeys(("AVG_POOL2D_ADAPTIVE", "MATMUL_T"), zero_points),
+    "CAST": cast,
     "CLAMP": clamp,
     "MUL": mul,
     "RESCALE": rescale,

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from operator import attrgetter
 from typing import NamedTuple, cast
 
 from vgf_adapter.conformance.findings import Fault
 from vgf_adapter.conformance.target import Level, Need
-from vgf_adapter.ir import AttributeValue, Operator, Unknown, Value
-from vgf_adapter.ir.types import ELEMENT_BITS, signless
+from vgf_adapter.ir import AttributeValue, Operator, TensorType, Unknown, Value
+from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, ELEMENT_BITS, signless
 from vgf_adapter.support.units import plural
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.shapes.operator_shapes import evaluate
@@ -37,11 +38,13 @@ class Demand(NamedTuple):
 class OperatorCheck:
     """Rules read the operands through this, and record what they find in it."""
 
-    def __init__(self, operator: Operator, info: OperatorInfo, is_spirv: bool) -> None:
+    def __init__(self, operator: Operator, info: OperatorInfo, is_spirv: bool, is_draft: bool) -> None:
         self.operator = operator
         self.info = info
         self.is_spirv = is_spirv
         """It writes rank 0 as `[1]`, a shape as an int32 tensor, and int48 as it would int64."""
+        self.is_draft = is_draft
+        """Whether `info` is from the table of the 1.1 draft."""
         self.faults: list[tuple[str, str]] = []
         """(rule, message)"""
         self.demands: list[Demand] = []
@@ -50,9 +53,10 @@ class OperatorCheck:
         """The specification's symbols, such as `IH` and `stride_y`, where they are known."""
         self.well_typed = False
 
+        inputs = specification.operand_names(info.inputs, len(operator.inputs), "input")
         outputs = specification.operand_names(info.outputs, len(operator.outputs), "output")
         self.tensors: dict[str, Value] = {
-            **dict(zip(operator.input_names, operator.inputs, strict=True)),
+            **dict(zip(inputs, operator.inputs, strict=True)),
             **dict(zip(outputs, operator.outputs, strict=True)),
         }
         arguments = {argument.name: argument for argument in info.inputs + info.outputs}
@@ -93,8 +97,9 @@ class OperatorCheck:
 
 _ATTRIBUTE_TYPES = {"i32_t": int, "bool_t": bool, "tensor_t": tuple}
 _DATA_IN_TENSOR = ("CONST", "CONST_SHAPE", "VARIABLE")
-# Whether the result of such an operator, as of ADD_SHAPE or `arith.constant`, is a constant is beyond TOSA 1.0.
-_MAY_GIVE_CONSTANTS = ("tosa-draft", "foreign", "unknown")
+_OPTIONAL = (("CAST", "input_unsigned"),)
+# Whether the result of an operator that we do not know is a constant is beyond us.
+_MAY_GIVE_CONSTANTS = ("foreign", "unknown")
 
 
 def check_counts(check: OperatorCheck) -> bool:
@@ -104,8 +109,8 @@ def check_counts(check: OperatorCheck) -> bool:
         ("input", info.inputs, operator.inputs),
         ("output", info.outputs, operator.outputs),
     ):
-        is_list = any(argument.type == "tensor_list_t" for argument in arguments)
-        may_be_empty = is_list and operator.name != "CONCAT"
+        is_list = any(argument.is_list for argument in arguments)
+        may_be_empty = is_list and not operator.name.startswith("CONCAT")
         least = len(arguments) - 1 if may_be_empty else len(arguments)
         if len(values) < least or (len(values) > least and not is_list):
             names = ", ".join(argument.name for argument in arguments)
@@ -125,8 +130,9 @@ def check_attributes(check: OperatorCheck) -> bool:
 def _check_attribute(check: OperatorCheck, argument: Argument) -> bool:
     value = check.operator.attributes.get(argument.name)
     if value is None:
-        return check.require(argument.name == "local_bound", "operand.attribute", f"{argument.name} is missing")
-    if specification.enum_members(argument.type):
+        is_optional = argument.name == "local_bound" or (check.operator.name, argument.name) in _OPTIONAL
+        return check.require(is_optional, "operand.attribute", f"{argument.name} is missing")
+    if specification.enum_members(argument.type, check.is_draft):
         _check_enum(check, argument, value)
         return True
     if isinstance(value, Unknown):
@@ -143,9 +149,10 @@ def _check_attribute(check: OperatorCheck, argument: Argument) -> bool:
 
 
 def _check_enum(check: OperatorCheck, argument: Argument, value: AttributeValue) -> None:
-    members = {member.name: member for member in specification.enum_members(argument.type)}
+    members = {member.name: member for member in specification.enum_members(argument.type, check.is_draft)}
     if isinstance(value, str) and value in members:
-        if extension := members[value].extension:
+        # The rows of types say what block scales need, and BLOCK_SIZE_1 means that there are none.
+        if (extension := members[value].extension) and argument.name != "block_size":
             check.demands.append(Demand(((extension,),), f"{argument.name} {value}"))
     # The specification ignores nan_mode for integers.
     elif argument.name != "nan_mode" or "int" not in check.operator.inputs[0].type.dtype:
@@ -156,13 +163,18 @@ def check_constants(check: OperatorCheck) -> None:
     """An operand that should be a compile-time constant, and is none, needs the extension that lifts that."""
     for name, argument in check.arguments.items():
         value = check.tensors[name]
-        may_fold = value.producer is not None and value.producer.kind in _MAY_GIVE_CONSTANTS
-        if argument.ctc_remove and value.constant is None and not may_fold:
+        # The draft's shape operators are evaluated at compile time.
+        may_fold = value.producer is not None and (value.producer.kind in _MAY_GIVE_CONSTANTS or argument.is_shape)
+        if not argument.ctc or value.constant is not None or may_fold:
+            continue
+        if argument.ctc_remove:
             need = tuple((extension,) for extension in argument.ctc_remove)
             check.demands.append(Demand(need, f"{name} is no compile-time constant", is_constant_rule=True))
             if check.is_spirv:
                 message = f"{name} is no constant; EXT-DYNAMIC allows that, but SPIR-V's TOSA.001000.1 does not have it"
                 check.fail("spirv.constant-operand", message)
+        elif check.is_draft and argument.element_type == "int32":
+            check.fail("operand.constant", f"{name} is no compile-time constant, and no extension allows that")
 
 
 def check_dimensions(check: OperatorCheck) -> None:
@@ -180,16 +192,24 @@ def measure_levels(check: OperatorCheck) -> None:
         for expression, limit in argument.level_limits:
             if limit == "MAX_TENSOR_LIST_SIZE":
                 measures.append(Measure(limit, f"the length of {argument.name}", _list_length(check, argument)))
+            elif limit == "MAX_SHAPE_LEN":
+                length = check.tensors[argument.name].type.element_count or 0
+                measures.append(Measure(limit, f"the length of {argument.name}", length))
             elif limit != "MAX_RANK" and (value := evaluate(expression, check.symbols)) is not None:
                 measures.append(Measure(limit, expression, value))
     for name, tensor in check.tensors.items():
-        rank, tensor_type = check.arguments[name].rank, tensor.type
+        rank = check.arguments[name].rank
         # Some operators state their limit only in their range of ranks, so that is what we go by.
-        if rank and "MAX_RANK" in rank[1] and tensor_type.shape is not None:
-            measures.append(Measure("MAX_RANK", f"the rank of {name}", len(tensor_type.shape)))
-        if tensor_type.element_count is not None and tensor_type.dtype in ELEMENT_BITS:
-            size = tensor_type.element_count * max(1, ELEMENT_BITS[tensor_type.dtype] // 8)
-            measures.append(Measure("MAX_LOG2_SIZE", f"the size in bytes of {name}", size))
+        measures += tensor_measures(name, tensor.type, limits_rank=rank is not None and "MAX_RANK" in rank[1])
+
+
+def tensor_measures(name: str, tensor_type: TensorType, limits_rank: bool) -> Iterator[Measure]:
+    """The rank and the size of one tensor, where they are known."""
+    if limits_rank and tensor_type.shape is not None:
+        yield Measure("MAX_RANK", f"the rank of {name}", len(tensor_type.shape))
+    bits = ELEMENT_BITS.get(BLOCK_SCALED_TYPES.get(tensor_type.dtype, tensor_type.dtype))
+    if tensor_type.element_count is not None and bits:
+        yield Measure("MAX_LOG2_SIZE", f"the size in bytes of {name}", tensor_type.element_count * max(1, bits // 8))
 
 
 def _list_length(check: OperatorCheck, argument: Argument) -> int:
@@ -202,12 +222,12 @@ LevelFaults = dict[Level, list[Fault]]
 _LEVELS: tuple[Level, ...] = ("8k", "none")
 
 
-def level_faults(measures: list[Measure]) -> LevelFaults:
+def level_faults(measures: list[Measure], is_draft: bool = False) -> LevelFaults:
     """For each limit, only the figure that is furthest past it."""
     largest = {measure.limit: measure for measure in sorted(measures, key=attrgetter("value"))}
     faults: LevelFaults = {}
     for level in _LEVELS:
-        limits = specification.level_limits(level)
+        limits = specification.level_limits(level, is_draft)
         for limit, what, value in largest.values():
             most = (1 << limits[limit]) - 1 if limit == "MAX_LOG2_SIZE" else limits[limit]
             if value > most:

@@ -31,7 +31,7 @@ _WHAT_IT_IS = {
 """By the operator's kind. Of TOSA's own operators, only CUSTOM cannot run."""
 _DRAFT_TARGET = "TOSA-1.1+INT+FP+int64+mxfp"
 """A model that says it is TOSA 1.1 may use the types of the draft."""
-_RULES_ON_DEPLOYMENT = ("program.no-vgf", "target.")
+_RULES_ON_DEPLOYMENT = ("mlir.form", "program.no-vgf", "target.")
 """These say where a graph may run, and not whether it has a result."""
 _RULES_ON_VALUES = (
     *("indices.", "intdiv.zero", "integer.overflow", "mul.shift", "pow.domain", "rescale.scale", "shift.amount"),

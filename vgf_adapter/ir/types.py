@@ -23,7 +23,15 @@ ELEMENT_BITS = {
     "mxint8": 8,
     "shape": 64,
 }
-"""Every element type that we know. Any other is spelled `unknown` or `unknown(...)`."""
+"""Every plain element type that we know."""
+
+BLOCK_SCALED_TYPES = {
+    f"bs32_fp8ue8m0_{value}": value for value in ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8e4m3", "fp8e5m2", "mxint8")
+}
+"""The 1.1 draft's types that have a scale for every 32 elements, each with the type of those elements.
+
+A type that is in neither table is spelled `unknown` or `unknown(...)`.
+"""
 
 
 Shape = tuple[int | None, ...]

@@ -38,6 +38,7 @@ DamageCode = Literal[
 RemarkCode = Literal[
     "constant-renumbered",
     "constant-undeclared",
+    "form-invalid",
     "region-not-isolated",
     "illegal-size",
     "resource-unwritten",

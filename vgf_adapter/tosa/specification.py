@@ -1,4 +1,4 @@
-"""Typed access to `resources/tosa_1_0_operand_info.json`."""
+"""Typed access to the tables of TOSA 1.0 and of the 1.1 draft. The second is read only if `draft` is true."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ class Argument(NamedTuple):
 
     name: str
     type: str
-    """`tensor_t`, `tensor_list_t`, `shape_t`, a scalar type, a type symbol or an enum."""
+    """`tensor_t`, `tensor_list_t`, `shape_t`, `shape_list_t`, a scalar type, a type symbol or an enum."""
     shape: str | None = None
     """Symbolic, such as `[N,IH,IW,C]` or `shape1`."""
     element_type: str | None = None
@@ -31,11 +31,22 @@ class Argument(NamedTuple):
     ctc_remove: tuple[str, ...] = ()
     """The extensions that lift that."""
 
+    @property
+    def is_list(self) -> bool:
+        """Whether it stands for any number of operands."""
+        return self.type.endswith("_list_t")
+
+    @property
+    def is_shape(self) -> bool:
+        """Whether it is a shape, or a list of shapes."""
+        return self.type.startswith("shape_")
+
 
 class TypeRow(NamedTuple):
     """One row of an operator's table of supported data types."""
 
-    mode: str
+    mode: str | None
+    """The one mode of RESIZE that it is for, if any."""
     types: dict[str, str]
     """Type symbol to element type; also `TABLE_SIZE` to a number."""
     requires: tuple[tuple[str, ...], ...]
@@ -43,7 +54,7 @@ class TypeRow(NamedTuple):
 
 
 class OperatorInfo(NamedTuple):
-    """What TOSA 1.0 says of an operator."""
+    """What one version of TOSA says of an operator."""
 
     name: str
     group: str
@@ -66,8 +77,13 @@ class EnumMember(NamedTuple):
     extension: str | None
 
 
-def _table() -> Any:
-    return load_table("tosa_1_0_operand_info")
+def _table(draft: bool = False) -> Any:
+    return load_table("tosa_1_1_draft_operand_info" if draft else "tosa_1_0_operand_info")
+
+
+def draft_edition() -> str:
+    """Which state of the draft the table holds."""
+    return str(_table(draft=True)["edition"])
 
 
 def operator_names(*groups: str) -> list[str]:
@@ -76,16 +92,17 @@ def operator_names(*groups: str) -> list[str]:
 
 
 @lru_cache(maxsize=256)
-def operator_info(name: str) -> OperatorInfo | None:
-    """None if TOSA 1.0 has no such operator."""
-    facts = _table()["operators"].get(name)
+def operator_info(name: str, draft: bool = False, input_count: int | None = None) -> OperatorInfo | None:
+    """None if there is no such operator. Two of the draft's have a second form, which `input_count` tells apart."""
+    operators = _table(draft)["operators"]
+    facts = operators.get(f"{name}/{input_count}") or operators.get(name)
     if facts is None:
         return None
     inputs, attributes, outputs = (
         tuple(_argument(a) for a in facts["arguments"] if a["category"] == category)
         for category in ("input", "attribute", "output")
     )
-    rows = tuple(TypeRow(r["mode"], r["types"], tuple(map(tuple, r["requires"]))) for r in facts["type_rows"])
+    rows = tuple(TypeRow(r.get("mode"), r["types"], tuple(map(tuple, r["requires"]))) for r in facts["type_rows"])
     return OperatorInfo(name, facts["group"], inputs, attributes, outputs, rows)
 
 
@@ -104,9 +121,9 @@ def _argument(facts: dict[str, Any]) -> Argument:
 
 
 @cache
-def enum_members(enum: str) -> tuple[EnumMember, ...]:
+def enum_members(enum: str, draft: bool = False) -> tuple[EnumMember, ...]:
     """Empty if `enum` is not an enum of the specification."""
-    return tuple(EnumMember(**member) for member in _table()["enums"].get(enum, ()))
+    return tuple(EnumMember(**member) for member in _table(draft)["enums"].get(enum, ()))
 
 
 def profiles() -> list[str]:
@@ -114,15 +131,15 @@ def profiles() -> list[str]:
     return list(_table()["profiles"])
 
 
-def extensions() -> dict[str, list[str]]:
+def extensions(draft: bool = False) -> dict[str, list[str]]:
     """Each extension, with the profiles that it can extend."""
-    return dict(_table()["extensions"])
+    return dict(_table(draft)["extensions"])
 
 
 @cache
-def level_limits(level: str) -> Mapping[str, int]:
+def level_limits(level: str, draft: bool = False) -> Mapping[str, int]:
     """`MAX_RANK` and the rest, for `8k` or `none`."""
-    return dict(_table()["levels"][level])
+    return dict(_table(draft)["levels"][level])
 
 
 @lru_cache(maxsize=1024)
@@ -143,7 +160,7 @@ def operand_names(arguments: tuple[Argument, ...] | None, count: int, unnamed: s
     """A list takes all the operands that are left. Any others past `arguments` are numbered as `unnamed[3]`."""
     names: list[str] = []
     for argument in arguments or ():
-        if argument.type == "tensor_list_t":
+        if argument.is_list:
             names += [f"{argument.name}[{i}]" for i in range(count - len(names))]
         else:
             names.append(argument.name)

@@ -236,7 +236,8 @@ def test_values(values, tensor_type, expected):
 )
 def test_values_that_cannot_be_had(values, tensor_type, code):
     model = parsed(constant_function(values, tensor_type))
-    assert (codes(model), model.graphs[0].constants[0].stored) == ([code], None)
+    assert [each for each in codes(model) if each != "form-invalid"] == [code]
+    assert model.graphs[0].constants[0].stored is None
 
 
 @pytest.mark.parametrize(

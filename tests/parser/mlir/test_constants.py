@@ -17,7 +17,7 @@ from vgf_adapter.parser.mlir import constant_values
 
 def constant(values, tensor_type, after=""):
     model = parsed(constant_function(values, tensor_type) + after)
-    assert model.warnings == []
+    assert codes(model) == (["form-invalid"] if "xsi" in tensor_type else [])
     return model.graphs[0].constants[0]
 
 
@@ -138,7 +138,7 @@ def test_attributes_are_read_by_their_types():
     clamp = f"%y = tosa.clamp %x {{min_val = 0 : si8, max_val = 200 : si8}} : ({pair}) -> {pair}"
     shift = f"%z = tosa.arithmetic_right_shift %x, %x {{round = 0x0 : i1}} : ({pair}, {pair}) -> {pair}"
     model = parsed(function(clamp, shift, arguments=f"%x: {pair}", returns=f"%y : {pair}"))
-    assert codes(model) == ["attribute-invalid"]
+    assert [code for code in codes(model) if code != "form-invalid"] == ["attribute-invalid"]
     assert model.operators[1].attributes == {"round": False}
 
 

@@ -99,7 +99,7 @@ def test_a_region_without_tosa_gives_its_operation_what_it_reads():
         ("other.op #map<%inside> {1, 2} %x", ["%x"], None),
         ("other.op (\nother.word) %x", ["%x"], None),
         ("other.op (a : b) other.word %x", ["%x"], None),
-        ("arith.constant dense<1> : tensor<3xi8>", [], "int8[3]"),
+        ("stablehlo.constant dense<1> : tensor<3xi8>", [], "int8[3]"),
         ("arith.constant 1 : i8", [], None),
         ('"other.branch"(%x#0) [^next] : (tensor<2xf32>) -> tensor<3xi8>', ["%x"], "int8[3]"),
     ],

@@ -44,6 +44,7 @@ def not_in_vgf(flow: Dataflow) -> Iterator[Advice]:
     obstacles = {operator: _obstacle(flow, operator, inputs) for operator, inputs in _after_folding(flow)}
     if _STATE not in obstacles.values():
         obstacles |= {operator: _STATE for operator in flow.graph.declarations if operator.name == "VARIABLE"}
+    obstacles |= {each: _obstacle(flow, each, []) for each in flow.graph.declarations if each.kind == "foreign"}
     for operator, obstacle in obstacles.items():
         if obstacle is not None:
             problem = f"{_CONVERTER} cannot put {obstacle.what} in a VGF, so none of the graph converts"

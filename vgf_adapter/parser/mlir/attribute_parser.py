@@ -7,7 +7,17 @@ import sys
 from typing import Literal, cast
 
 from vgf_adapter.parser.mlir.scanner import STRING, Scanner, Text, token
-from vgf_adapter.parser.mlir.syntax import Attribute, Elements, FunctionType, HexString, Location, Number, Symbol, Word
+from vgf_adapter.parser.mlir.syntax import (
+    Attribute,
+    DenseArray,
+    Elements,
+    FunctionType,
+    HexString,
+    Location,
+    Number,
+    Symbol,
+    Word,
+)
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import Budget
 
@@ -159,11 +169,11 @@ class AttributeParser(Scanner):
 
     def _array(self) -> list[Attribute]:
         """The rest of `array<i64: 1, 2>`, or of `array<i64>`."""
-        self.type()
+        element_type = self.type()
         if self.take(">"):
-            return []
+            return DenseArray(element_type, [])
         self.expect(":", "or '>' after the type of an array")
-        return self.items(">", self.attribute)
+        return DenseArray(element_type, self.items(">", self.attribute))
 
     def _elements(self, form: str) -> Elements:
         body: str | HexString

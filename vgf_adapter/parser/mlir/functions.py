@@ -27,6 +27,9 @@ from vgf_adapter.support import limits
 from vgf_adapter.support.escaping import shortened
 
 _TARGET_VERSION = re.compile(r'specification_version\s*=\s*"([\w.]{1,20})"')
+_TARGET_PARTS = re.compile(r'(?:level|profiles|extensions)\s*=\s*(?:\[([^]]*)\]|"?(\w+))')
+# ExecuTorch's `mxfp` stands for every extension for block scales, and MLIR's for just one.
+_TARGET_WORDS = {"pro_int": "INT", "pro_fp": "FP", "mxfp": "EXT-MXFP"}
 
 
 class _Member(NamedTuple):
@@ -72,6 +75,7 @@ def _read_functions(contents: _Contents, file: FileContext) -> None:
     graphs: dict[tuple[ModulePath, str], Graph] = {}
     callers: list[_Member] = []
     for function, graph_id in zip(contents.functions, _graph_ids(contents), strict=True):
+        file.default_target = _target([contents.modules[place] for place in function.modules])
         builder = GraphBuilder(file, graph_id, file.line(function.operation))
         if function is contents.functions[0]:
             # The IR has no place for a declaration outside every graph.
@@ -158,6 +162,20 @@ def _version(modules: list[Operation]) -> str:
     return ""
 
 
+def _target(modules: list[Operation]) -> str | None:
+    """The `tosa.target_env` of the innermost module that has one, spelled as `--target` takes it."""
+    for module in reversed(modules):
+        stated = module.attributes.get("tosa.target_env")
+        if isinstance(stated, Word):
+            version = _TARGET_VERSION.search(stated.text)
+            parts = _TARGET_PARTS.findall(stated.text)
+            words = [word for listed, _ in parts for word in re.findall(r"\w+", listed)]
+            words = [_TARGET_WORDS.get(word, word) for word in words if word != "none"]
+            words += [level for _, level in parts if level not in ("", "none")]
+            return shortened("+".join([f"TOSA-{version[1].removesuffix('.draft') if version else '1.0'}", *words]), 500)
+    return None
+
+
 def _read_function(function: Operation, builder: GraphBuilder, file: FileContext) -> None:
     body, line = function.regions[0], file.line(function)
     end = terminator(body)
@@ -165,8 +183,13 @@ def _read_function(function: Operation, builder: GraphBuilder, file: FileContext
     for argument, name in zip(body.arguments, input_names, strict=True):
         builder.add_input(argument, name)
     builder.add_body(body, port_names(function, "outputs", len(end.operands) if end else 0))
-    if end is None and not any(operation.name == "builtin.block" for operation in body.operations):
+    has_blocks = any(operation.name == "builtin.block" for operation in body.operations)
+    if end is None and not has_blocks:
         builder.scope.warn("value-undefined", "the function does not end with a return", None, line)
+    if end is not None and end.name == "tosa.yield":
+        builder.scope.warn("form-invalid", "a function ends with return, not with tosa.yield", None, file.line(end))
+    if any(operation.name == "func.return" for operation in body.operations[:-1]) and not has_blocks:
+        builder.scope.warn("form-invalid", "operations follow the function's return", None, line)
     for message in _signature_faults(function, end, file):
         builder.scope.warn("type-mismatch", message, None, line)
 

@@ -24,8 +24,9 @@ from vgf_adapter.ir import (
     WarningCode,
 )
 from vgf_adapter.ir.debug_info import parse_location
-from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, signless
+from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, UNKNOWN_TYPE, signless
 from vgf_adapter.parser.mlir.constant_values import ConstantReader, UnreadConstant
+from vgf_adapter.parser.mlir.dialect_forms import form_faults, type_fault
 from vgf_adapter.parser.mlir.lowering import (
     ELEMENT_TYPES,
     TypeTable,
@@ -62,7 +63,7 @@ class GraphBuilder:
     def __init__(self, file: FileContext, graph_id: str, line: int | None) -> None:
         """`line` is that of the function, or of the operator that holds the region."""
         self.graph = file.new_graph(graph_id)
-        self.graph.line = line
+        self.graph.line, self.graph.default_target = line, file.default_target
         self.scope = Scope(self.graph, file.types)
         self._file = file
         self._prefix = f"{self.graph.segments[0].index}__"
@@ -76,6 +77,8 @@ class GraphBuilder:
         node_id, line = f"{self._prefix}input_{len(self.graph.inputs)}", self.graph.line
         resource = Resource(node_id, "input", self._file.types[argument.type].tensor, line=line)
         self.scope.define(argument.name, resource.origin, argument.type, node_id, line)
+        if message := type_fault(argument.type or ""):
+            self.scope.warn("form-invalid", message, node_id, line)
         self.graph.inputs.append(Port(port_name or self._file.port_name("Input"), resource))
         self._port_names.setdefault(argument.name, self.graph.inputs[-1].name)
 
@@ -117,6 +120,7 @@ class GraphBuilder:
 
     def _add_operator(self, operation: Operation, position: int) -> None:
         name, kind = _identify(operation.name)
+        is_constant = name in _CONSTANTS or _is_arith_constant(operation)
         node_id = f"{self._prefix}{'const' if name in _CONSTANTS else 'op'}_{position}"
         line = self._file.line(operation)
         operator = Operator(node_id, name, kind, self._inputs(operation, node_id, line), (), {}, line=line)
@@ -125,13 +129,16 @@ class GraphBuilder:
         carried = self._add_regions(operator, operation) if operation.regions else []
         operator.input_names = specification.input_names(name, len(operator.inputs))
         self._add_outputs(operator, operation, carried)
-        if name in _CONSTANTS:
+        if is_constant:
             fill_constant(operator, operation, self.scope, self._file)
+        for message in form_faults(operation, operator) if kind in ("tosa", "tosa-draft") else ():
+            self.scope.warn("form-invalid", message, node_id, line)
+        if is_constant:
             return
         self._operators.append(operator)
         if kind != "foreign":
             self.scope.report_unknown_types(operator)
-        if kind == "tosa" and not operation.regions:
+        if kind in ("tosa", "tosa-draft") and not operation.regions:
             self.scope.report_scalars(operation, operator)
             self.scope.report_unsigned_types(operation, operator)
         if name == "RESCALE":
@@ -163,6 +170,8 @@ class GraphBuilder:
             operator.attributes["instruction"] = shortened(operation.name, 100)
             message = f"'{shortened(operation.name, 100)}' is not an operator that we know"
             self.scope.warn("unknown-operator", message, operator.id, operator.line)
+        if _is_arith_constant(operation):
+            return
         if operator.kind in ("unknown", "foreign"):
             operator.attributes |= shown_attributes(operation)
             return
@@ -237,6 +246,12 @@ def terminator(region: Region) -> Operation | None:
     return None
 
 
+def _is_arith_constant(operation: Operation) -> bool:
+    """Whether it is an `arith.constant` of a tensor, which older importers write for weights."""
+    value = operation.attributes.get("value")
+    return operation.name == "arith.constant" and isinstance(value, Elements) and value.type.startswith("tensor<")
+
+
 def _identify(mlir_name: str) -> tuple[str, OperatorKind]:
     dialect, _, own_name = mlir_name.partition(".")
     if dialect != "tosa":
@@ -255,6 +270,8 @@ class FileContext:
         self.graphs: list[Graph] = []
         self.calls: list[tuple[Graph, Operator]] = []
         """Each `func.call`, to be linked once every function has been read."""
+        self.default_target: str | None = None
+        """That of the function which is being read."""
         self.types = TypeTable()
         self.constants = ConstantReader(document.resources, budget)
         self.budget = budget
@@ -357,7 +374,7 @@ class Scope:
     def report_unknown_types(self, operator: Operator) -> None:
         """Warns of the first of an operator's tensors whose element type we do not know."""
         for value in operator.inputs + operator.outputs:
-            if value.type.dtype not in ELEMENT_BITS:
+            if value.type.dtype.startswith("unknown"):
                 message = f"{_shown(value.name)} has the element type {value.type.dtype}"
                 self.warn("unknown-value", message, operator.id, operator.line)
                 return
@@ -398,12 +415,13 @@ def _shown(text: str) -> str:
 
 
 def fill_constant(operator: Operator, operation: Operation, scope: Scope, file: FileContext) -> None:
-    """Makes each result of a CONST or a CONST_SHAPE a constant, which has no producer."""
+    """Makes each result of a CONST, a CONST_SHAPE or an `arith.constant` a constant, which has no producer."""
+    elements = operation.attributes.get("value" if operator.kind == "foreign" else "values")
     for value in operator.outputs:
         node_id = f"{operator.id}__{value.index}" if value.index else operator.id
         value.producer, value.index = None, 0
-        value.constant = _constant(operation.attributes.get("values"), value, node_id, operator.line, scope, file)
-        if operator.name == "CONST":
+        value.constant = _constant(elements, value, node_id, operator.line, scope, file)
+        if operator.name != "CONST_SHAPE":
             scope.graph.constants.append(value.constant)
     scope.graph.declarations.append(operator)
 
@@ -446,6 +464,8 @@ def _constant(
     try:
         if not isinstance(elements, Elements):
             raise UnreadConstant("constant-invalid", "has no values, such as 'dense<0> : tensor<4xi8>'")
+        if value.type.dtype in BLOCK_SCALED_TYPES:
+            raise UnreadConstant("unknown-value", "is block-scaled, and its values are not read")
         own_type = file.types[elements.type].tensor
         if not _can_hold(value.type, own_type):
             raise UnreadConstant("type-mismatch", f"is {value.type}, but its values are {own_type}")

@@ -11,7 +11,14 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, TensorType, Unknown
 from vgf_adapter.ir.elements import decode
-from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, UniformQuantisation, shape_operand_type, signless
+from vgf_adapter.ir.types import (
+    BLOCK_SCALED_TYPES,
+    ELEMENT_BITS,
+    UNKNOWN_TYPE,
+    UniformQuantisation,
+    shape_operand_type,
+    signless,
+)
 from vgf_adapter.parser.mlir import constant_values
 from vgf_adapter.parser.mlir.syntax import Attribute, Elements, FunctionType, HexString, Number, Operation, Symbol, Word
 from vgf_adapter.support import limits
@@ -38,6 +45,7 @@ _TENSOR = re.compile(r"(?:tensor|!spirv\.arm\.tensor)<(\*x|(?:(?:[0-9]{1,18}|\?)
 _SHAPE = re.compile(r"!tosa\.shape<([0-9]{1,9})>")
 _SCALAR = re.compile(r"!?[\w.]+")
 _QUANTISED = re.compile(r"!quant\.(\w+)<(\w+)(?:<(-?[0-9]{1,20}):(-?[0-9]{1,20})>)?(?::(\w+))?(.*)>")
+_BLOCK_SCALED = re.compile(r"!tosa\.block_scaled<BLOCK_SHAPE_32:f8E8M0FNU:([!\w.]+)(?:,.*)?>")
 _PARAMETERS = re.compile(r"(?::([0-9]{1,9}),\{([^{}]+)\}|,([^{},]+))")
 
 
@@ -80,6 +88,10 @@ def read_type(text: str) -> ReadType:
 
 def element_type(text: str) -> str:
     """Our name for an element type."""
+    if block_scaled := _BLOCK_SCALED.fullmatch(text):
+        for name, value_type in BLOCK_SCALED_TYPES.items():
+            if value_type == ELEMENT_TYPES.get(block_scaled[1]):
+                return name
     return ELEMENT_TYPES.get(text) or str(Unknown(shortened(text.encode("utf-8", "replace").decode(), 60)))
 
 

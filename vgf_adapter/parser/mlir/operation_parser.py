@@ -216,6 +216,7 @@ _VISIBILITY = token(r"(?:public|private|nested)\b")
 _ATTRIBUTES = token(r"attributes\b")
 _KEYWORD = token(r"(?!loc\b)[A-Za-z_]\w*(?=\s*[(<])")
 _VARIABLE_NUMBER = token(r"[0-9]+")
+_ELEMENTS = re.compile(r"(?:dense|dense_resource|sparse)\s*<")
 _RETURNED_VALUE = re.compile(r"%[\w$.#-]+(?![\w$.#-]|\s*(?::\s*[0-9]+\s*)?=)")
 
 
@@ -319,6 +320,16 @@ def _call(parser: OperationParser, operation: Operation) -> None:
     parser.signature(operation)
 
 
+def _arith_constant(parser: OperationParser, operation: Operation) -> None:
+    """`dense<0> : type`. Any other value is passed over, as in other dialects."""
+    if not parser.looks_at(_ELEMENTS):
+        parse_unknown_form(parser, operation)
+        return
+    value = operation.attributes["value"] = parser.attribute()
+    if isinstance(value, Elements):
+        operation.operand_types, operation.result_types = (), (value.type,)
+
+
 def _bindings(parser: OperationParser, operation: Operation) -> list[str]:
     """`(%inner = %outer, ...)` if it comes next. Adds the operands, and returns their names inside the regions."""
 
@@ -397,6 +408,7 @@ _FORMS: dict[str, Callable[[OperationParser, Operation], None]] = {
     **dict.fromkeys(FUNCTIONS, _function),
     **dict.fromkeys(("func.return", "util.return", "tosa.yield"), _terminator),
     "func.call": _call,
+    "arith.constant": _arith_constant,
     "tosa.cond_if": _cond_if,
     "tosa.while_loop": _while_loop,
     "tosa.variable": _variable,

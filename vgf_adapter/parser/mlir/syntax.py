@@ -52,6 +52,14 @@ class Elements:
     type: str
 
 
+class DenseArray(list["Attribute"]):
+    """`array<i64: 1, 2>`, which is a list that states the type of its numbers."""
+
+    def __init__(self, element_type: str, items: list[Attribute]) -> None:
+        super().__init__(items)
+        self.element_type = element_type
+
+
 class FunctionType(NamedTuple):
     """`(inputs) -> (results)`"""
 

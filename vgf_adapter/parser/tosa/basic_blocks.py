@@ -24,7 +24,7 @@ from vgf_adapter.ir import (
 from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.ir.debug_info import parse_location
 from vgf_adapter.ir.stored import StoredBytes
-from vgf_adapter.ir.types import ELEMENT_BITS, UNKNOWN_TYPE, shape_operand_type, signless
+from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, UNKNOWN_TYPE, shape_operand_type, signless
 from vgf_adapter.parser.flatbuffer import Table
 from vgf_adapter.support import limits
 from vgf_adapter.tosa import schema, specification
@@ -261,9 +261,9 @@ def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
         if key not in types:
             shape = tuple(None if e < 0 or (e == 0 and zero_is_dynamic) else e for e in extents)
             types[key] = TensorType(schema.element_type(key[0]), None if key[1] is None else shape)
-        name = table.string(_TENSOR.name)
+        name, tensor_type = table.string(_TENSOR.name), _with_block_scales(table, types[key])
         variable = table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
-        tensors.append(Tensor(name, types[key], _data(table), variable, _problem(table, types[key], extents)))
+        tensors.append(Tensor(name, tensor_type, _data(table), variable, _problem(table, tensor_type, extents)))
     for table in block.tables(_BLOCK.shapes):
         data = table.view(_SHAPE.data)
         shape_type = shape_operand_type(table.scalar(_SHAPE.rank, "I"))
@@ -272,6 +272,13 @@ def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
     data_size = sum(len(tensor.data) for tensor in tensors if tensor.data is not None)
     block.buffer.spend_on_stored_data(data_size, block.position)
     return tensors
+
+
+def _with_block_scales(table: Table, plain: TensorType) -> TensorType:
+    if not (block_size := table.scalar(_TENSOR.block_shape, "I")):
+        return plain
+    dtype = f"bs{block_size}_{schema.element_type(table.scalar(_TENSOR.scale_type, 'I'))}_{plain.dtype}"
+    return TensorType(dtype if dtype in BLOCK_SCALED_TYPES else str(Unknown(dtype)), plain.shape)
 
 
 def _data(table: Table) -> StoredBytes | None:
@@ -284,17 +291,19 @@ def _data(table: Table) -> StoredBytes | None:
 
 
 def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> tuple[WarningCode, str] | None:
-    if tensor_type.dtype not in ELEMENT_BITS:
+    if tensor_type.dtype.startswith("unknown"):
         return "unknown-value", f"has the element type {tensor_type.dtype}"
     if extents and min(extents) < -1:
         return "dimension-invalid", f"has the dimension {min(extents)}, which is shown as unknown"
-    if table.scalar(_TENSOR.block_shape, "I"):
+    if tensor_type.dtype in BLOCK_SCALED_TYPES and _data(table) is not None:
         return "unknown-value", "is block-scaled; its elements are shown without their scales"
     return None
 
 
 def make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
     """The tensor's data as a constant. With too few bytes, it gets a warning and unknown values."""
+    if tensor.type.dtype in BLOCK_SCALED_TYPES:
+        tensor = tensor._replace(type=TensorType(BLOCK_SCALED_TYPES[tensor.type.dtype], tensor.type.shape))
     size, data = stored_size(tensor.type, packed=True), b"" if tensor.data is None else tensor.data
     # Writers leave spare bytes after the data, not always just padding, and Arm's readers ignore them.
     if size is not None and size <= len(data):

@@ -5,42 +5,67 @@ from __future__ import annotations
 import operator as arithmetic
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import pairwise, zip_longest
 from typing import NamedTuple, cast
 
 from vgf_adapter.ir import AttributeValue
 from vgf_adapter.ir.types import shape_text
-from vgf_adapter.tosa.shapes import formulas
-from vgf_adapter.tosa.shapes.formulas import index_reduction
-from vgf_adapter.tosa.shapes.layout import reshape
+from vgf_adapter.tosa.shapes import formulas, layout
 from vgf_adapter.tosa.shapes.operator_shapes import (
     SIZE_LIMIT,
     Elements,
     Formula,
     OperatorShapes,
     Shape,
-    dimension_terms,
+    output_shape,
+    shapes_agree,
 )
-from vgf_adapter.tosa.specification import Argument, OperatorInfo
 
-_BLOCK_SIZES: dict[object, int] = {"BLOCK_SIZE_32": 32}
-
-
-class DraftOperator(NamedTuple):
-    """Stands in for a row of the TOSA 1.0 table, and for its formula."""
-
-    info: OperatorInfo
-    formula: Formula | None
+BLOCK_SIZE = 32
+"""How many elements of the last dimension share a scale."""
 
 
-def block_scale_shape(operator: OperatorShapes, data: Shape | None) -> Shape | None:
-    """The shape of `output_scale`: one scale serves a block of the data's last dimension."""
-    block_size = _BLOCK_SIZES.get(operator.attributes.get("block_size"))
-    if not data or block_size is None:
-        return None
-    *others, last = data
-    message = f"the last dimension is {last}; it must be a multiple of the block size, {block_size}"
-    operator.require(last is None or last % block_size == 0, "operand.shape", message)
-    return (*others, None if last is None else last // block_size)
+def require_block_layout(operator: OperatorShapes, block_scaled: list[str]) -> None:
+    """The tensors whose element types are block-scaled must hold whole blocks, and no operator may split one."""
+    if not block_scaled or any(not rule.startswith("not-checked") for rule, _ in operator.faults):
+        return
+    if not all(_require_whole_blocks(operator, name, operator.shapes[name]) for name in block_scaled):
+        return
+    if operator.info.name == "TRANSPOSE":
+        perms = operator.integers("perms")
+        message = f"perms is {list(perms)}; the last dimension of a block-scaled tensor must stay the last"
+        operator.require(perms[-1] == len(perms) - 1, "block-scale.shape", message)
+    elif operator.info.name == "SLICE" and (start := operator.elements("start")):
+        _require_whole_blocks(operator, "start", start)
+
+
+def _require_whole_blocks(operator: OperatorShapes, name: str, shape: Shape) -> bool:
+    """Whether a tensor that has block scales has a last dimension that blocks fill."""
+    message = f"{name} is {shape_text(shape)}; its last dimension must be a multiple of the block size, {BLOCK_SIZE}"
+    return operator.require(bool(shape) and (shape[-1] or 0) % BLOCK_SIZE == 0, "block-scale.shape", message)
+
+
+def scale_shape(data: Shape | None) -> Shape | None:
+    """The shape of the scales of a tensor."""
+    return (*data[:-1], data[-1] and data[-1] // BLOCK_SIZE) if data else None
+
+
+def _with_scales(formula: Formula | None, operator: OperatorShapes) -> None:
+    """An operator that has `block_size`. Each tensor of scales comes right after the tensor that it scales."""
+    pairs = [pair for pair in pairwise(operator.arguments) if operator.arguments[pair[1]].element_type == "scale_t"]
+    found, wanted = operator.attributes.get("block_size"), f"BLOCK_SIZE_{BLOCK_SIZE if pairs else 1}"
+    message = f"block_size is {found!s}; {'with' if pairs else 'without'} scales it must be {wanted}"
+    if not operator.require(found == wanted, "block-scale.shape", message):
+        return
+    if formula:
+        formula(operator)
+    for name, scale_name in pairs:
+        data = output_shape(operator, name) if name.startswith("output") else operator.shapes[name]
+        if data is None or not _require_whole_blocks(operator, name, data):
+            return
+        scales, needed = operator.shapes.get(scale_name), scale_shape(data)
+        message = f"{scale_name} is {shape_text(scales)}, but {shape_text(data)} has {shape_text(needed)} blocks"
+        operator.require(shapes_agree(scales, needed), "block-scale.shape", message)
 
 
 def _shared_batch(operator: OperatorShapes) -> None:
@@ -49,64 +74,56 @@ def _shared_batch(operator: OperatorShapes) -> None:
     operator.require(batch is None or other in (1, batch), "operand.shape", message)
 
 
-def _with_operands_as_attributes(formula: Formula, names: tuple[str, ...], operator: OperatorShapes) -> None:
+def _matrix_product(operator: OperatorShapes) -> None:
+    """MATMUL and MATMUL_T. The dimensions before the last two broadcast, counted from the right."""
+    (*batch, height, depth), (*other_batch, other_depth, width) = operator.shapes["A"], operator.shapes["B"]
+    if operator.info.name == "MATMUL_T":
+        other_depth, width = width, other_depth
+    given = f"A is {shape_text(operator.shapes['A'])} and B is {shape_text(operator.shapes['B'])}"
+    if not operator.require(shapes_agree([depth], [other_depth]), "operand.shape", f"{given}, which differ in C"):
+        return
+    sizes = [set(pair) - {1} for pair in zip_longest(batch[::-1], other_batch[::-1], fillvalue=1)][::-1]
+    message = f"{given}; their batch dimensions must be equal, or 1"
+    if operator.require(all(len(each - {None}) <= 1 for each in sizes), "operand.shape", message):
+        result = [max(each, key=lambda size: size or 0, default=1) for each in sizes]
+        operator.define_output([*result, height, width], "operand.shape", f"{given}, which give")
+
+
+def _with_operands_as_attributes(formula: Formula, operator: OperatorShapes) -> None:
     """The draft passes as shape operands what TOSA 1.0 has as attributes."""
-    operands = {name: operator.elements(name) for name in names}
+    operands = {name: operator.elements(name) for name, each in operator.arguments.items() if each.is_shape}
     if all(values is not None and None not in values for values in operands.values()):
         operator.attributes = cast("dict[str, tuple[int, ...]]", operands)
+        for name in operands:
+            # The levels limit these.
+            operator.symbols.update(zip(operator.arguments[name].components, operator.integers(name), strict=False))
         formula(operator)
 
 
 def _row_gather(operator: OperatorShapes) -> None:
-    (row_count,) = operator.elements("row_count") or (None,)
-    if row_count is not None and row_count >= 1:
-        operator.symbols["row_count"] = row_count
+    (count,), (batch, _, channels) = operator.elements("row_count") or (None,), operator.shapes["values"]
+    width = operator.shapes["indices"][1]
+    if count is None or not operator.require(
+        count >= 1, "operand.shape", f"row_count is {count}; it must be at least 1"
+    ):
+        return
+    operator.define_output((batch, width and width * count, channels), "operand.shape", f"row_count {count} gives")
 
 
-def _tensors(signature: str) -> tuple[Argument, ...]:
-    arguments = []
-    for entry in signature.split():
-        name, _, pattern = entry.partition(":")
-        rank = str(len(dimension_terms(pattern)))
-        arguments.append(Argument(name, "tensor_t", pattern or None, rank=None if rank == "0" else (rank, rank)))
-    return tuple(arguments)
-
-
-def _draft(
-    name: str, inputs: str, outputs: str, formula: Formula | None = None, *attributes: Argument
-) -> DraftOperator:
-    info = OperatorInfo(name, "draft", _tensors(inputs), attributes, _tensors(outputs), ())
-    return DraftOperator(info, formula)
-
-
-_POOL = partial(_with_operands_as_attributes, formulas.pool, ("kernel", "stride", "pad"))
-_CONVOLUTION = partial(_with_operands_as_attributes, formulas.convolution, ("pad", "stride", "dilation"))
-
-_CONVOLUTION_INPUTS = (
-    "input:[N,IH,IW,IC] input_scale weight:[OC,KH,KW,IC] weight_scale bias:[BC] pad:[4] stride:[2] dilation:[2]"
-)
-_POOL_WINDOW = "kernel:[2] stride:[2] pad:[4]"
-_ROWS, _GATHERED = "indices:[N,W] row_count:[1]", "output:[N,W*row_count,C]"
-
-# Operand order and patterns are those of tosa.xml at revision cd5acdd. An operator that takes a tensor either with or
-# without its block scales has a row for each.
-_TABLE = (
-    _draft("ARGMIN", "input:shape1", "output:shape", index_reduction, Argument("axis", "i32_t")),
-    _draft("AVG_POOL2D_ADAPTIVE", f"input:[N,IH,IW,C] input_zp output_zp {_POOL_WINDOW}", "output:[N,OH,OW,C]", _POOL),
-    _draft("MAX_POOL2D_ADAPTIVE", f"input:[N,IH,IW,C] {_POOL_WINDOW}", "output:[N,OH,OW,C]", _POOL),
-    _draft("CONV2D_BLOCK_SCALED", _CONVOLUTION_INPUTS, "output:[N,OH,OW,OC]", _CONVOLUTION),
-    _draft("MATMUL_T", "A:[N,H,C] B:[D,W,C] A_zp B_zp", "output:[N,H,W]", _shared_batch),
-    _draft("MATMUL_T_BLOCK_SCALED", "A:[N,H,C] A_scale B:[D,W,C] B_scale", "output:[N,H,W]", _shared_batch),
-    _draft("CAST_FROM_BLOCK_SCALED", "input:shape input_scale", "output:shape"),
-    _draft("CAST_TO_BLOCK_SCALED", "input:shape", "output:shape output_scale"),
-    _draft("RESHAPE_BLOCK_SCALED", "input1 shape", "output", reshape),
-    _draft("RESHAPE_BLOCK_SCALED", "input1 input_scale shape", "output output_scale", reshape),
-    _draft("ROW_GATHER", f"values:[N,K,C] {_ROWS}", _GATHERED, _row_gather),
-    _draft("ROW_GATHER_BLOCK_SCALED", f"values:[N,K,C] {_ROWS}", _GATHERED, _row_gather),
-    _draft("ROW_GATHER_BLOCK_SCALED", f"values:[N,K,C] scales {_ROWS}", f"{_GATHERED} output_scale", _row_gather),
-)
-DRAFT_OPERATORS = {(row.info.name, len(row.info.inputs)): row for row in _TABLE}
-"""By name and number of inputs."""
+def _shape_operator(operator: OperatorShapes) -> None:
+    """The conditions on the operands' values, and the length of the result."""
+    inputs = [name for name in operator.arguments if name != "output"]
+    operands = [operator.shapes[name] for name in inputs]
+    if operator.info.name != "DIM":
+        operands = [operator.elements(name) or (None,) * (operator.shapes[name][0] or 0) for name in inputs]
+    try:
+        values = evaluate_shape_operator(operator.info.name, operands, operator.attributes)
+    except ShapeOperatorError as error:
+        operator.require(False, "shape.operands", str(error))
+        return
+    if values is not None and "output" in operator.shapes:
+        message = f"the output has {operator.shapes['output'][0]} values, but the inputs give {len(values)}"
+        operator.require(operator.shapes["output"] == (len(values),), "shape.operands", message)
 
 
 class ShapeOperatorError(Exception):
@@ -136,12 +153,30 @@ _ELEMENTWISE = {
 }
 SHAPE_OPERATORS = frozenset({*_ELEMENTWISE, "DIM", "CONCAT_SHAPE", "SLICE_SHAPE", "ASSERT_EQUAL_SHAPE"})
 
+FORMULAS: dict[str, Formula] = {
+    **formulas.FORMULAS,
+    **dict.fromkeys(SHAPE_OPERATORS, _shape_operator),
+    **dict.fromkeys(
+        ("AVG_POOL2D_ADAPTIVE", "MAX_POOL2D_ADAPTIVE"), partial(_with_operands_as_attributes, formulas.pool)
+    ),
+    **dict.fromkeys(("CAST_FROM_BLOCK_SCALED", "CAST_TO_BLOCK_SCALED"), partial(_with_scales, None)),
+    "ARGMIN": formulas.index_reduction,
+    "CONV2D_BLOCK_SCALED": partial(_with_scales, partial(_with_operands_as_attributes, formulas.convolution)),
+    **dict.fromkeys(("MATMUL", "MATMUL_T"), _matrix_product),
+    "MATMUL_T_BLOCK_SCALED": partial(_with_scales, _shared_batch),
+    "RESHAPE_BLOCK_SCALED": partial(_with_scales, partial(layout.reshape, tensor="input", operand="new_value_shape")),
+    "ROW_GATHER": _row_gather,
+    "ROW_GATHER_BLOCK_SCALED": partial(_with_scales, _row_gather),
+}
+"""Those of TOSA 1.0, with what the draft adds and changes."""
+
 
 def evaluate_shape_operator(
     name: str, operands: Sequence[Elements], attributes: Mapping[str, AttributeValue]
 ) -> Elements | None:
     """The result's values, or None if not even their number is known. DIM's operand is the shape of its tensor."""
     if name == "CONCAT_SHAPE":
+        _require(all(operands), "an input has no values")
         return tuple(value for operand in operands for value in operand)
     if name == "DIM":
         return _dim(operands, attributes.get("axis"))

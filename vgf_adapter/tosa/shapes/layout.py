@@ -42,18 +42,21 @@ def pad(operator: OperatorShapes) -> None:
         operator.define_output(padded, _OUTPUT, f"{shape_text(shape)} padded by {shape_text(padding)} gives")
 
 
-def reshape(operator: OperatorShapes) -> None:
+def reshape(operator: OperatorShapes, tensor: str = "input1", operand: str = "shape") -> None:
     """The number of elements stays the same, which settles one size that is left open."""
-    source, declared = operator.shapes["input1"], operator.shapes.get("output")
+    source, declared = operator.shapes[tensor], operator.shapes.get("output")
     if declared is not None and not _require_same_count(operator, source, declared):
         return
-    wanted = operator.elements("shape")
+    wanted = operator.elements(operand)
     if wanted is None:
         return
     if _LEFT_OPEN in wanted:
-        if not _allow_open_size(operator, "shape", wanted, operator.is_dynamic):
+        message = f"{operand} is {shape_text(wanted)}; the number of elements can settle only one -1"
+        if not _allow_open_size(operator, operand, wanted, operator.is_dynamic):
             return
-        wanted = operator.filled_in["shape"] = _settled(operator, source, wanted)
+        if not operator.require(wanted.count(_LEFT_OPEN) == 1, "reshape.size", message):
+            return
+        wanted = operator.filled_in[operand] = _settled(operator, source, wanted)
     operator.define_output(wanted, _OUTPUT, "the shape operand is")
     if operator.output is not None:
         _require_same_count(operator, source, refined(declared, operator.output) or ())

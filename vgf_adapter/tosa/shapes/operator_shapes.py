@@ -142,11 +142,29 @@ def dimension_terms(pattern: str | None) -> list[str]:
     return pattern[1:-1].split(",") if pattern and pattern.startswith("[") else []
 
 
+def with_implied_ranks(name: str, arguments: Mapping[str, Argument], shapes: Mapping[str, Shape]) -> dict[str, Shape]:
+    """`shapes`, with open sizes for each input that is unranked, if the table or the other tensors give its rank."""
+    of_any_rank = [key for key, argument in arguments.items() if argument.rank and argument.rank[1] == "MAX_RANK"]
+    common = next((len(shapes[key]) for key in of_any_rank if key in shapes), None)
+    if name.startswith(("RESHAPE", "MATMUL")):
+        # Their ranks are free. To a reshape's formula, every rank of open sizes is alike.
+        common = 1 if name.startswith("RESHAPE") else None
+    result = {}
+    for key, argument in arguments.items():
+        least, most = argument.rank or ("0", "")
+        rank = int(least) if least == most else common if key in of_any_rank else None
+        if key in shapes:
+            result[key] = shapes[key]
+        elif rank is not None and not key.startswith("output"):
+            result[key] = (None,) * rank
+    return result
+
+
 def require_ranks(operator: OperatorShapes) -> bool:
     """Whether each known rank is allowed. The upper limit of MAX_RANK is the level's business."""
     for name, shape in operator.shapes.items():
         argument = operator.arguments[name]
-        least, most = ("1", "1") if argument.type == "shape_t" else argument.rank or ("0", "")
+        least, most = ("1", "1") if argument.is_shape else argument.rank or ("0", "")
         if len(shape) < int(least) or (most.isdigit() and len(shape) > int(most)):
             allowed = least if least == most else f"at least {least}"
             message = f"{name} is {shape_text(shape)}, of rank {len(shape)}; it must be {allowed}"

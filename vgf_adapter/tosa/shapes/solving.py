@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Operator
 from vgf_adapter.tosa import specification
-from vgf_adapter.tosa.shapes.draft import DRAFT_OPERATORS, block_scale_shape
-from vgf_adapter.tosa.shapes.formulas import FORMULAS
+from vgf_adapter.tosa.shapes import draft, formulas
 from vgf_adapter.tosa.shapes.operator_shapes import (
     Elements,
     Formula,
@@ -47,7 +46,9 @@ def solve(
 ) -> Solution:
     """`inputs` and `elements` are what is known of each operand's shape and, for a shape operand, of its values."""
     declared = tuple(value.type.shape for value in operator.outputs)
-    signature = _signature(operator.name, len(inputs), len(declared))
+    # Only the draft has a MATMUL of another rank.
+    has_draft_ranks = operator.name == "MATMUL" and any(shape and len(shape) != 3 for shape in inputs[:2])
+    signature = _signature(operator.name, operator.kind == "tosa-draft" or has_draft_ranks, len(inputs), len(declared))
     if signature is None or not _has_usable_attributes(signature.info, operator.attributes):
         return Solution(declared)
     names = list(signature.arguments)
@@ -67,7 +68,7 @@ def solve(
         signature.formula(problem)
     outputs = tuple(output_shape(problem, name) for name in names[len(inputs) :])
     if names[-1] == "output_scale":
-        outputs = outputs[0], block_scale_shape(problem, outputs[0])
+        outputs = outputs[0], draft.scale_shape(outputs[0])
     if problem.faults:
         return Solution(declared, (), problem.faults[0][1], problem.conditions_met)
     filled_in = tuple((names.index(name), values) for name, values in problem.filled_in.items() if None not in values)
@@ -82,10 +83,9 @@ def is_dynamic(operator: Operator) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _signature(name: str, input_count: int, output_count: int) -> _Signature | None:
+def _signature(name: str, is_draft: bool, input_count: int, output_count: int) -> _Signature | None:
     """None if the operator is unknown, or has the wrong number of operands."""
-    draft = DRAFT_OPERATORS.get((name, input_count))
-    info, formula = draft or (specification.operator_info(name), FORMULAS.get(name))
+    info = specification.operator_info(name, is_draft, input_count)
     if info is None or output_count != len(info.outputs) or name == "CUSTOM":
         return None
     if input_count != len(info.inputs) and not (name == "CONCAT" and input_count):
@@ -93,7 +93,7 @@ def _signature(name: str, input_count: int, output_count: int) -> _Signature | N
     names = specification.operand_names(info.inputs, input_count, "input")
     inputs = info.inputs * input_count if name == "CONCAT" else info.inputs
     arguments = dict(zip(names, inputs, strict=True)) | {argument.name: argument for argument in info.outputs}
-    return _Signature(info, formula, arguments)
+    return _Signature(info, (draft if is_draft else formulas).FORMULAS.get(name), arguments)
 
 
 def _has_usable_attributes(info: OperatorInfo, attributes: Mapping[str, AttributeValue]) -> bool:
