@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from vgf_adapter.api.converting import convert
     from vgf_adapter.api.extracting import extract
     from vgf_adapter.api.inspecting import inspect
-    from vgf_adapter.api.running import run
+    from vgf_adapter.api.running import PreparedModel, prepare, run
     from vgf_adapter.api.sources import load
     from vgf_adapter.conformance.findings import CheckResult, Finding, Reason, Requirements
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
@@ -36,6 +36,7 @@ __all__ = [
     "Model",
     "OperatorChange",
     "OperatorEntry",
+    "PreparedModel",
     "ReadError",
     "Reason",
     "Requirements",
@@ -50,6 +51,7 @@ __all__ = [
     "extract",
     "inspect",
     "load",
+    "prepare",
     "run",
 ]
 
@@ -65,7 +67,7 @@ _HOMES = {
     "inspect": "api.inspecting",
     "InspectResult": "export.reports.inspect_result",
     "load": "api.sources",
-    "run": "api.running",
+    **dict.fromkeys(("PreparedModel", "prepare", "run"), "api.running"),
     "RunResult": "execution.run_result",
 }
 

@@ -1,4 +1,4 @@
-"""Exports a small network as float.pte and int8.pte, and writes an input as input.npy.
+"""Exports a small network as float.pte and int8.pte, with an input and PyTorch's results for it.
 
 One module's range is made too narrow on purpose, so that docs/running.md has a fault to find.
 It needs torch, executorch, ai-ml-sdk-model-converter and tosa-tools.
@@ -66,6 +66,25 @@ def narrow_range(observed, path):
             observer.max_val /= 8
 
 
+def record_modules(network, example):
+    """Saves the result of each module, for `run --expect modules.npz`."""
+    results = {}
+
+    def record(path):
+        def hook(module, arguments, result):
+            tensor = result[0] if isinstance(result, tuple) else result
+            if torch.is_tensor(tensor):
+                results.setdefault(path, tensor.detach().float().numpy().copy())
+
+        return hook
+
+    hooks = [module.register_forward_hook(record(path)) for path, module in network.named_modules() if path]
+    network(example)
+    np.savez("modules.npz", **results)
+    for hook in hooks:
+        hook.remove()
+
+
 def save(network, example, spec, name):
     program = to_edge_transform_and_lower(
         torch.export.export(network, (example,)),
@@ -80,6 +99,7 @@ if __name__ == "__main__":
     network, example = Network().eval(), torch.randn(INPUT_SHAPE)
     np.save("input.npy", example.numpy())
     np.save("expected.npy", network(example).detach().numpy())
+    record_modules(network, example)
     save(network, example, compile_spec("TOSA-1.0+FP"), "float.pte")
     int8_spec = compile_spec("TOSA-1.0+INT")
     save(quantised(network, example, int8_spec), example, int8_spec, "int8.pte")

@@ -186,6 +186,9 @@ def test_narrow_floats_round_as_ml_dtypes_does(tmp_path, dtype, oracle):
         ({"seed": 2**32}, "must be 0 to 4,294,967,295"),
         ({"tolerance": float("nan"), "expect": IMAGE}, "must be 0 or more"),
         ({"tolerance": 1}, "needs arrays to compare"),
+        ({"rtol": -1, "expect": IMAGE}, "relative tolerance is -1; it must be 0 or more"),
+        ({"min_sqnr": float("nan"), "expect": IMAGE}, "take finite numbers"),
+        ({"min_sqnr": 0}, "--min-sqnr needs arrays to compare"),
         ({"keep": "nothing"}, "--keep 'nothing': the model has no such"),
         ({"keep": ["all", "nothing"]}, "--keep 'nothing': the model has no such"),
         ({"output": EXAMPLE}, "must name a folder"),
@@ -202,7 +205,7 @@ def test_a_wrong_option_is_named(options, message):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("programs/xnn_vgf.pte", r"XnnpackBackend \(call_0\) is a delegate that only its own backend runs"),
+        ("programs/xnn_vgf.pte", r"XnnpackBackend \(call_0\) is a delegate that only .* \(call_1 after it\)"),
         ("programs/kv_two_methods.pte", "choose a method with --method"),
         ("tosa_custom_v0_11.tosa", "CUSTOM 0__op_0 is computed by code that the application supplies"),
         ("shader_only.vgf", "is a shader; no TOSA operator comes before or after it"),

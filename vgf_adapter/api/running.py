@@ -1,10 +1,12 @@
-"""`vgf_adapter.run`"""
+"""`vgf_adapter.run` and `vgf_adapter.prepare`"""
 
 from __future__ import annotations
 
 import contextlib
+import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,19 +16,22 @@ import numpy as np
 from vgf_adapter.api.output_folder import OutputFolder
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model, source_path
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.expectations import expected_arrays
-from vgf_adapter.execution.feeding import Arrays, input_arrays, read_arrays
+from vgf_adapter.execution import runner
+from vgf_adapter.execution.expectations import Expected, Limits
+from vgf_adapter.execution.feeding import Arrays, ArraySource, input_arrays, named_files, read_arrays
 from vgf_adapter.execution.interface import entry_to_run, interface, kept_tensors
 from vgf_adapter.execution.obstacles import require_room, require_runnable
 from vgf_adapter.execution.recording import RunRequest, record_run
 from vgf_adapter.execution.run_result import RunResult
-from vgf_adapter.execution.runner import Progress, prepare
+from vgf_adapter.execution.runner import Progress, Runner, State
+from vgf_adapter.execution.stepping import OperatorFailedError
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry, Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
+from vgf_adapter.transforms.methods import select_method
 
 PAGE_NAME = "report.html"
 _SEEDS = range(1 << 32)
@@ -38,7 +43,7 @@ class RunOptions(NamedTuple):
     inputs: Arrays | None = None
     seed: int | None = None
     expect: Arrays | None = None
-    tolerance: float = 0
+    limits: Limits = Limits()
     keep: Sequence[str] = ()
     folder: str | None = None
     report_file: str = STANDARD_OUTPUT
@@ -60,6 +65,8 @@ def run(
     seed: int | None = None,
     expect: Arrays | None = None,
     tolerance: float = 0,
+    rtol: float = 0,
+    min_sqnr: float | None = None,
     keep: str | Sequence[str] = (),
     output: str | os.PathLike[str] | None = None,
     decoder: Decoder = "native",
@@ -69,78 +76,167 @@ def run(
     """Runs a model on Arm's reference model, and measures every tensor.
 
     `inputs` and `expect` are arrays or the paths of `.npy` and `.npz` files: one, a list, or a mapping by name.
-    With no inputs, or with a `seed`, those that are not given are random. `keep` lists the node ids whose results
-    are wanted besides the outputs, or is `all`. They are written to the folder `output`, or else held in memory;
-    either way, `RunResult.numpy` gives them.
+    `expect` may also name inner tensors and modules, or be a folder. With no inputs, or with a `seed`, those that are
+    not given are random. `keep` lists the nodes or modules whose results are wanted besides the outputs, or is `all`.
+    They are written to the folder `output`, or else held in memory; either way, `RunResult.numpy` gives them.
 
-    A broken run-time rule, or an output that is off by more than `tolerance`, is a finding. Raises `UsageError` for a
-    model or an input that cannot run, and `ToolError` if the reference model is missing, crashes or hangs.
+    A broken run-time rule is a finding. So is an element that is off by more than `tolerance` plus `rtol` times the
+    expected one, and a tensor whose SQNR is below `min_sqnr` decibels. Raises `UsageError` for a model or an input that
+    cannot run, and `ToolError` if the reference model is missing, crashes or hangs.
     """
-    nodes = [keep] if isinstance(keep, str) else keep
-    options = RunOptions(inputs, seed, expect, tolerance, nodes, None if output is None else os.fspath(output))
+    folder = None if output is None else os.fspath(output)
+    options = RunOptions(inputs, seed, expect, Limits(tolerance, rtol, min_sqnr), _as_list(keep), folder)
     return run_model(source, options, ReadOptions(decoder, input_shapes, method)).result
+
+
+def prepare(
+    source: ModelSource,
+    *,
+    decoder: Decoder = "native",
+    input_shapes: InputShapes | None = None,
+    method: str | None = None,
+) -> PreparedModel:
+    """Reads a model once, to be run many times. Use it in a `with` block, so that its temporary files go."""
+    return PreparedModel(open_model(source, ReadOptions(decoder, input_shapes, method)), source_path(source))
+
+
+class PreparedModel:
+    """A model that keeps its mutable buffers and its variables from call to call, as it does on a device.
+
+    Several threads may call one that has neither. `method` chooses among a program's methods for one call.
+    """
+
+    def __init__(self, model: Model, path: str) -> None:
+        self._model = model
+        self._path = path
+        self._state: State = {}
+        self._runners: dict[tuple[Entry, tuple[tuple[int, ...], ...]], Runner] = {}
+        self._runnable: set[Entry] = set()
+        self._preparing = threading.Lock()
+        self._files = contextlib.ExitStack()
+
+    def __enter__(self) -> PreparedModel:
+        return self
+
+    def __exit__(self, _type: object, _error: object, _traceback: object) -> None:
+        self.close()
+
+    def __call__(self, *inputs: ArraySource, method: str | None = None) -> list[Array]:
+        """The outputs, with nothing measured. A broken run-time rule raises `UsageError`, and changes no state."""
+        entry = self._entry(method)
+        arrays = input_arrays(read_arrays(inputs, interface(entry, "input")), entry, seed=None)
+        try:
+            return self._runner(entry, arrays).compute(arrays, state=self._state)
+        except OperatorFailedError as error:
+            where = f"{error.operator.name} {error.operator.id}"
+            raise UsageError(f"on this input, {where} breaks a run-time rule: {error.reason}") from error
+
+    def run(
+        self,
+        inputs: Arrays | None = None,
+        *,
+        seed: int | None = None,
+        expect: Arrays | None = None,
+        tolerance: float = 0,
+        rtol: float = 0,
+        min_sqnr: float | None = None,
+        keep: str | Sequence[str] = (),
+        method: str | None = None,
+    ) -> RunResult:
+        """One call, with every tensor measured as `vgf_adapter.run` does it."""
+        options = RunOptions(inputs, seed, expect, Limits(tolerance, rtol, min_sqnr), _as_list(keep))
+        _require_valid(options)
+        return self._record(options, method, _Store(), None)[0]
+
+    def reset(self) -> None:
+        """Puts every buffer and variable back to its initial value."""
+        self._state.clear()
+
+    def close(self) -> None:
+        """Removes the temporary files. A later call would write them again."""
+        self._runners.clear()
+        self._files.close()
+
+    def _entry(self, method: str | None) -> Entry:
+        entry = entry_to_run(select_method(self._model, method))
+        if entry not in self._runnable:
+            require_runnable(self._model, entry, self._path)
+            # Random inputs are made before the run looks at sizes.
+            require_room(entry)
+            self._runnable.add(entry)
+        return entry
+
+    def _runner(self, entry: Entry, arrays: Sequence[Array]) -> Runner:
+        shapes = tuple(array.shape for array in arrays)
+        with self._preparing:
+            if (entry, shapes) not in self._runners:
+                self._runners[entry, shapes] = self._files.enter_context(runner.prepare(self._model, entry, shapes))
+            return self._runners[entry, shapes]
+
+    def _record(
+        self, options: RunOptions, method: str | None, store: _Store, progress: Progress | None
+    ) -> tuple[RunResult, Model]:
+        """The result, and the model with the sizes that it ran at."""
+        entry = self._entry(method)
+        inputs = interface(entry, "input")
+        given = read_arrays(options.inputs, inputs)
+        seed = 0 if options.seed is None and not given else options.seed
+        arrays = input_arrays(given, entry, seed)
+        ready = self._runner(entry, arrays)
+        request = RunRequest(
+            inputs=arrays,
+            seed=seed if len(given) < len(inputs) else None,
+            expected=Expected(options.expect, ready.entry),
+            limits=options.limits,
+            kept=kept_tensors(ready.entry, options.keep),
+            state=self._state,
+        )
+        return record_run(ready, request, store, progress), ready.model
 
 
 def run_model(
     source: ModelSource, options: RunOptions, reading: ReadOptions, progress: Progress | None = None
 ) -> FinishedRun:
-    """Checks every argument first, so that a mistake costs no time."""
+    """One run from the initial state. Every argument is checked first, so that a mistake costs no time."""
     _require_valid(options)
     with collector_paused(), contextlib.ExitStack() as stack:
-        read_files = [source_path(source), *_named_files(options.inputs), *_named_files(options.expect)]
+        read_files = [source_path(source), *named_files(options.inputs), *named_files(options.expect)]
         refuse_inputs(options.report_file, read_files)
         store = _Store()
         if options.folder is not None:
             folder = OutputFolder(options.folder, "run", source_path(source), read_files)
             store = _Store(stack.enter_context(folder), options.folder)
-        model = open_model(source, reading)
-        entry = entry_to_run(model)
-        require_runnable(model, entry, source.name if isinstance(source, Model) else os.fspath(source))
-        request = _request(entry, options)
-        runner = stack.enter_context(prepare(model, entry, [array.shape for array in request.inputs]))
-        result = record_run(runner, request, store, progress)
+        prepared = stack.enter_context(PreparedModel(open_model(source, reading), source_path(source)))
+        result, model = prepared._record(options, None, store, progress)
         if not options.with_page:
             return FinishedRun(result, None)
 
         from vgf_adapter.export.html.run_page import run_page
 
-        page = run_page(runner.model, result)
+        page = run_page(model, result)
         if store.folder:
             store.folder.write(PAGE_NAME, [page])
         return FinishedRun(result, page)
 
 
+def _as_list(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def _require_valid(options: RunOptions) -> None:
     if options.seed is not None and not _SEEDS.start <= options.seed < _SEEDS.stop:
         raise UsageError(f"the seed is {options.seed}; it must be 0 to {_SEEDS[-1]:,}")
-    if not options.tolerance >= 0:
-        raise UsageError(f"the tolerance is {options.tolerance}; it must be 0 or more")
-    if options.tolerance and options.expect is None:
-        raise UsageError("--tolerance needs arrays to compare the outputs with; give them with --expect")
+    tolerance, rtol, min_sqnr = options.limits
+    for name, limit in (("tolerance", tolerance), ("relative tolerance", rtol)):
+        if not limit >= 0:
+            raise UsageError(f"the {name} is {limit}; it must be 0 or more")
+    if math.isinf(rtol) or not math.isfinite(min_sqnr or 0):
+        raise UsageError("--rtol and --min-sqnr take finite numbers")
+    if options.limits != Limits() and options.expect is None:
+        option = "--tolerance" if tolerance else "--rtol" if rtol else "--min-sqnr"
+        raise UsageError(f"{option} needs arrays to compare the outputs with; give them with --expect")
     if options.folder in ("", STANDARD_OUTPUT) or (options.folder and Path(options.folder).is_file()):
         raise UsageError("the output must name a folder", path=options.folder)
-
-
-def _named_files(arrays: Arrays | None) -> list[str]:
-    """Every path that the arguments may stand for, as `FILE` or `NAME=FILE`."""
-    given = arrays.values() if isinstance(arrays, Mapping) else arrays if isinstance(arrays, list | tuple) else [arrays]
-    texts = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
-    return [text[start + 1 :] for text in texts for start in range(-1, len(text)) if start < 0 or text[start] == "="]
-
-
-def _request(entry: Entry, options: RunOptions) -> RunRequest:
-    inputs, outputs = interface(entry, "input"), interface(entry, "output")
-    given, expected = read_arrays(options.inputs, inputs), read_arrays(options.expect, outputs, others=inputs)
-    seed = 0 if options.seed is None and not given else options.seed
-    # Random inputs are made before the run looks at sizes.
-    require_room(entry)
-    return RunRequest(
-        inputs=input_arrays(given, entry, seed),
-        seed=seed if len(given) < len(inputs) else None,
-        expected=expected_arrays(expected, outputs),
-        tolerance=options.tolerance,
-        kept=kept_tensors(entry, options.keep),
-    )
 
 
 class _Store:

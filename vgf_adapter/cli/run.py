@@ -30,9 +30,16 @@ _FORMATS = ("text", "json", "markdown", "html")
     help="A .npy or .npz file. Repeat it for each input. Default: random inputs.",
 )
 @click.option("--seed", type=int, metavar="N", help="Make the inputs that are not given from this seed. Default: 0.")
-@click.option("--expect", multiple=True, metavar="[NAME=]FILE", help="Compare an output with this array.")
+@click.option(
+    "--expect",
+    multiple=True,
+    metavar="[NAME=]FILE",
+    help="Compare an output, a node or a module with this array. An .npz file or a folder may hold many.",
+)
 @click.option("--tolerance", type=float, default=0, metavar="X", help="The largest absolute error to pass. Default: 0.")
-@click.option("--keep", multiple=True, metavar="NODE|all", help="Also write this node's result to the folder.")
+@click.option("--rtol", type=float, default=0, metavar="X", help="Also allow this share of each expected value.")
+@click.option("--min-sqnr", type=float, metavar="DB", help="The lowest SQNR to pass, for a quantised model.")
+@click.option("--keep", multiple=True, metavar="NODE|all", help="Also write this node's or module's result.")
 @click.option("--all", "list_all", is_flag=True, help="List every tensor in the text report.")
 @report_format_option(*_FORMATS)
 @click.option(
@@ -49,6 +56,8 @@ def command(
     seed: int | None,
     expect: tuple[str, ...],
     tolerance: float,
+    rtol: float,
+    min_sqnr: float | None,
     keep: tuple[str, ...],
     list_all: bool,
     given_format: str | None,
@@ -57,16 +66,18 @@ def command(
 ) -> int:
     """Run a model on Arm's reference model, and measure every tensor.
 
-    Exits with 1 if an operator breaks a run-time rule, or an output is not as expected.
+    Exits with 1 if an operator breaks a run-time rule, or a tensor is not as expected.
 
     \b
     Examples:
       vgf-adapter run model.vgf
       vgf-adapter run model.pte --input x.npy --expect y.npy --tolerance 0.05
+      vgf-adapter run int8.pte --input x.npy --expect modules.npz --min-sqnr 20
       vgf-adapter run model.vgf --input x.npy --keep all -o tensors/
       vgf-adapter run model.vgf --input x.npy -o run.html
     """
     from vgf_adapter.api.running import PAGE_NAME, RunOptions, run_model
+    from vgf_adapter.execution.expectations import Limits
     from vgf_adapter.export.reports.run_report import run_document, run_error_json, run_json
 
     folder, report_file = _destinations(output)
@@ -77,7 +88,8 @@ def command(
     if keep and folder is None:
         raise click.UsageError("--keep needs a folder for the tensors; add -o DIR")
     require_replaceable(report_file)
-    options = RunOptions(inputs, seed, expect or None, tolerance, keep, folder, report_file, output_format == "html")
+    limits = Limits(tolerance, rtol, min_sqnr)
+    options = RunOptions(inputs, seed, expect or None, limits, keep, folder, report_file, output_format == "html")
     try:
         with writing_report(report_file), late_progress("Running") as progress, one_file(path):
             result, page = run_model(path, options, reading, progress)

@@ -104,8 +104,9 @@ _ERRORS = {
     "policy.dynamic-shape": "The target file allows no dynamic shapes.",
     "policy.cpu-operator": "An operator runs on the CPU, and the target file does not list it in `allowed_on_cpu`.",
     "policy.strict": "The check is strict, and a part of the model was not checked.",
-    "run.require": "An operator broke one of the specification's REQUIRE conditions while the model ran.",
+    "run.require": "An operator broke a REQUIRE condition of the specification, or a CPU call failed, in a run.",
     "run.output": "An output of a run is not the one that was expected.",
+    "run.tensor": "A tensor inside the model, or a module's result, is not the one that was expected.",
 }
 _WARNINGS = {
     "container.constant-ids": "Constant ids lie past the table, as converters 0.7 to 0.9 write them.",

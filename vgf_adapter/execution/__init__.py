@@ -17,6 +17,7 @@ tensor on the way, and its `state` carries buffers and variables from one run to
 
 What runs:      `runner` prepares, `cuts` plans the steps, and `stepping` takes them. CPU calls go to `kernels`, and
                 TOSA operators to a `stepping.Backend`: `reference_model`, with `regions` and `accumulators`.
-What feeds it:  `feeding`, for the inputs that `interface` describes. `obstacles` refuses what cannot run.
-What judges it: `recording` and `expectations` for one model, and `two_runs` for two. They see only `tensors`.
+                `obstacles` refuses what cannot run.
+What feeds it:  `feeding` and `random_inputs`, for the inputs that `interface` describes.
+What judges it: `recording`, `expectations` and `inner_tensors` for one model, and `two_runs` for two.
 """

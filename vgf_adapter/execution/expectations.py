@@ -1,66 +1,175 @@
-"""Compares a run's outputs with the arrays that the user expects."""
+"""Tells what each expected array is for, and holds a tensor to one."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.feeding import GivenArray, as_numbers, assign, layout_advice
-from vgf_adapter.execution.interface import InterfaceTensor
-from vgf_adapter.execution.statistics import Distance, distance
+from vgf_adapter.execution.feeding import Arrays, GivenArray, as_numbers, assign, layout_advice, read_sources
+from vgf_adapter.execution.interface import InterfaceTensor, interface, kept_tensors, shown_graphs
+from vgf_adapter.execution.statistics import Distance, decibels, distance
 from vgf_adapter.execution.tensors import Tensor
+from vgf_adapter.ir import Entry
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
+from vgf_adapter.ir.lookup import Match, Names, quoted
 from vgf_adapter.ir.types import is_float, shape_text
 
+MIN_FITTED_SIZE = 4
+"""A scale and an offset fit almost anything smaller."""
 
-class OutputComparison(NamedTuple):
-    """How one output compares."""
+
+class Limits(NamedTuple):
+    """How close a tensor must be. With none of them, it must be equal. All that are given must hold."""
+
+    tolerance: float = 0
+    rtol: float = 0
+    """An element may be off by `tolerance`, plus this times the expected element's magnitude."""
+    min_sqnr: float | None = None
+
+    def broken_by(self, found: Distance, size: int) -> str | None:
+        """Words for the limit that is broken, to follow "differs from FILE". None if all hold."""
+        if found.past_tolerance and (self.tolerance or self.rtol or self.min_sqnr is None):
+            error = found.largest_error
+            how = "where only one is NaN or infinite" if error is None else f"by up to {error:.6g}"
+            limit = f"{self.tolerance:g}" + (f" plus {self.rtol:g} of the expected value" if self.rtol else "")
+            return f"{how}: {found.past_tolerance:,} of {size:,} elements are past the tolerance of {limit}"
+        if found.largest_error is None:
+            return "where only one is NaN or infinite"
+        if self.min_sqnr is not None and found.sqnr_db is not None and found.sqnr_db < self.min_sqnr:
+            return f"with an SQNR of {found.sqnr_db:.1f} dB, which is below {self.min_sqnr:g} dB"
+        return None
+
+
+class Comparison(NamedTuple):
+    """How one tensor compares with one array."""
 
     distance: Distance | None
     """None if the shapes differ."""
     problem: str | None
+    fitted: bool = False
 
 
-def expected_arrays(given: Sequence[GivenArray], outputs: Sequence[InterfaceTensor]) -> dict[int, GivenArray]:
-    """By the position of the output. Raises `UsageError` before the run for what could not be compared after it."""
-    expected = {}
-    for position, each in assign(given, outputs, "output").items():
-        array = as_numbers(each.array, outputs[position].type.dtype)
-        if array.dtype.kind not in "biuf":
-            raise UsageError(f"{each.origin} is {array.dtype.name}, which cannot be compared with {outputs[position]}")
-        expected[position] = each._replace(array=array)
-    return expected
+class InnerArray(NamedTuple):
+    """An array that is expected of a tensor or a module inside the model."""
+
+    name: str
+    given: GivenArray
+    matches: Sequence[Match]
+    """Empty for a module, among others in an archive, of which the model names no operator."""
 
 
-def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray, tolerance: float) -> OutputComparison:
-    """An output is as expected if it has the array's shape, and no element is off by more than the tolerance."""
+class Expected:
+    """The arrays of `--expect`. Raises `UsageError` before the run for what could not be compared after it."""
+
+    def __init__(self, arrays: Arrays | None, entry: Entry) -> None:
+        self._entry = entry
+        self._inputs, self._outputs = interface(entry, "input"), interface(entry, "output")
+        self.inner: list[InnerArray] = []
+        for_outputs = []
+        for group in read_sources(arrays, lambda name: self._is_port(name) or bool(self._find(name))):
+            inner = {each.name: self._find(each.name) for each in group if each.name and not self._is_port(each.name)}
+            has_modules = any(match.is_module for matches in inner.values() for match in matches)
+            # One archive or folder may hold the inputs too.
+            spare = {name for tensor in self._inputs for name in tensor.names} if len(group) > 1 else set()
+            for each in group:
+                if each.name in inner:
+                    self._add_inner(each.name, each, inner[each.name], may_be_absent=has_modules)
+                elif each.name not in spare or any(each.name in output.names for output in self._outputs):
+                    for_outputs.append(each)
+        self.outputs = {
+            position: _numbers(each, self._outputs[position].type.dtype, str(self._outputs[position]))
+            for position, each in assign(for_outputs, self._outputs, "output").items()
+        }
+        """By position."""
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names(shown_graphs(self._entry))
+
+    @cached_property
+    def _kept_names(self) -> dict[str, str]:
+        return {name: "/".join(key) for key, name in kept_tensors(self._entry, ["all"]).items()}
+
+    def _find(self, name: str) -> list[Match]:
+        """A file that `--keep` wrote is known by its name too."""
+        return self._names.find(name) or self._names.find(self._kept_names.get(name, ""))
+
+    def _is_port(self, name: str) -> bool:
+        """The modules of a `Sequential` are called 0, 1 and so on, and come before the positions of outputs."""
+        is_port = any(name in tensor.names for tensor in self._inputs + self._outputs)
+        return is_port and not (name.isdigit() and self._names.knows(name))
+
+    def _add_inner(self, name: str, given: GivenArray, matches: list[Match], may_be_absent: bool) -> None:
+        if not matches and not may_be_absent:
+            hint = self._names.suggestion(name)
+            if not any(operator.location for graph in shown_graphs(self._entry) for operator in graph.operators):
+                hint += "; the model has no debug info, so it names no modules"
+            raise UsageError(f"{given.origin} is named {quoted(name)}, and no output is, nor any node or module{hint}")
+        if any(each.name == name for each in self.inner):
+            raise UsageError(f"--expect {quoted(name)} is given twice")
+        if len(matches) > 1 and not all(match.is_module for match in matches):
+            example = quoted(f"{matches[0].graph.id}/{name}")
+            raise UsageError(f"--expect {quoted(name)}: several graphs have it; name one, as in {example}")
+        dtypes = [value.type.dtype for match in matches[:1] for value in match.tensors]
+        self.inner.append(InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches))
+
+
+def _numbers(given: GivenArray, dtype: str, label: str) -> GivenArray:
+    array = as_numbers(given.array, dtype)
+    if array.dtype.kind not in "biuf":
+        raise UsageError(f"{given.origin} is {array.dtype.name}, which cannot be compared with {label}")
+    return given._replace(array=array)
+
+
+def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray, limits: Limits) -> Comparison:
+    """An application sees an output's shape, so it must be the array's. Only for an SQNR is a scale fitted."""
     array = expected.array
     if (array.shape or (1,)) != (tensor.shape or (1,)):
         advice = layout_advice(array.shape, output._replace(type=tensor.type, max_shape=None))
         shapes = f"is {tensor.type}, but {expected.origin} has the shape {shape_text(array.shape)}"
-        return OutputComparison(None, f"{output} {shapes}{advice}")
-    flat = array.reshape(-1)
-    runs = (flat[start : start + CHUNK_ELEMENTS] for start in itertools.count(0, CHUNK_ELEMENTS))
-    found = distance(zip((_rounded(run, tensor) for run in runs), tensor.chunks(), strict=False), tolerance)
-    if not found.past_tolerance:
-        return OutputComparison(found, None)
-    how = "where only one is NaN or infinite" if found.largest_error is None else f"by up to {found.largest_error:.6g}"
-    problem = (
-        f"{output} differs from {expected.origin} {how}:"
-        f" {found.past_tolerance:,} of {tensor.size:,} elements are past the tolerance of {tolerance:g}"
-    )
-    if array.dtype.kind == "f" and not is_float(tensor.type.dtype):
+        return Comparison(None, f"{output} {shapes}{advice}")
+    fitted = limits.min_sqnr is not None and is_quantised(tensor, array) and array.size >= MIN_FITTED_SIZE
+    found = compare(array, tensor.array(), limits, fitted)
+    if found.problem is None:
+        return found
+    problem = f"{output} differs from {expected.origin} {found.problem}"
+    if array.dtype.kind == "f" and not is_float(tensor.type.dtype) and not fitted:
         problem += f"; it is {tensor.type.dtype}, so the {array.dtype.name} array may need to be quantised"
-    return OutputComparison(found, problem)
+    elif array.dtype.kind == "f" and limits == Limits():
+        problem += "; --rtol, --tolerance or --min-sqnr allows for rounding"
+    return found._replace(problem=problem)
 
 
-def _rounded(run: Array, tensor: Tensor) -> Array:
-    """An expected float64 stands for the nearest fp32, as an input does."""
-    if run.dtype.kind == "f" and run.itemsize > 4 and tensor.type.dtype == "fp32":
+def is_quantised(tensor: Tensor, expected: Array) -> bool:
+    """Whether a tensor's integers stand for the floats of an array, by a scale that we are not told."""
+    return expected.dtype.kind == "f" and tensor.type.dtype in ("int8", "uint8", "int16", "uint16")
+
+
+def compare(expected: Array, found: Array, limits: Limits, fitted: bool) -> Comparison:
+    """Two arrays of one size, element by element. If `fitted`, `found` gets the scale and offset that suit it best."""
+    expected, found = expected.ravel(), found.ravel()
+    if fitted:
+        found = _in_units_of(expected, found)
+    elif expected.dtype.kind == "f" and expected.itemsize > 4 and found.dtype == np.float32:
+        # An expected float64 stands for the nearest fp32, as an input does.
         with np.errstate(over="ignore"):
-            return run.astype(np.float32)
-    return run
+            expected = expected.astype(np.float32)
+    runs = (slice(start, start + CHUNK_ELEMENTS) for start in range(0, found.size, CHUNK_ELEMENTS))
+    apart = distance(((expected[run], found[run]) for run in runs), limits.tolerance, limits.rtol)
+    if fitted and apart.largest_error:
+        # The offset matches the mean whatever the tensor holds, so the mean is no signal.
+        noise = np.mean(np.square(found - expected))
+        apart = apart._replace(sqnr_db=decibels(float(expected.var(dtype=np.float64)), float(noise)))
+    return Comparison(apart, limits.broken_by(apart, found.size), fitted)
+
+
+def _in_units_of(expected: Array, integers: Array) -> Array:
+    """By least squares. A quantiser's scale is positive, so a tensor that moves the other way explains nothing."""
+    with np.errstate(all="ignore"):
+        centred, mean = integers - integers.mean(), expected.mean(dtype=np.float64)
+        scale = max(float(np.sum(centred * (expected - mean))), 0) / (float(np.sum(centred * centred)) or 1)
+        return np.asarray(centred * scale + mean)

@@ -1,11 +1,11 @@
-"""What feeds a run: the user's arrays, checked as the reference model does not check them, or random ones."""
+"""What feeds a run: the user's arrays, checked as the reference model does not check them."""
 
 from __future__ import annotations
 
 import io
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -13,10 +13,11 @@ import numpy as np
 
 from vgf_adapter.errors import ReadError, UsageError
 from vgf_adapter.execution.interface import InterfaceTensor, interface
+from vgf_adapter.execution.random_inputs import random_input
 from vgf_adapter.execution.tensors import NARROW_FLOATS, decoded, element_bytes, value_limits
 from vgf_adapter.ir import Entry
 from vgf_adapter.ir.arrays import Array, numpy_type
-from vgf_adapter.ir.lookup import did_you_mean, find_ports, quoted
+from vgf_adapter.ir.lookup import MAX_NAME, did_you_mean, find_ports, quoted
 from vgf_adapter.ir.types import is_float, shape_text
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
@@ -24,7 +25,7 @@ from vgf_adapter.support.streams import piped_input
 from vgf_adapter.support.units import listed, plural
 
 ArraySource = Array | str | os.PathLike[str]
-"""An array, or the path of a `.npy` or `.npz` file. Text may be `NAME=FILE`."""
+"""An array, or the path of a `.npy` file, an `.npz` file or a folder of `.npy` files. Text may be `NAME=FILE`."""
 Arrays = ArraySource | Sequence[ArraySource] | Mapping[str, ArraySource]
 """By position, unless they have names."""
 
@@ -41,22 +42,32 @@ class GivenArray(NamedTuple):
     file: str | None = None
 
 
-def read_arrays(
-    given: Arrays | None, tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None = None
-) -> list[GivenArray]:
-    """Every array that was given. `tensors` tells a name from a path that has `=` in it.
+def read_arrays(given: Arrays | None, inputs: Sequence[InterfaceTensor]) -> list[GivenArray]:
+    """The arrays for some inputs. An archive that names them all may hold others too, such as expected outputs."""
+    names = {name for tensor in inputs for name in tensor.names}
+    arrays = []
+    for group in read_sources(given, names.__contains__):
+        is_complete = inputs and all(any(each.name in tensor.names for each in group) for tensor in inputs)
+        arrays += [each for each in group if each.name in names or not is_complete]
+    return arrays
 
-    An archive may hold more than the arrays for `tensors`: with `others`, only arrays for those; else any.
-    """
+
+def read_sources(given: Arrays | None, is_known: Callable[[str], bool]) -> list[list[GivenArray]]:
+    """The arrays of each file, folder or array that was given. `is_known` tells a name from a part of a path."""
     if given is None:
         return []
-    names = {name for tensor in tensors for name in tensor.names}
     if isinstance(given, Mapping):
-        named: list[tuple[str | None, ArraySource]] = [(str(name), source) for name, source in given.items()]
-    else:
-        sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
-        named = [_split_name(source, names) for source in sources]
-    return [array for name, source in named for array in _arrays_of(source, name, tensors, others)]
+        return [_arrays_of(source, str(name), is_known) for name, source in given.items()]
+    sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
+    return [_arrays_of(*_split_name(source, is_known), is_known) for source in sources]
+
+
+def named_files(given: Arrays | None) -> list[str]:
+    """Every file that the arguments may stand for: as `FILE`, as `NAME=FILE`, or in a folder."""
+    sources = given.values() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
+    texts = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
+    paths = [text[start + 1 :] for text in texts for start in range(-1, len(text)) if start < 0 or text[start] == "="]
+    return paths + [str(file) for path in paths if path for file in _files_in(path)]
 
 
 def assign(arrays: Sequence[GivenArray], tensors: Sequence[InterfaceTensor], role: str) -> dict[int, GivenArray]:
@@ -90,45 +101,39 @@ def _named(array: GivenArray, tensors: Sequence[InterfaceTensor], role: str) -> 
     return tensors[matches[0]]
 
 
-def _split_name(source: ArraySource, names: set[str]) -> tuple[str | None, ArraySource]:
+def _split_name(source: ArraySource, is_known: Callable[[str], bool]) -> tuple[ArraySource, str | None]:
     if not isinstance(source, str) or "=" not in source or os.path.lexists(source):
-        return None, source
-    known = [name for name in names if source.startswith(f"{name}=")]
-    name = max(known, key=len) if known else source.partition("=")[0]
+        return source, None
+    names = [source[:place] for place, character in enumerate(source) if character == "="]
+    name = next(filter(is_known, reversed(names)), names[0])
     # A shell does not expand ~ after NAME=.
-    return name, os.path.expanduser(source[len(name) + 1 :])  # noqa: PTH111
+    return os.path.expanduser(source[len(name) + 1 :]), name  # noqa: PTH111
 
 
-def _arrays_of(
-    source: ArraySource, name: str | None, tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None
-) -> Iterator[GivenArray]:
+def _arrays_of(source: ArraySource, name: str | None, is_known: Callable[[str], bool]) -> list[GivenArray]:
     if not isinstance(source, str | os.PathLike):
-        yield GivenArray(np.asarray(source), "the array", name)
-        return
+        return [GivenArray(np.asarray(source), "the array", name)]
     path = os.fspath(source)
-    members = _load(path)
-    if name is not None and len(members) > 1 and name not in members:
-        raise UsageError(f"{path} holds several arrays, and none is named '{shortened(name, 100)}'")
-    names = {each for tensor in tensors for each in tensor.names}
+    if path and os.path.isdir(path):  # noqa: PTH112
+        members = {file.stem: array for file in _files_in(path) for array in _load(str(file)).values()}
+        if not members:
+            raise ReadError("is a folder with no .npy file in it", path=path)
+    else:
+        members = _load(path)
     if name is not None:
-        yield GivenArray(members[name] if name in members else next(iter(members.values())), path, name, path)
-        return
-    spare = _spare_keys(set(members), tensors, others) - names
+        if len(members) > 1 and name not in members:
+            raise UsageError(f"{path} holds several arrays, and none is named {quoted(name)}")
+        return [GivenArray(members[name] if name in members else next(iter(members.values())), path, name, path)]
+    arrays = []
     for key, array in members.items():
-        if key not in spare:
-            is_unnamed = key not in names and (len(members) == 1 or _UNNAMED_KEY.fullmatch(key))
-            origin = f"{shortened(key, 100)} of {path}" if key else path
-            yield GivenArray(array, origin, None if is_unnamed else key, path)
+        is_named = bool(key) and ((len(members) > 1 and not _UNNAMED_KEY.fullmatch(key)) or is_known(key))
+        origin = f"{shortened(key, MAX_NAME)} of {path}" if key else path
+        arrays.append(GivenArray(array, origin, key if is_named else None, path))
+    return arrays
 
 
-def _spare_keys(
-    keys: set[str], tensors: Sequence[InterfaceTensor], others: Sequence[InterfaceTensor] | None
-) -> set[str]:
-    """One archive may hold the inputs and the expected outputs."""
-    if others is None:
-        return keys if tensors and all(tensor.names & keys for tensor in tensors) else set()
-    of_others = {name for tensor in others for name in tensor.names}
-    return of_others if keys - of_others else set()
+def _files_in(folder: str) -> list[Path]:
+    return sorted(file for file in Path(folder).glob("*.npy") if not file.name.startswith("."))
 
 
 def _load(path: str) -> dict[str, Array]:
@@ -157,14 +162,11 @@ def _load(path: str) -> dict[str, Array]:
 
 _LAYOUT_SLIPS = {(0, 3, 1, 2): ("NHWC", "NCHW"), (0, 2, 3, 1): ("NCHW", "NHWC")}
 """The transposition that mends it, and (what was given, what is wanted)."""
-_MOST_RANDOM_ELEMENTS = 1 << 30
-_SMALL_NUMBERS = (1, 7)
-"""Wide integers are mostly indices, shifts or divisors, where zero or a large number breaks a rule."""
 
 
 def input_arrays(given: Sequence[GivenArray], entry: Entry, seed: int | None) -> list[Array]:
     """An array that fits each input. With a seed, those that are not given are random."""
-    inputs = interface(entry, "input")
+    inputs, given = interface(entry, "input"), _without_numbers(given, entry)
     assigned = assign(given, inputs, "input")
     missing = [tensor for tensor in inputs if tensor.position not in assigned]
     if missing and seed is None:
@@ -172,9 +174,21 @@ def input_arrays(given: Sequence[GivenArray], entry: Entry, seed: int | None) ->
         count = f"the model has {plural(len(inputs), 'input')}, but only {len(given)} {verb} given"
         raise UsageError(f"{count}; {interface_text(missing)}")
     return [
-        _fitted(assigned[tensor.position], tensor) if tensor.position in assigned else _random(tensor, seed or 0)
-        for tensor in inputs
+        _fitted(assigned[each.position], each) if each.position in assigned else random_input(entry, each, seed or 0)
+        for each in inputs
     ]
+
+
+def _without_numbers(given: Sequence[GivenArray], entry: Entry) -> Sequence[GivenArray]:
+    """An argument that is no tensor is fixed when a method is exported. It may be given in its place all the same."""
+    parameters = entry.inputs
+    if len(given) != len(parameters) or any(each.name for each in given):
+        return given
+    for each, parameter in zip(given, parameters, strict=True):
+        if not parameter.is_tensor and each.array.ravel().tolist() != [parameter.value]:
+            fixed = f"{parameter.node_id} is no tensor, and the export fixed it at {parameter.value!r}"
+            raise UsageError(f"{fixed}, but {each.origin} holds another value")
+    return [each for each, parameter in zip(given, parameters, strict=True) if parameter.is_tensor]
 
 
 def as_numbers(array: Array, dtype: str) -> Array:
@@ -250,17 +264,3 @@ def _has_type(array: Array, dtype: str) -> bool:
     if wanted.kind == "i" and wanted.itemsize >= 4:
         return array.dtype.kind == "i" and array.itemsize >= 4
     return (array.dtype.kind, array.itemsize) == (wanted.kind, wanted.itemsize)
-
-
-def _random(tensor: InterfaceTensor, seed: int) -> Array:
-    if tensor.type.element_count is None:
-        raise UsageError(f"{tensor} is {tensor.type}; give it with --input, or give its size with --input-shape")
-    dtype, shape = tensor.type.dtype, cast("tuple[int, ...]", tensor.type.shape)
-    if not 0 < tensor.type.element_count <= _MOST_RANDOM_ELEMENTS:
-        raise UsageError(f"{tensor} is {tensor.type}; a random input has 1 to {_MOST_RANDOM_ELEMENTS:,} elements")
-    # Unlike NumPy's newer generators, this one gives the same numbers in every release.
-    generator = np.random.RandomState([seed, tensor.position])
-    if is_float(dtype):
-        return np.asarray(generator.standard_normal(shape))
-    least, greatest = value_limits(dtype) if element_bytes(dtype) <= 2 else _SMALL_NUMBERS
-    return np.asarray(generator.randint(int(least), int(greatest) + 1, shape, dtype="int32"))

@@ -61,20 +61,21 @@ def _require_runnable_calls(method: Graph, convert: str) -> None:
     calls = made_calls(method)
     if obstacles := [call for call in calls if _why_not(call)]:
         first = obstacles[0]
-        runnable = [call.id for call in calls for _, graph in call.subgraphs if not _obstacles(graph)]
-        advice = "the method has no delegate that can run by itself"
+        runnable = [call for call in calls for _, graph in call.subgraphs if not _obstacles(graph)]
+        sides = [f"{call.id} {'before' if calls.index(call) < calls.index(first) else 'after'} it" for call in runnable]
+        advice = "the method has no VGF or TOSA delegate to run without it"
         if runnable:
-            command = f"`{convert} --format tosa`"
-            advice = f"{listed(runnable, 3)} can run alone, from the file that {command} writes for each delegate"
+            command = f"`{convert} --format tosa` writes a file of each to run"
+            advice = f"the delegates around it can run alone ({listed(sides, 3)}): {command}"
         raise UsageError(f"cannot run: {first.name} ({first.id}) {_why_not(first)}{_and_others(obstacles)}; {advice}")
     for call in calls:
         if call.is_cpu_call:
             require_kernel(call)
     read = [value for call in calls for value in call.inputs] + [port.resource.origin for port in method.outputs]
     for value in read:
-        buffer = value.origin.resource.buffer if value.origin.resource else None
-        constant = buffer.initial if buffer else value.origin.constant
-        if (constant and constant.stored is None) or value.id.startswith("unknown_"):
+        resource = value.origin.resource
+        constant = resource.buffer.initial if resource and resource.buffer else value.origin.constant
+        if (constant and constant.stored is None) or (resource and resource.memory == "unknown"):
             reasons = "".join(f"; {warning.message}" for warning in method.warnings[:1])
             raise UsageError(f"cannot run: the method reads {value.id}, whose value is not in the program{reasons}")
 

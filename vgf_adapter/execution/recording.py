@@ -8,18 +8,20 @@ from typing import NamedTuple, Protocol
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.gate import with_modules
-from vgf_adapter.execution.expectations import compare_output
-from vgf_adapter.execution.feeding import GivenArray
+from vgf_adapter.execution.expectations import Expected, Limits, compare_output
+from vgf_adapter.execution.inner_tensors import InnerComparison
 from vgf_adapter.execution.interface import InterfaceTensor, TensorKey, interface, shown_graphs
 from vgf_adapter.execution.run_result import OutputResult, RunResult, TensorResult
 from vgf_adapter.execution.runner import Progress, Runner, State
 from vgf_adapter.execution.statistics import Statistics, measure
 from vgf_adapter.execution.stepping import OperatorFailedError
 from vgf_adapter.execution.tensors import Tensor, value_limits
+from vgf_adapter.ir import Parameter
 from vgf_adapter.ir.arrays import Array
-from vgf_adapter.ir.text import location_text
-from vgf_adapter.ir.walk import walk
+from vgf_adapter.ir.text import attribute_text, location_text
+from vgf_adapter.ir.walk import callees
 from vgf_adapter.support.units import listed
+from vgf_adapter.transforms.variables import variable_declarations
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
 from vgf_adapter.vendor_tools.lookup import other_copy_note
 
@@ -38,12 +40,12 @@ class RunRequest:
     inputs: Sequence[Array]
     seed: int | None
     """None if no input is random."""
-    expected: Mapping[int, GivenArray]
-    """By the position of the output."""
-    tolerance: float
+    expected: Expected
+    limits: Limits
     kept: Mapping[TensorKey, str]
     """As `kept_tensors` gives them."""
-    state: State | None = None
+    state: State
+    """What earlier runs have left in the buffers and variables. This run updates it."""
 
 
 def record_run(runner: Runner, request: RunRequest, store: TensorStore, progress: Progress | None) -> RunResult:
@@ -58,22 +60,29 @@ class _Recorder:
         self._store = store
         self._progress = progress
         self._survey = _Survey()
+        self._inner = InnerComparison(request.expected.inner, runner.entry, request.limits)
         self._findings: list[Finding] = []
         self._loaders: dict[int | str, Callable[[], Array]] = {}
+        self._fitted: list[str] = []
         self._done = 0
 
     def run(self) -> RunResult:
         runner, entry = self._runner, self._runner.entry
-        outputs = []
+        outputs, has_ended = [], False
+        state_notes = [] if self._request.state else list(self._state_notes())
         try:
             with runner.run(self._request.inputs, watch=self._watch, state=self._request.state) as tensors:
                 pairs = zip(interface(entry, "output"), runner.outputs, strict=True)
                 outputs = [self._output(output, tensors[key]) for output, key in pairs]
-            notes = list(self._notes())
+            notes, has_ended = [*self._notes(), *state_notes], True
         except OperatorFailedError as error:
             broken = finding("run.require", error.reason, error.graph, error.operator)
             self._findings += with_modules(runner.model, [broken])
             notes = ["The run stopped there, so it has no outputs. The tensors are those that came before."]
+        expected, differences = self._inner.results(has_ended)
+        first = next((each.name for each in expected if each.as_expected is False), None)
+        # What comes first in the model explains what comes after it.
+        self._findings[:0] = differences
         if other_copy := other_copy_note(REFERENCE_MODEL):
             notes.append(other_copy)
         return RunResult(
@@ -84,6 +93,8 @@ class _Recorder:
             outputs=tuple(outputs),
             tensors=self._survey.results(),
             notes=tuple(notes),
+            expected=tuple(expected),
+            first_difference=first,
             loaders=self._loaders,
         )
 
@@ -92,6 +103,7 @@ class _Recorder:
         if name := self._request.kept.get(tensor.key):
             file, self._loaders[name] = self._store.save(name, tensor)
         self._survey.add(tensor, file)
+        self._inner.watch(tensor)
         self._done += 1
         if self._progress:
             self._progress(min(self._done / len(self._runner.values), 1))
@@ -101,8 +113,10 @@ class _Recorder:
         self._loaders[output.position] = loader
         self._loaders.setdefault(output.name, loader)
         distance = as_expected = None
-        if expected := self._request.expected.get(output.position):
-            distance, problem = compare_output(output, tensor, expected, self._request.tolerance)
+        if expected := self._request.expected.outputs.get(output.position):
+            distance, problem, fitted = compare_output(output, tensor, expected, self._request.limits)
+            if fitted:
+                self._fitted.append(str(output))
             as_expected = problem is None
             if problem:
                 self._findings.append(finding("run.output", problem, self._runner.entry.graph, output.node_id))
@@ -121,24 +135,43 @@ class _Recorder:
         )
 
     def _notes(self) -> Iterator[str]:
-        entry, expected = self._runner.entry, self._request.expected
+        entry, expected = self._runner.entry, self._request.expected.outputs
         if warnings := [warning.message for warning in self._runner.model.warnings]:
             yield f"The reader warned: {listed(warnings, 3, '; ')}."
         uncompared = [str(output) for output in interface(entry, "output") if output.position not in expected]
         if expected and uncompared:
             yield f"Not compared, as no array was given for it: {listed(uncompared, 8)}."
-        if not all(port.is_tensor for port in entry.outputs):
-            yield "The method's results that are no tensors are left out, and the outputs are numbered without them."
-        graphs = walk(shown_graphs(entry))[::-1]
-        if set(graphs) != set(shown_graphs(entry)):
+        if self._fitted:
+            yield f"Quantised, so compared once a scale and an offset were fitted: {listed(self._fitted, 8)}."
+        if numbers := [self._number_text(each) for each in entry.outputs if not each.is_tensor]:
+            yield f"The outputs are numbered without the results that are no tensors: {listed(numbers, 8)}."
+        if self._request.seed is not None and (bounded := [each for each in entry.inputs if each.max_shape]):
+            sizes = [f"{each.node_id} is {each.type}" for each in bounded]
+            yield f"The program takes inputs of several sizes. Here, {listed(sizes, 8)}."
+        if any(callees(graph) for graph in shown_graphs(entry) if not graph.is_method):
             yield "The tensors inside COND_IF and WHILE_LOOP are not measured, only their results."
-        if any(declaration.name == "VARIABLE" for graph in graphs for declaration in graph.declarations):
+
+    def _number_text(self, result: Parameter) -> str:
+        graph = self._runner.graph
+        (value,) = (resource.origin for resource in graph.resources if resource.id == result.node_id)
+        computed = [each.minimum for each in self._survey.results() if (each.graph, each.id) == (graph.id, value.id)]
+        return f"{result.node_id} is {attribute_text(computed[0] if computed else result.value)}"
+
+    def _state_notes(self) -> Iterator[str]:
+        entry = self._runner.entry
+        if variable_declarations(entry.graphs):
             yield "The model ran once, with each variable at its initial value."
+        if entry.buffers:
+            unstored = [buffer.name or buffer.node_id for buffer in entry.buffers if buffer.initial is None]
+            zeros = f" The program stores none for {listed(unstored, 3)}, so we took zeros." if unstored else ""
+            yield f"The method ran once, with each mutable buffer at its initial value.{zeros}"
 
 
 _KINDS = ("nan", "infinity", "constant", "saturated", "coarse")
 """The gravest first."""
 _QUANTISED_TYPES = ("int8", "uint8", "int16", "uint16")
+_MASKING = ("SELECT", "PAD", "aten::where", "aten::masked_fill", "aten::full", "aten::full_like", "aten::scalar_tensor")
+"""These can only put in an infinity that the model holds, as attention does where it is masked."""
 _SATURATED_SHARE = 0.1
 _COARSE_VALUES = 8
 _TELLING_SIZE = 64
@@ -169,6 +202,8 @@ class _Survey:
         suspicions = _suspicions(tensor, figures, tensor in self._from_inputs)
         self._kinds[tensor] = {suspicion.kind for suspicion in suspicions}
         inherited = {kind for source in tensor.sources for kind in self._kinds.get(source, ())}
+        if tensor.operator is not None and tensor.operator.name in _MASKING:
+            inherited.add("infinity")
         first = next((each for each in suspicions if each.kind not in inherited), None)
         at_limits = (figures.at_least_limit + figures.at_greatest_limit) / max(tensor.size, 1)
         result = TensorResult(

@@ -63,12 +63,33 @@ class OutputResult:
     """None if it was not compared, or is equal."""
 
 
+@dataclass(frozen=True, slots=True)
+class ExpectedTensor:
+    """How a tensor inside the model, or a module's result, compares with the array that was expected of it."""
+
+    name: str
+    """As it was given."""
+    is_module: bool
+    as_expected: bool | None
+    """None if it was not compared. `note` then says why, and the fields between are empty."""
+    largest_error: int | float | None = None
+    sqnr_db: float | None = None
+    """None if it is equal."""
+    fitted: bool = False
+    """Whether its integers were given the scale and offset that bring them closest to the array's floats."""
+    graph: str | None = None
+    node_id: str | None = None
+    op: str | None = None
+    source: str | None = None
+    note: str | None = None
+
+
 @dataclass(frozen=True)
 class RunResult:
     """The outcome of one run."""
 
     status: Literal["pass", "fail"]
-    """`fail` if an operator broke a run-time rule, or an output is not as expected."""
+    """`fail` if an operator broke a run-time rule, or a tensor is not as expected."""
     findings: tuple[Finding, ...]
     method: str | None
     """The method of an ExecuTorch program that ran."""
@@ -80,6 +101,10 @@ class RunResult:
     """Every input and result: the suspicious ones first, then in program order."""
     notes: tuple[str, ...]
     """What the run did not see or compare."""
+    expected: tuple[ExpectedTensor, ...] = ()
+    """The inner tensors and modules that arrays were given for, in the order that the model computes them."""
+    first_difference: str | None = None
+    """The name of the first of `expected` that is not as expected."""
     loaders: InitVar[Mapping[int | str, Callable[[], Array]] | None] = None
 
     def __post_init__(self, loaders: Mapping[int | str, Callable[[], Array]] | None) -> None:

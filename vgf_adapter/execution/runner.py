@@ -170,6 +170,8 @@ class Runner:
 
     def _buffer_key(self, resource: Resource) -> tuple[str, str]:
         assert resource.buffer is not None
+        if resource.buffer.shared_offset is not None:
+            return "shared buffer", str(resource.buffer.shared_offset)
         return f"buffer of {self.graph.id}", resource.buffer.node_id
 
 

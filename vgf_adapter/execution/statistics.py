@@ -87,8 +87,8 @@ def _ticked_off(values: Array, least: int, greatest: int) -> Array:
     return np.flatnonzero(is_present) + least
 
 
-def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0) -> Distance:
-    """Takes runs of (the reference's elements, the other's)."""
+def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: float = 0) -> Distance:
+    """Takes runs of (the reference's elements, the other's). `rtol` adds that share of the former to `tolerance`."""
     signal = noise = largest = 0.0
     past_tolerance = unbounded = 0
     is_integer = True
@@ -106,7 +106,7 @@ def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0) -> Dist
             signal += float(np.square(wanted).sum())
             noise += float(np.square(errors).sum())
         largest = max(largest, float(errors.max(initial=0)))
-        past_tolerance += int(np.count_nonzero(errors > tolerance))
+        past_tolerance += int(np.count_nonzero(errors > (tolerance + rtol * np.abs(wanted) if rtol else tolerance)))
     if unbounded:
         return Distance(None, LOWEST_DB, past_tolerance + unbounded)
     return Distance(

@@ -110,6 +110,8 @@ class Frame:
                 self.run.backend.compute(self, step, following)
             elif all(self.array(value).all() == when for value, when in self._conditions[first.call.branch]):
                 self._make_call(first, first.call.kind)
+                if first.call.kind != "delegate":
+                    self.run.catch_up()
             self._tensors |= self._given
             self.run.release(self._tensors[tensor_id] for tensor_id in step.last_read if tensor_id in self._tensors)
         return self
@@ -133,7 +135,7 @@ class Frame:
         resource, constant = value.origin.resource, value.origin.constant
         if resource and resource.buffer:
             if resource.id in self.run.buffers:
-                return self.run.buffers[resource.id]
+                return _reshaped(self.run.buffers[resource.id], value.type, value.id)
             constant = resource.buffer.initial
         if constant:
             return self._from_memory(cast("Array", constant.numpy()), value)

@@ -8,7 +8,7 @@ from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.execution.run_result import RunResult, TensorResult
+from vgf_adapter.execution.run_result import ExpectedTensor, RunResult, TensorResult
 from vgf_adapter.export.html.page import model_page
 from vgf_adapter.export.reports.run_report import run_document
 from vgf_adapter.ir import Model
@@ -23,7 +23,8 @@ def run_page(model: Model, result: RunResult) -> bytes:
     # A graph with no finding of its own must not look as if the run had passed.
     for graph in drawing.graphs:
         graph.remarks = [("run", result.status)]
-    return model_page(drawing, run_overlays(result.tensors), report=run_document(model.name, result, list_all=True))
+    overlays = _sqnr_overlays(result.expected) + run_overlays(result.tensors)
+    return model_page(drawing, overlays, report=run_document(model.name, result, list_all=True))
 
 
 def run_overlays(tensors: Sequence[TensorResult]) -> list[Overlay]:
@@ -37,6 +38,14 @@ def run_overlays(tensors: Sequence[TensorResult]) -> list[Overlay]:
         _overlay("Maximum", tensors, lambda each: each.maximum, max),
     ]
     return [overlay for overlay in overlays if overlay.figures]
+
+
+def _sqnr_overlays(expected: Sequence[ExpectedTensor]) -> list[Overlay]:
+    figures: dict[str, dict[str, float]] = {}
+    for each in expected:
+        if each.graph and each.node_id and each.sqnr_db is not None:
+            figures.setdefault(each.graph, {}).setdefault(each.node_id, round(each.sqnr_db, 1))
+    return [Overlay("SQNR against the expected (dB)", figures, additive=False, low_is_hot=True)] if figures else []
 
 
 def _overlay(

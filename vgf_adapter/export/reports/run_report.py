@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
-from vgf_adapter.execution.run_result import MAX_DISTINCT, OutputResult, RunResult, TensorResult
+from vgf_adapter.execution.run_result import MAX_DISTINCT, ExpectedTensor, OutputResult, RunResult, TensorResult
 from vgf_adapter.export.reports.check_report import finding_line, place, short_source
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
 from vgf_adapter.ir.types import shape_text
-from vgf_adapter.support.units import plural
+from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.units import listed, plural
 
 _SHOWN_TENSORS = 20
 _OUTPUT_COLUMNS = ("Output", "Type", ">Minimum", ">Maximum", ">Largest error", ">SQNR (dB)", "File")
+_EXPECTED_COLUMNS = ("Name", "Result", ">Largest error", ">SQNR (dB)", "Measured at", "Note")
+_BEFORE_FIRST_DIFFERENCE = 5
 _TENSOR_COLUMNS = (
     *("Operator", "Node", "Type", ">Minimum", ">Maximum", ">Distinct", ">At limits", ">NaN", ">Infinite"),
     *("Looks wrong", "Source"),
@@ -27,7 +30,15 @@ def run_json(path: str, result: RunResult) -> bytes:
 def run_error_json(path: str, error: str) -> bytes:
     """The same keys, for a model that did not run."""
     empty: dict[str, object] = {field.name: [] for field in fields(RunResult)}
-    entry = {"path": path, **empty, "status": "error", "method": None, "seed": None, "error": error}
+    entry = {
+        "path": path,
+        **empty,
+        "status": "error",
+        "method": None,
+        "seed": None,
+        "first_difference": None,
+        "error": error,
+    }
     return json_report({"files": [entry]})
 
 
@@ -42,11 +53,14 @@ def run_document(path: str, result: RunResult, list_all: bool) -> Iterator[Block
         yield f"  The method that ran is {result.method}."
     if result.seed is not None:
         yield f"  The inputs that were not given are random, from the seed {result.seed}."
+    if uncompared := [shortened(each.name, 100) for each in result.expected if each.as_expected is None]:
+        yield f"  Not compared, as no tensor of the run stands for it: {listed(uncompared, 5)}."
     yield from (f"  {note}" for note in result.notes)
 
     # Each delegate numbers its nodes afresh.
     names_graph = len({tensor.graph for tensor in result.tensors}) > 2
     limit = None if list_all else _SHOWN_TENSORS
+    yield from _expected_table(result.expected, limit, names_graph)
     yield from _tensor_table("Suspicious tensors", suspicious, limit, names_graph)
     yield Table("Outputs", _OUTPUT_COLUMNS, [_output_row(*each) for each in enumerate(result.outputs)])
     yield from _tensor_table("Other tensors" if suspicious else "Tensors", others, limit, names_graph)
@@ -54,30 +68,50 @@ def run_document(path: str, result: RunResult, list_all: bool) -> Iterator[Block
 
 def _reason(result: RunResult, suspicious_count: int) -> str:
     compared = [output for output in result.outputs if output.as_expected is not None]
-    wrong = [output for output in compared if not output.as_expected]
-    if wrong:
-        reason = f"{plural(len(wrong), 'output')} not as expected"
-    elif result.findings:
-        reason = "a run-time rule is broken"
-    elif not compared:
-        reason = "no run-time rule is broken"
-    elif len(compared) < len(result.outputs):
-        reason = f"{len(compared):,} of {len(result.outputs):,} outputs compared, and as expected"
-    else:
-        reason = f"{plural(len(compared), 'output')} as expected"
-    return f"{reason}; {plural(suspicious_count, 'suspicious tensor')}" if suspicious_count else reason
+    inner = [each for each in result.expected if each.as_expected is not None]
+    noun = "module" if all(each.is_module for each in result.expected) else "inner tensor"
+    reasons = []
+    if result.first_difference is not None:
+        reasons.append(f"{shortened(result.first_difference, 100)} is the first {noun} that differs")
+    elif inner:
+        reasons.append(f"{plural(len(inner), noun)} as expected")
+    if len(inner) < len(result.expected):
+        reasons.append(f"{plural(len(result.expected) - len(inner), noun)} not compared")
+    if wrong := [output for output in compared if not output.as_expected]:
+        reasons.append(f"{plural(len(wrong), 'output')} not as expected")
+    elif any(found.rule == "run.require" for found in result.findings):
+        reasons.append("a run-time rule is broken")
+    elif compared and len(compared) < len(result.outputs):
+        reasons.append(f"{len(compared):,} of {len(result.outputs):,} outputs compared, and as expected")
+    elif compared:
+        reasons.append(f"{plural(len(compared), 'output')} as expected")
+    suspicions = [plural(suspicious_count, "suspicious tensor")] if suspicious_count else []
+    return "; ".join((reasons or ["no run-time rule is broken"]) + suspicions)
+
+
+def _comparison(compared: OutputResult | ExpectedTensor) -> list[str]:
+    if compared.largest_error is None:
+        return ["", ""] if compared.as_expected is None else ["unknown", "unknown"]
+    return [_number(compared.largest_error), "equal" if compared.sqnr_db is None else f"{compared.sqnr_db:.1f}"]
 
 
 def _output_row(position: int, output: OutputResult) -> list[str]:
-    comparison = ["", ""]
-    if output.largest_error == 0:
-        comparison = ["0", "equal"]
-    elif output.largest_error is not None:
-        comparison = [_number(output.largest_error), f"{output.sqnr_db:.1f}"]
-    elif output.as_expected is not None:
-        comparison = ["unknown", "unknown"]
-    figures = [_number(output.minimum), _number(output.maximum), *comparison]
+    figures = [_number(output.minimum), _number(output.maximum), *_comparison(output)]
     return [output.name or f"output_{position}", output.dtype + shape_text(output.shape), *figures, output.file or ""]
+
+
+def _expected_table(expected: Sequence[ExpectedTensor], limit: int | None, names_graph: bool) -> Iterator[Block]:
+    """A short table shows the way into the first difference."""
+    first = next((place for place, each in enumerate(expected) if each.as_expected is False), 0)
+    start = 0 if limit is None else max(min(first - _BEFORE_FIRST_DIFFERENCE, len(expected) - limit), 0)
+    rows = []
+    for each in expected[start:][:limit]:
+        verdict = {True: "as expected", False: "differs", None: "not compared"}[each.as_expected]
+        node = f"{each.op or 'input'} {each.node_id}" + (f" in {each.graph}" if names_graph else "")
+        rows.append([each.name, verdict, *_comparison(each), node if each.node_id else "", each.note or ""])
+    yield Table("Expected inside the model, in the order that it runs", _EXPECTED_COLUMNS, rows)
+    if len(rows) < len(expected):
+        yield f"  and {len(expected) - len(rows):,} more; --all lists each one."
 
 
 def _tensor_table(title: str, tensors: Sequence[TensorResult], limit: int | None, names_graph: bool) -> Iterator[Block]:
