@@ -30,7 +30,7 @@ outputs:
     value: ${{ steps.report.outputs.changed }}
   program:
     description: The path of the vgf-adapter command, for later steps.
-    value: ${{ steps.install.outputs.scripts }}/vgf-adapter
+    value: ${{ steps.install.outputs.program }}
 
 runs:
   using: composite
@@ -49,17 +49,27 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         PYTHONPATH: ""
       run: |
+        # Some Pythons find libpython only by the path that setup-python would have put in the environment.
+        libraries="$(dirname "$(dirname "$PYTHON")")/lib"
+        export LD_LIBRARY_PATH="$libraries${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -I -m venv "$RUNNER_TEMP/vgf-adapter"
         scripts="$RUNNER_TEMP/vgf-adapter/bin"
         [ -d "$scripts" ] || scripts="$RUNNER_TEMP/vgf-adapter/Scripts"
         "$scripts/python" -I "$GITHUB_ACTION_PATH/bin/install_light.py"
-        echo "scripts=$scripts" >> "$GITHUB_OUTPUT"
+        program="$scripts/vgf-adapter"
+        if [ "$RUNNER_OS" = Linux ]; then
+            program="$RUNNER_TEMP/vgf-adapter/vgf-adapter"
+            printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$LD_LIBRARY_PATH" "$scripts/vgf-adapter" > "$program"
+            chmod +x "$program"
+        fi
+        printf '%s\n' "scripts=$scripts" "libraries=$libraries" "program=$program" >> "$GITHUB_OUTPUT"
     - id: report
       name: Check, export and compare
       shell: bash
       # Inputs pass through the environment, so that no shell reads them as code.
       env:
         SCRIPTS: ${{ steps.install.outputs.scripts }}
+        LIBRARIES: ${{ steps.install.outputs.libraries }}
         INPUT_MODELS: ${{ inputs.models }}
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_STRICT: ${{ inputs.strict }}
@@ -67,4 +77,5 @@ runs:
         INPUT_FAIL_ON_CHANGE: ${{ inputs.fail-on-change }}
         INPUT_OUTPUT: ${{ inputs.output }}
       run: |
+        export LD_LIBRARY_PATH="$LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$SCRIPTS/python" -I "$GITHUB_ACTION_PATH/bin/github_action.py"

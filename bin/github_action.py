@@ -3,16 +3,29 @@
 Each part runs whatever became of the others. The exit status is the worst of theirs.
 """
 
+import contextlib
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from vgf_adapter import __version__
+from vgf_adapter.api.batch import Batch, one_file
+from vgf_adapter.api.checking import Checker, CheckOptions, check_files
+from vgf_adapter.api.comparing import compare
 from vgf_adapter.api.discovery import find_inputs
 from vgf_adapter.api.output_folder import OutputFolder
-from vgf_adapter.errors import WriteError
+from vgf_adapter.api.sources import ModelSource, ReadOptions, load
+from vgf_adapter.conformance.gate import Gate
+from vgf_adapter.errors import UsageError, VgfAdapterError, WriteError
+from vgf_adapter.export.reports.check_report import STATUSES, Checked, check_document, headroom_text
+from vgf_adapter.export.reports.diff_report import diff_document
+from vgf_adapter.export.reports.document import Table, as_markdown
+from vgf_adapter.export.reports.sarif import check_sarif
 from vgf_adapter.support.escaping import markdown
+from vgf_adapter.support.units import UNKNOWN
 
 MAX_SUMMARY_BYTES = 1 << 20
 """GitHub drops a longer summary whole."""
@@ -31,11 +44,12 @@ def main() -> int:
     models, baseline, output = given("models"), given("baseline"), Path(given("output"))
     if not models:
         refuse("the input models is empty; give a folder, a file or a pattern")
-    is_strict, fails_on_change = flag("strict"), flag("fail-on-change")
+    options, fails_on_change = CheckOptions(given("target") or None, strict=flag("strict")), flag("fail-on-change")
     with OutputFolder(output, "action", "") as folder:
-        sections = [check(models, given("target"), is_strict, folder), export(models, output)]
+        conformance, checked = check(models, options, folder)
+        sections = [conformance, export(models, output)]
         if baseline:
-            comparisons = compare(baseline, models, folder)
+            comparisons = compare_all(baseline, models, options, checked, folder)
             append("GITHUB_OUTPUT", f"changed={'true' if any(each.status for each in comparisons) else 'false'}\n")
             sections += comparisons if fails_on_change else [Section(each.text, 0) for each in comparisons]
         sections.append(save(folder, "summary.md", "\n".join(section.text for section in sections)))
@@ -64,25 +78,15 @@ def refuse(reason: str) -> NoReturn:
     sys.exit(2)
 
 
-def command(*arguments: str) -> subprocess.CompletedProcess[str]:
-    """Runs vgf-adapter. Any exit status but 0 and 1 becomes 2."""
+def command(*arguments: str) -> Section:
+    """Runs vgf-adapter, and lists why it could not do its work, if it could not."""
     # Without -I, the command and its workers would import from the checkout.
     line = [sys.executable, "-I", "-X", "utf8", "-m", "vgf_adapter", *arguments]
     done = subprocess.run(line, capture_output=True, encoding="utf-8", errors="replace", check=False)
-    done.returncode = done.returncode if done.returncode in (0, 1) else 2
     print(done.stderr, end="", file=sys.stderr)
-    return done
-
-
-def reasons(done: subprocess.CompletedProcess[str]) -> str:
-    """Why a command could not do its work, as a list."""
-    return "".join(f"- {markdown(line)}\n" for line in done.stderr.splitlines() if done.returncode == 2)
-
-
-def run(*arguments: str) -> Section:
-    """What the command prints, followed by its reasons."""
-    done = command(*arguments)
-    return Section(f"{done.stdout}\n{reasons(done)}", done.returncode)
+    if done.returncode == 0:
+        return Section("", 0)
+    return Section("".join(f"- {markdown(line)}\n" for line in done.stderr.splitlines()), 2)
 
 
 def save(folder: OutputFolder, name: str, text: str) -> Section:
@@ -94,33 +98,30 @@ def save(folder: OutputFolder, name: str, text: str) -> Section:
     return Section("", 0)
 
 
-def run_into(folder: OutputFolder, name: str, *arguments: str) -> Section:
-    """Saves what the command prints. If it printed nothing, an earlier file of that name goes."""
-    done = command(*arguments)
-    saved = save(folder, name, done.stdout) if done.stdout else Section("", 0)
-    return Section(reasons(done) + saved.text, max(done.returncode, saved.status))
-
-
-def check(models: str, target: str, is_strict: bool, folder: OutputFolder) -> Section:
-    """Also writes the findings as SARIF, for code scanning."""
-    options = ["--target", target] if target else []
-    if is_strict:
-        options.append("--strict")
-    report = run("check", *options, "--format", "markdown", "--", models)
-    sarif = run_into(folder, "check.sarif", "check", *options, "--format", "sarif", "--", models)
-    problems = sarif.text if sarif.status > report.status else ""
-    return Section(f"## Conformance\n\n{report.text}{problems}", max(report.status, sarif.status))
+def check(models: str, options: CheckOptions, folder: OutputFolder) -> tuple[Section, list[Checked]]:
+    """Also writes the findings as SARIF, for code scanning. Each model is checked once, since that may run it."""
+    try:
+        results = check_files([models], options, ReadOptions(), "-", Batch(None, lambda results, _: results))
+    except VgfAdapterError as error:
+        return Section(f"## Conformance\n\n- {markdown(str(error))}\n", 2), []
+    files = [Checked(each.path, each.result, each.error) for each in results]
+    saved = save(folder, "check.sarif", check_sarif(files, __version__).decode())
+    status = max(saved.status, *(STATUSES.index(file.status) for file in files))
+    return Section(
+        f"## Conformance\n\n{as_markdown(check_document(files, as_table=True))}\n{saved.text}", status
+    ), files
 
 
 def export(models: str, output: Path) -> Section:
     """Writes a page for each model."""
     pages = output / "pages"
-    written = run("convert", "--format", "html", "-o", f"{pages}{os.sep}", "--", models)
-    problems = written.text if written.status else ""
-    return Section(f"## Pages\n\nThe pages are in {markdown(pages.as_posix())}.\n{problems}", written.status)
+    written = command("convert", "--format", "html", "-o", f"{pages}{os.sep}", "--", models)
+    return Section(f"## Pages\n\nThe pages are in {markdown(pages.as_posix())}.\n{written.text}", written.status)
 
 
-def compare(baseline: str, models: str, folder: OutputFolder) -> list[Section]:
+def compare_all(
+    baseline: str, models: str, options: CheckOptions, checked: list[Checked], folder: OutputFolder
+) -> list[Section]:
     """Pairs models by their paths inside the two folders. Two single files are a pair, whatever their names."""
     old_inputs, new_inputs = find_inputs([baseline]), find_inputs([models])
     heading = Section("## Changes from the baseline\n", 0)
@@ -132,22 +133,57 @@ def compare(baseline: str, models: str, folder: OutputFolder) -> list[Section]:
     new = {entry.name: entry.path for entry in new_inputs}
     if Path(baseline).is_file() and Path(models).is_file():
         old = dict.fromkeys(new, baseline)
+    # Nothing was checked if the target is wrong, and the summary says so already.
+    checker, by_path = Checker(options, ReadOptions()) if checked else None, {file.path: file for file in checked}
     sections = [heading]
     for name in sorted(old | new):
         if name in old and name in new:
-            sections.append(compare_pair(old[name], new[name], folder, f"diffs/{Path(name).as_posix()}.html"))
+            gate = checker.gate(new[name]) if checker else None
+            sections.append(compare_pair(old[name], new[name], gate, folder, f"diffs/{Path(name).as_posix()}.html"))
+            if gate:
+                sections.append(headroom(old[name], by_path[new[name]], gate))
         else:
             sections.append(Section(f"### {markdown(name)} was {'added' if name in new else 'removed'}\n", 1))
     return sections
 
 
-def compare_pair(old: str, new: str, folder: OutputFolder, page: str) -> Section:
+def compare_pair(old: str, new: str, gate: Gate | None, folder: OutputFolder, page: str) -> Section:
     """Models that differ also get a page that shows both."""
-    report = run("diff", "--format", "markdown", "--", old, new)
-    if report.status != 1:
-        return report
-    drawn = run_into(folder, page, "diff", "--format", "html", "--", old, new)
-    return Section(report.text + drawn.text, max(report.status, drawn.status))
+    try:
+        with one_file(new):
+            compared = compare(at_checked_sizes(old, gate), at_checked_sizes(new, gate), ReadOptions())
+        result = compared.result
+        text = as_markdown(diff_document(old, new, result, True, False))
+        if result.damaged or not (result.differs or result.complete):
+            return Section(text, 2)
+        saved = save(folder, page, compared.page(old, new).decode()) if result.differs else Section("", 0)
+    except VgfAdapterError as error:
+        return Section(f"- {markdown(str(error))}\n", 2)
+    return Section(text + saved.text, max(int(result.differs), saved.status))
+
+
+def at_checked_sizes(path: str, gate: Gate | None) -> ModelSource:
+    """A dynamic model has a cost only at the sizes of the target file's `check_at`, if those fit it."""
+    model = load(path)
+    with contextlib.suppress(UsageError):
+        if gate and (sized := gate.at_checked_sizes(model)) is not model:
+            return sized
+    return path
+
+
+def headroom(old: str, new: Checked, gate: Gate) -> Section:
+    """How each budget's headroom moved. The baseline is held to the rules of the model that it is compared with."""
+    if new.result is None or not new.result.budgets:
+        return Section("", 0)
+    before = {}
+    with contextlib.suppress(VgfAdapterError), one_file(old):
+        before = {(use.key, use.method): use for use in gate.check(load(old)).budgets}
+    rows = []
+    for use in new.result.budgets:
+        earlier = before.get((use.key, use.method), replace(use, value=None))
+        moved = UNKNOWN if earlier.value is None or use.value is None else f"{earlier.value - use.value:+,}"
+        rows.append((use.key, use.method or "", headroom_text(earlier), headroom_text(use), moved))
+    return Section(as_markdown([Table("Headroom", ("Budget", "Method", ">Baseline", ">Now", ">Change"), rows)]), 0)
 
 
 def summary(sections: list[Section], whole: Path) -> str:

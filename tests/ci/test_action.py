@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import vgf_adapter
 from tests.helpers.action import Runner
 from tests.helpers.graphs import DATA, EXAMPLE, ROOT
 
@@ -145,3 +146,26 @@ def test_the_page_of_a_diff_goes_when_the_change_does(runner, tmp_path):
         report(runner, {"baseline": "baseline"})
         pages.append((tmp_path / "model-reports/diffs/nets/a.vgf.html").exists())
     assert pages == [True, False]
+
+
+def test_a_dynamic_model_is_compared_at_the_sizes_that_it_is_checked_at(runner, saved):
+    for folder in ("models", "baseline"):
+        saved((DATA / "shapes/unet_int8.vgf").read_bytes(), f"{folder}/unet.vgf")
+    saved('version = 2\n[models."unet.vgf"]\ninputs = [{check_at = [1, 16, 24, 4]}]', "device.toml")
+    macs = vgf_adapter.inspect(DATA / "shapes/unet_int8.vgf", input_shapes=["1x16x24x4"]).macs
+    # A report of no differences gives no cost, so one weight changes.
+    model = vgf_adapter.load(DATA / "shapes/unet_int8.vgf")
+    weight = bytes(max(model.graphs[0].constants, key=lambda each: each.type.byte_size).data)
+    changed = (DATA / "shapes/unet_int8.vgf").read_bytes().replace(weight, weight[::-1])
+    saved(changed, "models/unet.vgf")
+    status, summary = report(runner, {"baseline": "baseline", "target": "device.toml"})
+    assert (status, f"| MACs | {macs:,} | {macs:,} |" in summary) == (0, True)
+
+
+def test_the_summary_says_how_the_headroom_moved(runner, saved):
+    saved((DATA / "programs/cnn_int8.pte").read_bytes(), "baseline/net.pte")
+    saved((DATA / "programs/conv_on_cpu.pte").read_bytes(), "models/net.pte")
+    saved('version = 2\n[models."./models/net.pte"]\nbudgets.cpu_macs = 100_000', "device.toml")
+    status, summary = report(runner, {"baseline": "baseline", "target": "device.toml"})
+    assert status == 0
+    assert "| forward | 100,000 (100.0%) | 44,704 (44.7%) | -55,296 |" in summary.replace("\\", "")

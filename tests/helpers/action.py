@@ -22,6 +22,7 @@ class Runner:
         self.context = {
             "steps.python.outputs.python-path": sys.executable,
             "steps.install.outputs.scripts": str(Path(sys.executable).parent),
+            "steps.install.outputs.libraries": str(Path(sys.base_prefix, "lib")),
         }
         self._action_path = action_path
 
@@ -36,6 +37,7 @@ class Runner:
         environment["GITHUB_ACTION_PATH"] = str(self._action_path)
         environment["GITHUB_STEP_SUMMARY"] = str(self.summary)
         environment["GITHUB_OUTPUT"] = str(outputs)
+        environment["RUNNER_OS"] = "Linux" if sys.platform == "linux" else "macOS"
         environment["RUNNER_TEMP"] = str(self.workspace / "temp")
         command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         done = subprocess.run(command, cwd=self.workspace, env=environment, capture_output=True, text=True, check=False)

@@ -5,19 +5,25 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, NamedTuple
 
 from vgf_adapter.api.batch import Batch, FileResult
 from vgf_adapter.api.discovery import Input, find_inputs
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.findings import CheckResult
 from vgf_adapter.conformance.gate import Gate
-from vgf_adapter.conformance.target import parse_level, parse_target
+from vgf_adapter.conformance.target import Target, parse_level, parse_target
+from vgf_adapter.errors import UsageError
+from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
+from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.files import refuse_inputs
+from vgf_adapter.support.units import listed
+
+if TYPE_CHECKING:
+    from vgf_adapter.conformance.target_file import TargetFile
 
 
 class CheckOptions(NamedTuple):
@@ -46,42 +52,73 @@ def check(
     profile and extension is allowed. `level`, `8k` or `none`, overrides the target's. With `strict`, a model
     fails unless all of it could be checked. `advice` adds notes on what could be better, the costliest first.
     """
-    gate = _gate(CheckOptions(target, level, strict, advice))
+    checker = Checker(CheckOptions(target, level, strict, advice), ReadOptions(decoder, input_shapes, method))
     with collector_paused():
-        return _check(source, gate, ReadOptions(decoder, input_shapes, method))
+        return checker.check(source)
 
 
 def check_files(
     paths: Sequence[str], options: CheckOptions, reading: ReadOptions, output: str, batch: Batch
 ) -> list[FileResult[CheckResult]]:
-    """The result of each model in the paths.
+    """The result of each model in the paths, and an error if a pattern of the target file matches none of a folder's.
 
     `output` is where the caller will write the report. It must be none of the files that are read.
     """
-    gate, inputs = _gate(options), find_inputs(paths)
-    refuse_inputs(output, [_target_path(options.target) or "", *(entry.path for entry in inputs)])
-    return batch.run(partial(_check_input, gate, reading), inputs)
+    checker, inputs = Checker(options, reading), find_inputs(paths)
+    refuse_inputs(output, [checker.file_path or "", *(entry.path for entry in inputs)])
+    results = batch.run(checker.check_input, inputs)
+    if any(entry.is_from_folder for entry in inputs) and (idle := checker.idle_patterns(inputs)):
+        patterns = listed([f'[models."{shortened(pattern, 100)}"]' for pattern in idle], 5)
+        error = UsageError(f"no model matches {patterns}, so those rules hold nothing", path=checker.file_path)
+        results.append(FileResult(checker.file_path or "", None, str(error)))
+    return results
 
 
-def _check_input(gate: Gate, reading: ReadOptions, entry: Input) -> CheckResult:
-    return _check(entry.path, gate, reading)
+class Checker:
+    """Holds each of any number of models to the rules that the options have for it."""
 
+    def __init__(self, options: CheckOptions, reading: ReadOptions) -> None:
+        self._options = options
+        self._reading = reading
+        self._level = parse_level(options.level) if options.level else None
+        self.file_path = _target_path(options.target)
+        self.file: TargetFile | None = None
+        self._target: Target | None = None
+        if self.file_path:
+            # Importing pydantic takes longer than checking most models.
+            from vgf_adapter.conformance.target_file import read_target_file
 
-def _check(source: ModelSource, gate: Gate, reading: ReadOptions) -> CheckResult:
-    whole = open_model(source, ReadOptions(reading.decoder))
-    other_methods = [method.name for method in whole.methods if reading.method not in (None, method.name)]
-    return gate.check(open_model(whole, reading), other_methods)
+            self.file = read_target_file(self.file_path)
+        elif options.target is not None:
+            self._target = parse_target(os.fspath(options.target))
 
+    def gate(self, path: str) -> Gate:
+        """All that the model at a path is held to."""
+        target = self.file.for_model(self._from_file(path)) if self.file else self._target
+        return Gate(target, self._level, self._options.strict, self._options.advice)
 
-def _gate(options: CheckOptions) -> Gate:
-    level = parse_level(options.level) if options.level else None
-    if path := _target_path(options.target):
-        # Importing pydantic takes longer than checking most models.
-        from vgf_adapter.conformance.target_file import read_target_file
+    def check(self, source: ModelSource) -> CheckResult:
+        """A model that is in memory goes by its file's name."""
+        whole = open_model(source, ReadOptions(self._reading.decoder))
+        other_methods = [method.name for method in whole.methods if self._reading.method not in (None, method.name)]
+        gate = self.gate(source.name if isinstance(source, Model) else os.fspath(source))
+        return gate.check(open_model(whole, self._reading), other_methods)
 
-        return Gate(read_target_file(path), level, options.strict, options.advice)
-    target = None if options.target is None else parse_target(os.fspath(options.target))
-    return Gate(target, level, options.strict, options.advice)
+    def check_input(self, entry: Input) -> CheckResult:
+        """One file of a batch."""
+        return self.check(entry.path)
+
+    def idle_patterns(self, inputs: Sequence[Input]) -> list[str]:
+        """The patterns of the target file that match none of these models."""
+        return self.file.idle_patterns([self._from_file(entry.path) for entry in inputs]) if self.file else []
+
+    def _from_file(self, path: str) -> PurePath:
+        """A path as the target file would write it."""
+        try:
+            return PurePath(os.path.relpath(path, Path(self.file_path or "").parent))
+        except ValueError:
+            # It is on another drive.
+            return Path(path).absolute()
 
 
 def _target_path(target: str | os.PathLike[str] | None) -> str | None:

@@ -80,6 +80,17 @@ class Requirements:
 
 
 @dataclass(frozen=True, slots=True)
+class BudgetUse:
+    """A budget of a target file, and how much of it a model takes."""
+
+    key: str
+    method: str | None
+    limit: int
+    value: int | None
+    """None if it is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
 class CheckResult:
     """What a model needs, what is wrong with it, and what could not be checked."""
 
@@ -87,6 +98,7 @@ class CheckResult:
     findings: tuple[Finding, ...]
     unchecked: tuple[str, ...] = ()
     """What was not checked, each in a few words, such as `1 CUSTOM operator`."""
+    budgets: tuple[BudgetUse, ...] = ()
 
     @property
     def complete(self) -> bool:

@@ -16,13 +16,13 @@ from vgf_adapter.ir import Model
 from vgf_adapter.ir.source_modules import operator_modules
 
 if TYPE_CHECKING:
-    from vgf_adapter.conformance.target_file import TargetFile
+    from vgf_adapter.conformance.target_file import ModelRules
 
 
 class Gate(NamedTuple):
     """It is made once, and then checks any number of models."""
 
-    target: Target | TargetFile | None
+    target: Target | ModelRules | None
     level: Level | None
     """It overrides the target's."""
     strict: bool
@@ -32,11 +32,16 @@ class Gate(NamedTuple):
         """The model's findings, errors first. `other_methods` are those that were left out of the program."""
         gate = self
         if not (self.target is None or isinstance(self.target, Target)):
-            from vgf_adapter.conformance.policy import at_checked_sizes
-
-            model = at_checked_sizes(model, self.target)
             gate = self._replace(target=self.target.without_methods(other_methods))
-        return gate.check_facts(ModelFacts(model))
+        return gate.check_facts(ModelFacts(self.at_checked_sizes(model)))
+
+    def at_checked_sizes(self, model: Model) -> Model:
+        """A dynamic model at the sizes of a target file's `check_at`. Any other model is given back."""
+        if self.target is None or isinstance(self.target, Target):
+            return model
+        from vgf_adapter.conformance.policy import at_checked_sizes
+
+        return at_checked_sizes(model, self.target)
 
     def check_facts(self, facts: ModelFacts) -> CheckResult:
         """As `check`, for a caller that also wants the model's cost. The model is judged at the sizes that it has."""
@@ -55,7 +60,8 @@ class Gate(NamedTuple):
         if self.strict and not result.complete:
             message = f"the check is strict, and did not cover {'; '.join(result.unchecked)}"
             findings.append(finding("policy.strict", message))
-        return check_result(model, result.requires, with_lines(model, with_modules(model, findings)))
+        placed = with_lines(model, with_modules(model, findings))
+        return replace(check_result(model, result.requires, placed), budgets=result.budgets)
 
 
 _Place = tuple[str | None, str | None]

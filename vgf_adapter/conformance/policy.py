@@ -13,10 +13,10 @@ from vgf_adapter.analysis.cost.macs import NOT_UNDERSTOOD, does_macs, is_counted
 from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.cpu_operator_names import is_alike, is_known
 from vgf_adapter.conformance.facts import ModelFacts
-from vgf_adapter.conformance.findings import CheckResult, Finding, check_result, finding
+from vgf_adapter.conformance.findings import BudgetUse, CheckResult, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device
 from vgf_adapter.conformance.target import Level, parse_level, parse_target
-from vgf_adapter.conformance.target_file import ExpectedTensor, Policy, TargetFile
+from vgf_adapter.conformance.target_file import ExpectedTensor, ModelRules, Policy
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Delegate, Entry, Graph, Method, Model, Operator, Port
 from vgf_adapter.ir.types import is_float, shape_text
@@ -25,7 +25,7 @@ from vgf_adapter.support.units import listed, plural
 from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN
 
 
-def check_with_target_file(facts: ModelFacts, file: TargetFile, level: Level | None) -> CheckResult:
+def check_with_target_file(facts: ModelFacts, file: ModelRules, level: Level | None) -> CheckResult:
     """`level` overrides every level in the file."""
     model = facts.model
     method_devices = {name: _device(file.for_method(name), level) for name in file.methods}
@@ -34,10 +34,13 @@ def check_with_target_file(facts: ModelFacts, file: TargetFile, level: Level | N
     # The rule on `allowed_on_cpu` judges each CPU operator, one way or the other.
     judged_on_cpu = {s.method.graph.id for s in held if s.method and s.policy.operators.allowed_on_cpu is not None}
     findings = [f for f in result.findings if f.rule != "not-checked.cpu" or f.graph not in judged_on_cpu]
+    budgets: list[BudgetUse] = []
     for subject in held:
-        findings += _subject_findings(facts, subject)
+        uses, breaches = _judge_budgets(facts, subject)
+        budgets += uses
+        findings += [*operator_findings(subject), *breaches, *_other_findings(facts, subject)]
     findings += _absent_methods(model, file)
-    return check_result(model, result.requires, findings)
+    return replace(check_result(model, result.requires, findings), budgets=tuple(budgets))
 
 
 def _device(policy: Policy, level: Level | None) -> Device:
@@ -45,16 +48,14 @@ def _device(policy: Policy, level: Level | None) -> Device:
     return Device.of(target, level or (parse_level(policy.level) if policy.level else None))
 
 
-def _subject_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
-    yield from operator_findings(subject)
-    yield from budget_findings(facts, subject)
+def _other_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
     yield from interface_findings(subject)
     yield from advice_findings(facts, subject)
     if not (subject.policy.allow_dynamic_shapes or subject.has_illegal_size):
         yield from dynamic_shape_findings(subject)
 
 
-def _absent_methods(model: Model, file: TargetFile) -> Iterator[Finding]:
+def _absent_methods(model: Model, file: ModelRules) -> Iterator[Finding]:
     """A misspelt name must not switch a method's rules off."""
     names = [method.name for method in model.methods]
     for name in file.methods:
@@ -128,7 +129,7 @@ class Subject:
         return next((delegate.backend for delegate in self.delegates if not delegate.holds_tosa), None)
 
 
-def subjects(model: Model, file: TargetFile) -> list[Subject]:
+def subjects(model: Model, file: ModelRules) -> list[Subject]:
     """Each method is judged alone. One that only returns a constant is judged only if the file names it."""
     has_illegal_size = any(warning.code == "illegal-size" for warning in model.warnings)
     if not model.methods:
@@ -137,21 +138,23 @@ def subjects(model: Model, file: TargetFile) -> list[Subject]:
     return [Subject(file.for_method(method.name), [method], has_illegal_size) for method in judged]
 
 
-def budget_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
+def _judge_budgets(facts: ModelFacts, subject: Subject) -> tuple[list[BudgetUse], list[Finding]]:
     """A cost that is over its budget is an error, and so is one that is unknown."""
-    budgets = subject.policy.budgets.model_dump(exclude_none=True)
-    if not budgets:
-        return
+    limits = subject.policy.budgets.model_dump(exclude_none=True)
+    if not limits:
+        return [], []
     cost = EntryCost(facts.cost, subject.entries)
-    figures = _budgeted_figures(cost, subject)
-    for name, budget in budgets.items():
-        figure = figures[name]
-        if figure is None and not subject.has_illegal_size:
-            message = f"{name} has a budget of {budget:,}, but is unknown: {'; '.join(cost.unknown_reasons)}"
-            yield subject.finding("policy.not-judged", message)
-        elif figure is not None and figure > budget:
-            message = f"{name} is {figure:,}, which is {figure - budget:,} over the budget of {budget:,}"
-            yield subject.finding("policy.budget", message)
+    figures, method = _budgeted_figures(cost, subject), subject.method
+    uses = [BudgetUse(key, method.name if method else None, limit, figures[key]) for key, limit in limits.items()]
+    findings = []
+    for use in uses:
+        if use.value is None and not subject.has_illegal_size:
+            message = f"{use.key} has a budget of {use.limit:,}, but is unknown: {'; '.join(cost.unknown_reasons)}"
+            findings.append(subject.finding("policy.not-judged", message))
+        elif use.value is not None and use.value > use.limit:
+            message = f"{use.key} is {use.value:,}, which is {use.value - use.limit:,} over the budget of {use.limit:,}"
+            findings.append(subject.finding("policy.budget", message))
+    return uses, findings
 
 
 def _budgeted_figures(cost: EntryCost, subject: Subject) -> dict[str, int | None]:
@@ -308,7 +311,7 @@ _Shapes = dict[tuple[Graph, str], tuple[int, ...]]
 """By the graph and the node id of each input."""
 
 
-def at_checked_sizes(model: Model, file: TargetFile) -> Model:
+def at_checked_sizes(model: Model, file: ModelRules) -> Model:
     """Raises `UsageError` if a `check_at` contradicts its input. Inputs that are static keep their sizes."""
     shapes: _Shapes = {}
     for subject in subjects(model, file):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
-from pathlib import Path
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
 from typing import Annotated, Literal, TypeVar
 
 from pydantic import (
@@ -35,6 +36,7 @@ else:
     import tomli as tomllib
 
 FORMAT_VERSION = 2
+_EXTENSIONS = ("vgf", "tosa", "pte", "bpte", "spv", "mlir", "mlirbc")
 _TOSA_PREFIX = re.compile(r"^\s*tosa(?:\.|::)", re.IGNORECASE)
 _QUANTITY = re.compile(r"\s*([0-9][0-9_]{0,20}(?:\.[0-9]{1,9})?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
@@ -212,20 +214,59 @@ class Policy(_Section):
     outputs: list[ExpectedTensor] | None = None
 
 
-class TargetFile(Policy):
-    """A whole file."""
+class ModelRules(Policy):
+    """The keys that one model is held to."""
 
-    version: Literal[2]
     methods: dict[str, Policy] = {}
 
     def for_method(self, name: str) -> Policy:
-        """The keys at the top of the file, with those of the method's own table in their place."""
+        """The model's keys, with those of the method's own table in their place."""
         return _overridden(self, self.methods[name]) if name in self.methods else self
 
-    def without_methods(self, names: Collection[str]) -> TargetFile:
-        """The same file, with no tables for these methods."""
+    def without_methods(self, names: Collection[str]) -> ModelRules:
+        """The same rules, with no tables for these methods."""
         kept = {name: policy for name, policy in self.methods.items() if name not in names}
         return self.model_copy(update={"methods": kept})
+
+
+class TargetFile(ModelRules):
+    """A whole file."""
+
+    version: Literal[2]
+    models: dict[str, ModelRules] = {}
+    """By the pattern of their paths."""
+
+    def for_model(self, path: PurePath) -> ModelRules:
+        """The keys at the top of the file, overridden by each table whose pattern matches, in the file's order."""
+        rules: ModelRules = self
+        for pattern, own in self.models.items():
+            if _matches(pattern, path):
+                methods = rules.methods | {
+                    name: _overridden(rules.methods.get(name, policy), policy) for name, policy in own.methods.items()
+                }
+                rules = _overridden(rules, own).model_copy(update={"methods": methods})
+        return rules
+
+    def idle_patterns(self, paths: Sequence[PurePath]) -> list[str]:
+        """The patterns that match none of some models."""
+        return [pattern for pattern in self.models if not any(_matches(pattern, path) for path in paths)]
+
+
+def _matches(pattern: str, path: PurePath) -> bool:
+    """Whether a pattern matches the end of a path from the target file's folder, or all of it after a leading `./`."""
+    pattern = pattern.replace("\\", "/")
+    steps = [step for step in pattern.split("/") if step not in ("", ".")]
+    start = [] if pattern.startswith("./") else ["**"]
+    return _matches_steps([*start, *steps, *(["**"] if pattern.endswith("/") else [])], path.parts)
+
+
+def _matches_steps(steps: Sequence[str], parts: Sequence[str]) -> bool:
+    if not steps:
+        return not parts
+    if steps[0] == "**":
+        return any(_matches_steps(steps[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
+    is_match = bool(parts) and (parts[0] == steps[0] or fnmatchcase(parts[0], steps[0]))
+    return is_match and _matches_steps(steps[1:], parts[1:])
 
 
 _Table = TypeVar("_Table", bound=_Section)
@@ -261,11 +302,20 @@ def _first_mistake(error: ValidationError, path: str) -> UsageError:
     place = "".join(steps).lstrip(".")
     if first["type"] == "list_type" and isinstance(first["input"], dict) and place.endswith(("inputs", "outputs")):
         reason = f"write [[{place}]], with two brackets, above each tensor"
-    elif first["type"] == "dict_type" and place == "methods":
+    elif first["type"] == "dict_type" and place.endswith("methods"):
         reason = "write [methods.NAME] above the keys of each method"
+    elif first["loc"][:1] == ("models",) and _is_unquoted_pattern(first["loc"], first["input"]):
+        reason = 'write [models."PATTERN"], with the quotes, above the keys of those models'
     else:
         reason = first["msg"].removeprefix("Value error, ").replace("Input should", "this should")
     return UsageError(reason, path=path, section=place or None)
+
+
+def _is_unquoted_pattern(place: tuple[int | str, ...], found: object) -> bool:
+    """TOML reads `[models.net.pte]` as a table `pte` inside a table `net`."""
+    if not isinstance(found, dict):
+        return len(place) <= 2
+    return len(place) == 2 and any(key.lower() in _EXTENSIONS for key in found)
 
 
 def _read_toml(path: str) -> dict[str, object]:

@@ -9,10 +9,10 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vgf_adapter.conformance.findings import CheckResult, Finding, Requirements, operators_text
+from vgf_adapter.conformance.findings import BudgetUse, CheckResult, Finding, Requirements, operators_text
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
-from vgf_adapter.support.units import plural
+from vgf_adapter.support.units import UNKNOWN, exact, plural
 
 STATUSES = ("pass", "fail", "error")
 """In the order of the exit statuses that they give."""
@@ -49,6 +49,7 @@ def check_json(files: list[Checked]) -> bytes:
             "unchecked": file.result.unchecked if file.result else ["the whole file"],
             "requires": file.result and asdict(file.result.requires),
             "findings": [{key: getattr(found, key) for key in Finding.__slots__} for found in file.findings],
+            "budgets": [asdict(use) for use in file.result.budgets] if file.result else [],
         }
         for file in files
     ]
@@ -82,8 +83,31 @@ def check_document(
             yield "  No advice." if file.result.complete else "  No advice on what was checked."
         if any(cause.left_out for cause in found_causes):
             yield f"  {plural(len(file.findings), 'finding')} in all; --all lists each one."
+        yield Table("Budgets", ("Budget", "Method", ">Value", ">Limit", ">Headroom"), _budget_rows(file.result))
     if len(files) > 1:
         yield Heading(_tally(files))
+
+
+def _budget_rows(result: CheckResult) -> list[tuple[str, ...]]:
+    has_several_methods = len({use.method for use in result.budgets}) > 1
+    return [
+        (
+            use.key,
+            str(use.method) if has_several_methods else "",
+            exact(use.value),
+            exact(use.limit),
+            headroom_text(use),
+        )
+        for use in result.budgets
+    ]
+
+
+def headroom_text(use: BudgetUse) -> str:
+    """What is left of a budget, such as `1,744 (2.5%)`. It is negative if the budget is broken."""
+    if use.value is None:
+        return UNKNOWN
+    left = use.limit - use.value
+    return f"{left:,} ({left / use.limit:.1%})" if use.limit else f"{left:,}"
 
 
 def _requirement_lines(requires: Requirements) -> Iterator[str]:
