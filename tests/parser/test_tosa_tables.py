@@ -248,3 +248,17 @@ def test_an_identity_of_two_inputs_is_no_access_to_a_variable():
 def test_only_the_features_that_a_file_asks_for_are_named():
     (warning,) = load(file_with([Region().table()], {3: {1: ("Q", 1 << 40 | 1 << 42)}})).warnings
     assert "asks for feature 40 and feature 42," in warning.message
+
+
+@pytest.mark.parametrize(("offset", "size"), [((1 << 32) + 4, 2), (4, (1 << 32) + 2)])
+def test_the_extent_of_data_outside_the_flatbuffer_has_64_bits(offset, size):
+    region = Region()
+    region.constant("int8[2]", None, fields={7: ("Q", offset), 8: ("Q", size)})
+    with pytest.raises(ReadError, match="runs past the end"):
+        load(tosa_file(region))
+
+
+def test_a_constant_with_too_few_bytes_says_how_many_it_takes():
+    region = Region()
+    region.constant("int16[3]", b"\1")
+    assert load(tosa_file(region)).warnings[0].message.endswith("has 1 bytes, but int16[3] takes 6")

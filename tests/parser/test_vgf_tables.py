@@ -265,3 +265,9 @@ def test_what_runs_past_the_end_is_named_by_the_place_of_its_extent():
         load(bytes(data))
     with pytest.raises(ReadError, match="byte 64: the constants section runs past"):
         load(bytes(data[:-1]))
+
+
+def test_a_shader_that_works_in_place_reads_the_input_and_writes_an_output():
+    model = load(vgf_file([SHADER], None, [shader_step([0], [0], bound=[0])], outputs=[0]))
+    assert reads(model) == [["mrt_0"]]
+    assert [(each.id, each.role) for each in model.graphs[0].resources] == [("mrt_0", "input"), ("mrt_0__2", "output")]

@@ -339,3 +339,13 @@ def test_a_graphs_type_must_fit_its_variables(input_count, type_count, fits):
     else:
         with pytest.raises(ReadError, match="do not fit its graph's type"):
             load(data)
+
+
+def test_ids_are_not_renumbered_beside_a_word_that_may_be_one():
+    first, second = (shader_of(("OpConstant", 5, result, 1), (60000, 10)).shader.code for result in (10, 11))
+    assert first != second
+
+
+def test_a_long_disassembly_counts_what_it_leaves_out():
+    lines = shader_of(*[("OpNop",)] * 1995).attributes["source"].splitlines()
+    assert (len(lines), lines[-1].startswith("; 3 more instructions")) == (2001, True)
