@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from vgf_adapter.errors import LimitError, ReadError, ToolError, UsageError, VgfAdapterError, WriteError
     from vgf_adapter.execution.run_result import RunResult
     from vgf_adapter.export.extraction import ExtractResult
-    from vgf_adapter.export.reports.inspect_result import InspectResult
+    from vgf_adapter.export.reports.inspect_report import InspectResult
     from vgf_adapter.ir import Model
 
 __version__ = "0.2.0"
@@ -65,7 +65,7 @@ _HOMES = {
     "extract": "api.extracting",
     "ExtractResult": "export.extraction",
     "inspect": "api.inspecting",
-    "InspectResult": "export.reports.inspect_result",
+    "InspectResult": "export.reports.inspect_report",
     "load": "api.sources",
     **dict.fromkeys(("PreparedModel", "prepare", "run"), "api.running"),
     "RunResult": "execution.run_result",

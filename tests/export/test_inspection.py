@@ -8,7 +8,7 @@ from tests.analysis.test_summary import PROGRAMS, in_module, network
 from tests.helpers.graphs import DATA, EXAMPLE, load
 from tests.helpers.program import Program
 from tests.helpers.tosa import chain
-from vgf_adapter.analysis.summary.fields import SummaryOptions
+from vgf_adapter.analysis.summary_fields import SummaryOptions
 from vgf_adapter.export.reports.document import as_text
 from vgf_adapter.export.reports.inspect_report import inspection_document
 

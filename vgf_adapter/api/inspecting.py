@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar, get_args
 
-from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
-from vgf_adapter.analysis.summary.summarising import summarise
+from vgf_adapter.analysis.summarising import summarise
+from vgf_adapter.analysis.summary_fields import Measure, SummaryOptions
 from vgf_adapter.api.batch import Batch, FileResult
 from vgf_adapter.api.discovery import Input, find_inputs
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
@@ -16,7 +16,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate
 from vgf_adapter.conformance.rules import ADVICE_PREFIX
 from vgf_adapter.errors import UsageError
-from vgf_adapter.export.reports.inspect_result import InspectResult
+from vgf_adapter.export.reports.inspect_report import InspectResult
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused

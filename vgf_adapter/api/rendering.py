@@ -108,9 +108,9 @@ def _drawn(facts: ModelFacts, settings: Settings, overlays: list[Overlay], index
             paint(drawing, overlays)
         return graph_json(drawing)
     if settings.format == "dot":
-        from vgf_adapter.export.pictures.graphviz import dot_text
+        from vgf_adapter.export.pictures import dot_text
 
         return [dot_text(drawing, None if settings.depth == "all" else settings.depth, overlays)]
-    from vgf_adapter.export.pictures.graphviz import image
+    from vgf_adapter.export.pictures import image
 
     return [image(drawing, settings.format, settings.depth, overlays)]

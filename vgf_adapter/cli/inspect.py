@@ -7,7 +7,7 @@ from typing import Literal
 
 import click
 
-from vgf_adapter.analysis.summary.fields import Measure, SummaryOptions
+from vgf_adapter.analysis.summary_fields import Measure, SummaryOptions
 from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.inspecting import inspect_files
 from vgf_adapter.api.outputs import write_file
@@ -23,8 +23,13 @@ from vgf_adapter.cli.options import (
 )
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.document import Block, Heading
-from vgf_adapter.export.reports.inspect_report import inspection_document
-from vgf_adapter.export.reports.inspect_result import InspectResult, error_json, json_chunks, result_json
+from vgf_adapter.export.reports.inspect_report import (
+    InspectResult,
+    error_json,
+    inspection_document,
+    json_chunks,
+    result_json,
+)
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown")

@@ -8,8 +8,7 @@ from vgf_adapter.builder.heat_maps import preloaded_heat_maps
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.export.graph_json import graph_json
-from vgf_adapter.export.pictures.graphviz import dot_text, picture_text
-from vgf_adapter.export.pictures.outline import outline
+from vgf_adapter.export.pictures import dot_text, outline, picture_text
 
 VIEWS = (ViewOptions("blocks", "inline"), ViewOptions("source", "nodes", statistics="all", interactive=True))
 

@@ -2,9 +2,8 @@
 
 import vgf_adapter
 from tests.helpers.exercises.invariants import assert_readable, strict_json
-from vgf_adapter.analysis.summary.fields import SummaryOptions
-from vgf_adapter.export.reports.inspect_report import inspection_document
-from vgf_adapter.export.reports.inspect_result import json_chunks, result_json
+from vgf_adapter.analysis.summary_fields import SummaryOptions
+from vgf_adapter.export.reports.inspect_report import inspection_document, json_chunks, result_json
 
 
 def exercise_inspecting(model):

@@ -6,8 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple, TypeVar
 
-from vgf_adapter.ir.types import is_float
-
 MacsByType = dict[str, int | None]
 """By the element type of an operator's first input. Work of which not even that is known is under `unknown`."""
 
@@ -61,8 +59,3 @@ def combine_by_key(
 def if_repeated(macs: dict[_Key, int | None]) -> dict[_Key, int | None]:
     """The figures of work that runs an unknown number of times."""
     return {key: None for key, figure in macs.items() if figure != 0}
-
-
-def float_macs(macs: MacsByType) -> int | None:
-    """The part that works on floating-point numbers."""
-    return total([figure for dtype, figure in macs.items() if is_float(dtype) or dtype.startswith(UNKNOWN_TYPE)])

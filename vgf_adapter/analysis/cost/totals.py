@@ -6,17 +6,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from vgf_adapter.analysis.cost import explanations
-from vgf_adapter.analysis.cost.activations import alive_at, live_bytes
 from vgf_adapter.analysis.cost.figures import (
     UNKNOWN_COST,
     UNKNOWN_TYPE,
     Cost,
     MacsByType,
     combine_by_key,
-    float_macs,
     if_repeated,
     largest,
     total,
@@ -24,6 +23,7 @@ from vgf_adapter.analysis.cost.figures import (
 from vgf_adapter.analysis.cost.macs import mac_type, operator_macs
 from vgf_adapter.ir import Entry, Graph, Model, Operator, Value
 from vgf_adapter.ir.graph import Branch
+from vgf_adapter.ir.types import is_float
 from vgf_adapter.ir.walk import walk
 
 
@@ -127,7 +127,7 @@ class ModelCost:
             graph = max(graphs, key=lambda each: self.graphs[each].peak_activation_bytes or 0)
             step, operator = self._peak_step(graph)
             if not graph.is_method:
-                alive += [(graph, value) for value in alive_at(graph, step)]
+                alive += [(graph, value) for value in _alive_at(graph, step)]
             if operator is None or not operator.subgraphs:
                 return Peak(graph, operator, sorted(alive, key=lambda pair: -(pair[1].type.byte_size or 0)))
             graphs = [region for _, region in operator.subgraphs]
@@ -273,7 +273,8 @@ class EntryCost:
     @property
     def float_macs(self) -> int | None:
         """The part of `macs` that works on floating-point numbers."""
-        return float_macs(self.macs_by_dtype)
+        by_dtype = self.macs_by_dtype.items()
+        return total([macs for dtype, macs in by_dtype if is_float(dtype) or dtype.startswith(UNKNOWN_TYPE)])
 
     @property
     def peak(self) -> Peak | None:
@@ -335,3 +336,42 @@ def _add_call(operator: Operator, work: _Work, in_branch: dict[Branch | None, li
         sides = [combine_by_key(in_branch[Branch(operator.id, when)], total) for when in (True, False)]
         work = combine_by_key(sides, largest)
     in_branch[call.branch].append(if_repeated(work) if call.runs == "unknown" else work)
+
+
+def live_bytes(graph: Graph) -> list[int | None]:
+    """The bytes of activations that are alive at each step. None while a tensor of unknown size is.
+
+    Step 0 is before the first operator, step n is during the nth, and one more step follows the last.
+    """
+    steps = len(graph.operators) + 2
+    byte_changes, unknown_changes = [0] * (steps + 1), [0] * (steps + 1)
+    first, last = _lifetimes(graph)
+    for value, stop in last.items():
+        size = value.type.byte_size
+        changes, amount = (unknown_changes, 1) if size is None else (byte_changes, size)
+        changes[first.get(value, 0)] += amount
+        changes[stop + 1] -= amount
+    totals = zip(accumulate(byte_changes[:steps]), accumulate(unknown_changes[:steps]), strict=True)
+    return [None if unknown_count else size for size, unknown_count in totals]
+
+
+def _alive_at(graph: Graph, step: int) -> list[Value]:
+    """The tensors that make up one step's figure in `live_bytes`."""
+    first, last = _lifetimes(graph)
+    return [value for value, stop in last.items() if first.get(value, 0) <= step <= stop]
+
+
+def _lifetimes(graph: Graph) -> tuple[dict[Value, int], dict[Value, int]]:
+    """The step that makes each result, and the last step that needs each tensor. What nothing makes is there from 0."""
+    operators = graph.operators
+    first: dict[Value, int] = {}
+    last = {port.resource.origin: 0 for port in graph.inputs}
+    for step, operator in enumerate(operators, 1):
+        for value in operator.inputs:
+            if value.constant is None:
+                last[value.origin] = step
+        for value in operator.outputs:
+            first[value] = last[value] = step
+    for port in graph.outputs:
+        last[port.resource.origin] = len(operators) + 1
+    return first, {value: step for value, step in last.items() if value.constant is None}

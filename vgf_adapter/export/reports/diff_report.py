@@ -7,8 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from vgf_adapter.analysis.diff.result import DiffResult, MethodChange, OperatorChange, OperatorEntry, ValueChange
-from vgf_adapter.export.reports.diff_tables import cost_tables, field_cells, first_rows, overview_tables
-from vgf_adapter.export.reports.diff_wording import scale_movement, short_place, value_movement, what_happened
+from vgf_adapter.export.reports.diff_wording import (
+    cost_tables,
+    field_cells,
+    first_rows,
+    overview_tables,
+    scale_movement,
+    short_place,
+    value_movement,
+    what_happened,
+)
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report, type_json
 from vgf_adapter.export.reports.numerics_report import numerics_blocks, numerics_sentences
 from vgf_adapter.support.units import listed, plural

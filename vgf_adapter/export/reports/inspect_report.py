@@ -1,13 +1,16 @@
-"""The report of `inspect` for people. A program gets a part for each method, since their costs do not add up."""
+"""What `inspect` gives back, as JSON and for people. A program has a part for each method, as costs do not add up."""
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Literal
 
 from vgf_adapter.analysis.cost.figures import UNKNOWN_TYPE, total
-from vgf_adapter.analysis.summary.by_module import ROOT
-from vgf_adapter.analysis.summary.fields import (
+from vgf_adapter.analysis.summarising import ROOT
+from vgf_adapter.analysis.summary_fields import (
     CallSummary,
     EntrySummary,
     Figures,
@@ -19,17 +22,76 @@ from vgf_adapter.analysis.summary.fields import (
     PeakSummary,
     PortSummary,
     SegmentSummary,
+    Summary,
     SummaryOptions,
     TensorSummary,
     WeightSummary,
 )
-from vgf_adapter.export.reports.document import Block, Heading, Table
-from vgf_adapter.export.reports.inspect_result import InspectResult
+from vgf_adapter.conformance.findings import Requirements
+from vgf_adapter.export.reports.document import SCHEMA_VERSION, Block, Heading, Table, json_text
 from vgf_adapter.ir.shader import Descriptor
 from vgf_adapter.ir.text import element_text
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import UNKNOWN, bytes_text, count_text, exact, listed, plural, share_text
+
+Row = tuple[str, ...]
+_MAX_ROWS = 20
+_ROUNDED_FROM = 1000
+_DEFAULT_LEVELS = 2
+# Markdown would drop spaces.
+_INDENT = "- "
+_WEIGHT_TITLES = {
+    "weight": "Weights",
+    "bias": "Biases",
+    "table": "Lookup tables",
+    "quantisation": "Quantisation parameters",
+    "other": "Constants that no operator reads",
+}
+_STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectResult(Summary):
+    """A model's interface, contents and cost, and the outcome of checking it. The fields are the JSON's keys."""
+
+    path: str
+    status: Literal["pass", "fail"]
+    """That of `check` with no target."""
+    requires: Requirements
+    conformance_errors: int
+    first_error: str | None
+    """The message of the first of those."""
+    complete: bool
+    """False if a part of the model was not checked."""
+    unchecked: tuple[str, ...]
+    advice_count: int
+    """How many pieces of advice `check --advice` has."""
+
+
+def result_json(result: InspectResult) -> bytes:
+    """One entry of the report's `files`."""
+    entry = asdict(result, dict_factory=lambda fields: {name.removesuffix("_"): value for name, value in fields})
+    if result.weights is None:
+        del entry["weights"]
+    return _entry_json({"path": result.path, "status": result.status} | entry)
+
+
+def error_json(path: str, error: str | None) -> bytes:
+    """The entry of a file that could not be read."""
+    return _entry_json({"path": path, "status": "error", "error": error})
+
+
+def json_chunks(entries: Sequence[bytes]) -> Iterator[bytes]:
+    """The report that holds these entries."""
+    yield b'{\n  "schema_version": %d,\n  "files": [' % SCHEMA_VERSION
+    for position, entry in enumerate(entries):
+        yield (b",\n" if position else b"\n") + entry
+    yield b"\n  ]\n}\n"
+
+
+def _entry_json(entry: dict[str, object]) -> bytes:
+    return textwrap.indent(json_text(entry).decode(), "    ").encode()
 
 
 def inspection_document(result: InspectResult, options: SummaryOptions) -> Iterator[Block]:
@@ -50,11 +112,11 @@ def _several_methods(result: InspectResult, options: SummaryOptions, of_file: li
     rows: list[Row] = [(f"Method {method.name}", method.delegation or "") for method in working]
     rows += [(f"Method {method.name}", _constant_text(method)) for method in result.methods if _is_constant(method)]
     yield Table("", ("", ""), first_rows(rows) + of_file)
-    for method in working[:MAX_ROWS]:
+    for method in working[:_MAX_ROWS]:
         yield Heading(f"{method.name}: {method.delegation}")
         yield from _entry_blocks(result, method, options, [])
-    if len(working) > MAX_ROWS:
-        yield Heading(f"{plural(len(working) - MAX_ROWS, 'more method')}; pick one with --method")
+    if len(working) > _MAX_ROWS:
+        yield Heading(f"{plural(len(working) - _MAX_ROWS, 'more method')}; pick one with --method")
 
 
 def _is_constant(method: MethodSummary) -> bool:
@@ -77,7 +139,7 @@ def _entry_blocks(
         segments = [segment for segment in segments if segment.graph in called]
         modules = [module for module in modules if module.graph == entry.graph]
     graph_count = len({segment.graph for segment in segments})
-    tables = CostTables(entry, options, several_graphs=graph_count > 1)
+    tables = _CostTables(entry, options, several_graphs=graph_count > 1)
     # The operators of a program lie in its delegates, which have a table of their own.
     title, where = ("Interface and cost", " in TOSA") if entry.delegation else ("", "")
 
@@ -108,7 +170,7 @@ def _cpu_table(entry: EntrySummary, options: SummaryOptions) -> Table:
         for call in calls
     ]
     columns = ("Operator", *_cost_columns(options), "Inputs", "Outputs")
-    return Table("On the CPU", columns, first_rows(rows, max(MAX_ROWS, options.top)))
+    return Table("On the CPU", columns, first_rows(rows, max(_MAX_ROWS, options.top)))
 
 
 def _delegate_table(result: InspectResult, entry: EntrySummary, options: SummaryOptions) -> Table:
@@ -127,7 +189,7 @@ def _delegate_table(result: InspectResult, entry: EntrySummary, options: Summary
         if method and call.delegate is not None
     ]
     columns = ("Delegate", "Call", "Backend", *_cost_columns(options), ">In", ">Out", "Declared target")
-    return Table("Delegates", columns, first_rows(rows, max(MAX_ROWS, options.top)))
+    return Table("Delegates", columns, first_rows(rows, max(_MAX_ROWS, options.top)))
 
 
 def _cost_columns(options: SummaryOptions) -> Row:
@@ -184,7 +246,7 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
         yield "At the upper bound", bound.delegation
     on_cpu = Counter(call.op for call in entry.calls if call.fallback)
     # Fewer are all in the table above.
-    if on_cpu.total() > MAX_ROWS:
+    if on_cpu.total() > _MAX_ROWS:
         yield "Operators on the CPU", counts_text(dict(on_cpu.most_common()))
     if entry.operators or not entry.delegation:
         yield "Operators in TOSA" if entry.delegation else "Operators", counts_text(entry.operators or {})
@@ -229,12 +291,7 @@ def _check_rows(result: InspectResult) -> Iterator[Row]:
     yield from first_rows([("Warning", message) for message in result.warnings])
 
 
-_DEFAULT_LEVELS = 2
-# Markdown would drop spaces.
-_INDENT = "- "
-
-
-class CostTables:
+class _CostTables:
     """Shares are of `whole`, in the figure that the parts are ranked by.
 
     Node ids repeat from graph to graph, so with `several_graphs` each row names its graph.
@@ -355,25 +412,15 @@ def _default_depth(modules: Sequence[ModuleTotal]) -> int:
     return wrappers + _DEFAULT_LEVELS
 
 
-_TITLES = {
-    "weight": "Weights",
-    "bias": "Biases",
-    "table": "Lookup tables",
-    "quantisation": "Quantisation parameters",
-    "other": "Constants that no operator reads",
-}
-_STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
-
-
 def _weight_tables(weights: Sequence[WeightSummary]) -> Iterator[Table]:
     """One for each role."""
     several_graphs = len({weight.graph for weight in weights}) > 1
-    for role, title in _TITLES.items():
-        rows = [_row(weight, several_graphs) for weight in weights if weight.role == role]
+    for role, title in _WEIGHT_TITLES.items():
+        rows = [_weight_row(weight, several_graphs) for weight in weights if weight.role == role]
         yield Table(title, ("Module", "Constant", "Graph", "Type", ">Size", *_STATISTICS), rows)
 
 
-def _row(weight: WeightSummary, name_graph: bool) -> Row:
+def _weight_row(weight: WeightSummary, name_graph: bool) -> Row:
     name = f"{weight.op} {weight.node_id} {weight.operand}" if weight.op else weight.id
     graph = weight.graph if name_graph else ""
     return (weight.module or "", name, graph, type_text(weight), bytes_text(weight.bytes), *_statistics(weight))
@@ -393,13 +440,7 @@ def _statistics(weight: WeightSummary) -> Row:
     )
 
 
-Row = tuple[str, ...]
-MAX_ROWS = 20
-
-_ROUNDED_FROM = 1000
-
-
-def first_rows(rows: Sequence[Row], limit: int = MAX_ROWS) -> list[Row]:
+def first_rows(rows: Sequence[Row], limit: int = _MAX_ROWS) -> list[Row]:
     """The first rows, and one that counts the rest."""
     if len(rows) <= limit:
         return list(rows)

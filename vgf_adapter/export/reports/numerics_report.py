@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from vgf_adapter.analysis.diff.result import NodePair
 from vgf_adapter.analysis.numerics import CLEAR_DROP_DB, LOWEST_DB, ModuleDistance, Numerics, OutputDistance
-from vgf_adapter.export.reports.diff_tables import first_rows
-from vgf_adapter.export.reports.diff_wording import short_place
+from vgf_adapter.export.reports.diff_wording import first_rows, short_place
 from vgf_adapter.export.reports.document import Block, Table
 
 if TYPE_CHECKING:

@@ -1,22 +1,28 @@
-"""What a picture shows of a graph at some depth: its boxes, what is written in them, and how they are filled."""
+"""Still pictures of a model: what they show at some depth, their DOT text, and the SVG, PNG or PDF of Graphviz."""
 
 from __future__ import annotations
 
+import re
+import shutil
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from vgf_adapter.analysis.grouping import LayerPath
 from vgf_adapter.analysis.grouping.blocks import kernel_size
 from vgf_adapter.analysis.grouping.splitting import split_crowded_layers
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.drawing import DrawnGraph, Node
+from vgf_adapter.builder.drawing import Drawing, DrawnGraph, Node
 from vgf_adapter.builder.overlay import Figure, Overlay, combined, figure_colours, figure_text, painted
 from vgf_adapter.builder.palette import Style
 from vgf_adapter.conformance.facts import ModelFacts
+from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Operator, TensorType
-from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.escaping import XML_HASH, printable, shortened, without_log_commands
+from vgf_adapter.support.marks import MARK
+from vgf_adapter.support.processes import run_program
 from vgf_adapter.support.units import bytes_text, count_text, listed, plural, share_text
 
 
@@ -54,7 +60,7 @@ class Outline(NamedTuple):
     """How many boxes lie above each, on the longest path to it."""
 
 
-def deepest_layer(graph: DrawnGraph) -> int:
+def _deepest_layer(graph: DrawnGraph) -> int:
     """How many layers lie around the most nested node."""
     return max((len(node.layer) for node in graph.nodes.values()), default=0)
 
@@ -122,7 +128,7 @@ def _ranks(boxes: list[Box], arrows: list[Arrow]) -> dict[Box, int]:
     return ranks
 
 
-_MAX_TITLE = 72
+_MAX_LINE = 72
 _MOST_WINDOWS = 3
 _PLAIN = Style("#ffffff", "#5f6368")
 _CLOSED_LAYER = Style("#e8eaed", "#3c4043")
@@ -131,15 +137,15 @@ _CLOSED_LAYER = Style("#e8eaed", "#3c4043")
 def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[Overlay], with_types: bool) -> list[str]:
     """The lines of a box. The first is its title."""
     if box.layer_name is not None:
-        lines = [shortened(box.layer_name, _MAX_TITLE), _cost_line(box, graph, facts)]
+        lines = [shortened(box.layer_name, _MAX_LINE), _cost_line(box, graph, facts)]
         windows = [_window(operator) for operator in _operators(box) if kernel_size(operator)]
         if 0 < len(windows) <= _MOST_WINDOWS:
             lines.append("; ".join(windows))
     else:
         node = box.nodes[0]
         window = _window(node.operator) if node.operator and node.operator.call is None else ""
-        lines = [f"{node.label} {window}".strip(), *(shortened(line, _MAX_TITLE) for line in node.details)]
-    lines += [shortened(f"{heading}: {words}", _MAX_TITLE) for heading, words in box.remarks]
+        lines = [f"{node.label} {window}".strip(), *(shortened(line, _MAX_LINE) for line in node.details)]
+    lines += [shortened(f"{heading}: {words}", _MAX_LINE) for heading, words in box.remarks]
     lines += _overlay_lines(box, graph, overlays)
     types = list(box.leaving) or (box.nodes[0].output_types if box.layer_name is None else [])
     if with_types and types:
@@ -147,7 +153,7 @@ def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[O
     return lines
 
 
-def box_styles(outline: Outline, facts: ModelFacts, overlays: Sequence[Overlay]) -> dict[Box, Style]:
+def _box_styles(outline: Outline, facts: ModelFacts, overlays: Sequence[Overlay]) -> dict[Box, Style]:
     """The first overlay gives the fills. Without one, the more MACs a closed layer has, the deeper its colour."""
     graph = outline.graph
     on_cpu = {operator for operator in graph.graph.operators if operator.falls_back}
@@ -219,3 +225,152 @@ def _cost_line(box: Box, graph: DrawnGraph, facts: ModelFacts) -> str:
     if cost.constant_bytes != 0 and not graph.graph.is_method:
         parts.append(f"{bytes_text(cost.constant_bytes)} of constants")
     return ", ".join(parts)
+
+
+_MAX_TITLE = 100
+_TITLE_WIDTH = 36
+# Graphviz routes an arrow through a hidden node on every rank that it crosses, and its time grows with their square.
+_MANY_CROSSED_RANKS = 1500
+_COMPACT_LAYOUT = 'ranksep=0.28; nodesep=0.3; pad=0.2; node [height=0.3]; edge [color="#5f6368", arrowsize=0.7];'
+_QUICK_LAYOUT = "nslimit=0.2; nslimit1=1; mclimit=0.1; splines=line;"
+_MOST_GRAPHS_IN_A_ROW = 4
+# Graphviz's flags: in the order of the input, aligned to the left and to the top.
+_GRID_LAYOUT = 'pack=12; packmode="array_ilt";'
+
+
+def dot_text(drawing: Drawing, depth: int | None = None, overlays: Sequence[Overlay] = ()) -> bytes:
+    """For other programs to read or lay out. Without a depth, it has every node, layer and edge."""
+    return _dot(drawing, [outline(graph, depth) for graph in drawing.graphs], overlays, for_picture=False)
+
+
+def picture_text(drawing: Drawing, outlines: Sequence[Outline], overlays: Sequence[Overlay] = ()) -> bytes:
+    """For our own pictures, which are more compact."""
+    return _dot(drawing, outlines, overlays, for_picture=True)
+
+
+def _dot(drawing: Drawing, outlines: Sequence[Outline], overlays: Sequence[Overlay], for_picture: bool) -> bytes:
+    """Several graphs are clusters of one picture.
+
+    A picture has types in the boxes, as labels on arrows would double its length and its time.
+    """
+    lines = [
+        "digraph model {",
+        f"label={_quoted(drawing.label)}; labelloc=t; fontname=Helvetica;",
+        f"comment={_quoted(MARK)};",
+        'node [shape=box, style="rounded,filled", fillcolor=white, fontname=Helvetica, fontsize=11];',
+        "edge [fontname=Helvetica, fontsize=9];",
+    ]
+    if for_picture:
+        lines.append(_COMPACT_LAYOUT)
+        if sum(map(_crossed_ranks, outlines)) > _MANY_CROSSED_RANKS:
+            lines.append(_QUICK_LAYOUT)
+        if len(outlines) > _MOST_GRAPHS_IN_A_ROW:
+            lines.append(_GRID_LAYOUT)
+    for index, each in enumerate(outlines):
+        prefix, root = (f"g{index}/", (each.graph.id,)) if len(outlines) > 1 else ("", ())
+        box_lines: dict[LayerPath, list[str]] = defaultdict(list)
+        for box, style in _box_styles(each, drawing.facts, overlays).items():
+            label = _quoted(*caption(box, each.graph, drawing.facts, overlays, with_types=for_picture))
+            settings = f'label={label}, fillcolor="{style.background or "white"}", color="{style.border or "#5f6368"}"'
+            if box.layer_name is not None:
+                settings += ", penwidth=1.6"
+            box_lines[root + box.around].append(f"{_quoted(prefix + box.id)} [{settings}];")
+        lines += _in_clusters(box_lines, prefix, for_picture)
+        for source, target, tensor_type in each.arrows:
+            ends = f"{_quoted(prefix + source.id)} -> {_quoted(prefix + target.id)}"
+            lines.append(f"{ends};" if for_picture else f"{ends} [label={_quoted(f' {tensor_type}')}];")
+    return without_log_commands("\n".join([*lines, "}\n"]).encode(), XML_HASH)
+
+
+def _in_clusters(box_lines: dict[LayerPath, list[str]], prefix: str, for_picture: bool) -> Iterator[str]:
+    """Nests the lines of each open layer. A picture's titles are nodes, as arrows go through a cluster's label."""
+    layers = dict.fromkeys(path[:depth] for path in box_lines for depth in range(1, len(path) + 1))
+    children: dict[LayerPath, list[tuple[str, LayerPath]]] = defaultdict(list)
+    for number, path in enumerate(layers):
+        children[path[:-1]].append((f"{prefix}{number}", path))
+
+    def inside(path: LayerPath) -> Iterator[str]:
+        yield from box_lines.get(path, ())
+        for name, inner in children[path]:
+            title = shortened(inner[-1], _MAX_TITLE)
+            # Graphviz shows the name of a cluster as its tooltip.
+            yield f"subgraph {_quoted(f'cluster_{name} {title}')} {{"
+            if for_picture:
+                label = _quoted(*textwrap.wrap(printable(title), _TITLE_WIDTH))
+                yield 'label=""; style=rounded; color=gray60;'
+                yield f'"title {name}" [label={label}, shape=plain, style="", fontname="Helvetica-Bold", fontsize=10];'
+            else:
+                yield f"label={_quoted(title)}; labeljust=l; style=rounded; color=gray60; fontsize=10;"
+            yield from inside(inner)
+            yield "}"
+
+    return inside(())
+
+
+def _crossed_ranks(each: Outline) -> int:
+    return sum(abs(each.ranks[arrow.target] - each.ranks[arrow.source]) - 1 for arrow in each.arrows)
+
+
+def _quoted(*lines: str) -> str:
+    """Graphviz reads backslash codes and HTML entities, even inside quotes."""
+    escaped = [printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines]
+    return '"' + "\\n".join(escaped) + '"'
+
+
+Depth = int | Literal["all"] | None
+"""Layers at this depth are drawn closed. None is the deepest that fits a page."""
+
+_PAGE_POINTS = 2500
+# With its two lines of text and the gap below it, no box takes less. Longer outlines are not even laid out.
+_LEAST_RANK_POINTS = 52
+_MOST_BOXES = 300
+_MOST_CHILDREN = 30
+_SVG_SIZE = re.compile(rb'<svg width="(\d+)pt" height="(\d+)pt"')
+_INSTALL_HINT = "install it with `apt install graphviz`, `brew install graphviz` or `winget install graphviz`"
+
+
+def image(drawing: Drawing, image_format: str, depth: Depth = None, overlays: Sequence[Overlay] = ()) -> bytes:
+    """`image_format` is `svg`, `png` or `pdf`."""
+    if depth is None:
+        text, svg = _fit_to_page(drawing, overlays)
+        if image_format == "svg":
+            return svg
+    else:
+        outlines = [outline(graph, None if depth == "all" else depth) for graph in drawing.graphs]
+        text = picture_text(drawing, outlines, overlays)
+    return _run_dot(text, image_format)
+
+
+def _fit_to_page(drawing: Drawing, overlays: Sequence[Overlay]) -> tuple[bytes, bytes]:
+    """The DOT and the SVG of the most detailed outlines that fit, or else of the least detailed."""
+    *detailed, plainest = _choices(drawing)
+    for outlines in [*filter(_might_fit, detailed), plainest]:
+        text = picture_text(drawing, outlines, overlays)
+        svg = _run_dot(text, "svg")
+        size = _SVG_SIZE.search(svg)
+        if size is None or max(int(size[1]), int(size[2])) <= _PAGE_POINTS:
+            break
+    return text, svg
+
+
+def _choices(drawing: Drawing) -> Iterator[list[Outline]]:
+    """From all layers open to all closed, and then with runs of those closed too."""
+    yield [outline(graph, None) for graph in drawing.graphs]
+    if drawing.options.group != "none":
+        for depth in range(max(map(_deepest_layer, drawing.graphs), default=0), 0, -1):
+            yield [outline(graph, depth) for graph in drawing.graphs]
+        yield [outline(graph, 1, _MOST_CHILDREN) for graph in drawing.graphs]
+
+
+def _might_fit(outlines: list[Outline]) -> bool:
+    ranks = 1 + max((rank for each in outlines for rank in each.ranks.values()), default=0)
+    return ranks * _LEAST_RANK_POINTS <= _PAGE_POINTS and sum(len(each.boxes) for each in outlines) <= _MOST_BOXES
+
+
+def _run_dot(text: bytes, image_format: str) -> bytes:
+    program = shutil.which("dot")
+    if program is None:
+        raise ToolError(f"pictures need Graphviz, and its `dot` is not on PATH; {_INSTALL_HINT}")
+    advice = "for a large model, give a smaller --depth or use --format html"
+    drawn = run_program([program, f"-T{image_format}"], advice, stdin=text)
+    return without_log_commands(drawn, XML_HASH) if image_format == "svg" else drawn

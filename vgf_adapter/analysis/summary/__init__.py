@@ -1,1 +1,0 @@
-"""What `inspect` says of a model, as plain values that do not keep the model alive."""

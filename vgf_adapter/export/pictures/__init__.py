@@ -1,1 +1,0 @@
-"""Still pictures of a model, through Graphviz: DOT, SVG, PNG and PDF."""
