@@ -89,6 +89,10 @@ def test_the_draft_has_profiles_and_extensions_of_its_own(line, target, expected
     assert errors(line, target) == expected
 
 
+def test_a_loop_may_carry_the_elements_of_blocks():
+    assert errors("while_loop i1[1] f4E2M1FN[32] -> i1[1] f4E2M1FN[32]", EVERYTHING + "+cf") == []
+
+
 def test_a_report_says_which_draft_and_a_refusal_by_1_0_points_to_it():
     (note,) = check("abs f32[4] -> f32[4]").findings
     assert (note.rule, note.severity) == ("target.draft", "note")

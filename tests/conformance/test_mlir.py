@@ -121,6 +121,17 @@ def errors(text, **options):
         ("reverse f32[4] -> f32[4] | axis = 0 : i32", " : i32", "", ["mlir.form"]),
         ("transpose f32[4] -> f32[4] | perms = array<i32: 0>", "<i32:", "<i64:", ["mlir.form"]),
         ("transpose f32[4] -> f32[4] | perms = array<i32: 0>", "array<i32: 0>", "[0]", ["mlir.form"]),
+        ("clamp f32[4] -> f32[4] | min_val = 0.0 : f32 | max_val = 1.0 : f32", "1.0 : f32", "1.0", ["mlir.form"]),
+        ("const -> i8[4]", "xi8>}", "xui8>}", ["mlir.form"]),
+        ("reshape f32[4] s=4 -> f32[4]", "xindex", "xi64", ["mlir.form"]),
+        ("abs f32[4] -> f32[4]", "(%v0) ", "(%v0) ({})", ["mlir.form"]),
+        ("scatter i8[1,1,4] i32[1,3] i8[7] -> i8[1,1,4]", "<7x", "<*x", ["indices.repeated"]),
+        (
+            'custom f32[4] -> f32[4] | operator_name = "a" | domain_name = "b" | implementation_attrs = ""',
+            "f32",
+            "f64",
+            ["operand.type"],
+        ),
         ("cond_if i1[] f32[4] -> f32[4]", "tosa.yield", "func.return", ["mlir.form"]),
         ("abs f32[4] -> f32[4]", "return", "tosa.yield", ["mlir.form"]),
         ("abs f32[4] -> f32[4]", "return", "return\nreturn", ["mlir.form"]),
@@ -142,6 +153,16 @@ def test_open_sizes_and_the_dialects_own_forms(line, old, new, expected):
 def test_an_input_that_nothing_reads_is_a_tosa_tensor_but_needs_no_profile(idle, level, expected):
     text = function(unary("abs"), arguments=f"%x: {PAIR}, %idle: tensor<{idle}>")
     assert errors(text, target="TOSA-1.0+FP", level=level) == expected
+
+
+def test_one_value_may_stand_for_a_shape_of_none():
+    shape = '%s = "tosa.const_shape"() <{values = dense<0> : tensor<1xindex>}> : () -> !tosa.shape<0>'
+    reshape = "%y = tosa.reshape %x, %s : (tensor<1xf32>, !tosa.shape<0>) -> tensor<f32>"
+    assert errors(function(shape, reshape, arguments="%x: tensor<1xf32>", returns="%y : tensor<f32>")) == []
+
+
+def test_a_variable_is_signless_too():
+    assert errors("tosa.variable @v : tensor<4xsi8>\n" + function(unary("abs"))) == ["mlir.form"]
 
 
 def in_module(body, profiles, extensions="", version="1.0"):

@@ -34,7 +34,7 @@ ANY = r"\w+"
 TOSA_OPT_MISSES = [
     Difference("pad|tile", "layout.output-shape", "An ERROR_IF ties each output size to the input and the operand."),
     Difference(
-        r"identity|resize|\w*conv\dd|\w+_pool2d(_adaptive)?",
+        r"identity|resize|\w*conv\dd\w*|\w+_pool2d(_adaptive)?",
         r"must match input1|and (N|[IO]?C|C\*M) is",
         "The table of arguments gives the two tensors one shape, one batch or one number of channels.",
     ),
@@ -58,6 +58,7 @@ TOSA_OPT_WRONGLY_REFUSES = [
     Difference("table|transpose_conv2d|rescale", "-9223372036854775808", "It computes with its mark for an open size."),
     Difference(ANY, "not broadcast compatible with broadcasted", "An unranked input may have the size of the output."),
     Difference(ANY, r"requires \w+ of \[.*mxfp\b", "The draft has replaced this extension by one for each type."),
+    Difference("reshape_block_scaled", r"new shape \(-1\)", "It computes with the -1 of a size to be inferred."),
     Difference("concat", r"requires any of \[(pro_fp|int16)\]", "For int16, each of the two rows is enough alone."),
 ]
 

@@ -16,6 +16,7 @@ from vgf_adapter.conformance.programs import program_findings
 from vgf_adapter.conformance.requirements import Judged, requirements
 from vgf_adapter.conformance.rules import RULES
 from vgf_adapter.ir import Graph, Model, ModelWarning, Operator, Value, WarningCode
+from vgf_adapter.ir.types import MX_ONLY_TYPES
 from vgf_adapter.support.units import plural
 from vgf_adapter.tosa import specification
 
@@ -63,6 +64,7 @@ class _GraphChecker:
         self._constants = ConstantRules(max_constant_bytes)
         self._depths = nesting_depths(model)
         self._has_draft_features = any(draft_feature(op) for graph in model.graphs for op in graph.operators)
+        self._entry_graphs = {entry.graph for entry in model.entries}
         self.judged: Judged = []
         self.used_draft = False
 
@@ -73,7 +75,7 @@ class _GraphChecker:
         found = [*targets.findings, *_interface_findings(graph), *self._idle_input_findings(graph, targets, by_draft)]
         miscounted: set[Operator] = set()
         blamed_constants: set[Value] = set()
-        implied = _implied_identities(graph)
+        implied = _implied_identities(graph, by_draft)
         for operator in graph.operators + graph.declarations + list(implied):
             faults = self._faults(graph, operator, targets, by_draft)
             # A constant's type or size is one cause with that of the operator that it breaks.
@@ -88,16 +90,16 @@ class _GraphChecker:
         return [*warning_findings(graph.warnings, graph, found, miscounted), *self._constants.sparsity(graph), *found]
 
     def _idle_input_findings(self, graph: Graph, targets: GraphTargets, by_draft: bool) -> Iterator[Finding]:
-        """A VGF's inputs may be meant for shaders, which TOSA does not bind."""
-        if graph.encoding != "tosa":
+        """The inputs that no operator's rules reach. A VGF's may be meant for shaders, which TOSA does not bind."""
+        if graph.encoding != "tosa" or graph not in self._entry_graphs:
             return
-        used = {value for operator in graph.operators for value in operator.inputs}
+        used = {value for operator in graph.operators if operator.name != "CUSTOM" for value in operator.inputs}
         used.update(port.resource.origin for port in graph.outputs)
         for resource in (port.resource for port in graph.inputs if port.resource.origin not in used):
             judgement = judge_idle_input(resource.type, by_draft)
             self.judged.append((graph, Operator(resource.id, "input", "tosa", [], (), {}), judgement))
             for rule, message, _ in targets.faults(judgement):
-                yield finding(rule, f"{message} (though nothing reads it)", graph, resource.id)
+                yield finding(rule, message, graph, resource.id)
 
     def _faults(self, graph: Graph, operator: Operator, targets: GraphTargets, by_draft: bool) -> tuple[Fault, ...]:
         judgement = self._judge.judge(operator, graph.encoding == "spirv", by_draft)
@@ -133,7 +135,7 @@ def _quantised_type_findings(model: Model) -> Iterator[Finding]:
             yield finding("mlir.quantised-type", message, graph, quantised[0])
 
 
-def _implied_identities(graph: Graph) -> dict[Operator, str]:
+def _implied_identities(graph: Graph, by_draft: bool) -> dict[Operator, str]:
     """An output that is an input would meet no rule. Nor would a constant one in SPIR-V, which has no CONST.
 
     Each gets an operator that is not in the file, and the words that explain it in a message.
@@ -142,7 +144,9 @@ def _implied_identities(graph: Graph) -> dict[Operator, str]:
     for resource in dict.fromkeys(port.resource for port in graph.outputs):
         origin = resource.origin
         is_input = origin.resource is not None and origin.resource.role == "input"
-        if origin.type.dtype != "shape" and (is_input or (origin.constant and graph.encoding == "spirv")):
+        # The draft has some types that IDENTITY does not take.
+        is_exempt = origin.type.dtype == "shape" or (by_draft and origin.type.dtype in MX_ONLY_TYPES)
+        if not is_exempt and (is_input or (origin.constant and graph.encoding == "spirv")):
             outputs = [Value(resource.id, origin.type)]
             identity = Operator(resource.id, "IDENTITY", "tosa", [origin], ("input1",), {}, outputs)
             identities[identity] = (

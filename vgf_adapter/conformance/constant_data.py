@@ -22,6 +22,7 @@ _INT16 = range(-(1 << 15), 1 << 15)
 _INT32_MIN, _INT32_MAX = -(1 << 31), (1 << 31) - 1
 _RANGES = {"int4": (-7, 7), "int48": (-(1 << 47), (1 << 47) - 1)}
 _INT16_TABLE_SIZE = 513
+_UNRANKED = (None, None)
 
 
 class _Operands:
@@ -178,13 +179,13 @@ def _power(operands: _Operands) -> Iterator[Fault]:
 
 
 def _gather(operands: _Operands) -> list[Fault]:
-    places = (operands.inputs[0].type.shape or ())[1]
+    places = (operands.inputs[0].type.shape or _UNRANKED)[1]
     return operands.within(1, 0, math.inf if places is None else places - 1, "indices.range")
 
 
 def _scatter(operands: _Operands) -> Iterator[Fault]:
     values, indices = operands.inputs[:2]
-    places, writes = (values.type.shape or ())[1], (indices.type.shape or ())[1]
+    places, writes = (values.type.shape or _UNRANKED)[1], (indices.type.shape or _UNRANKED)[1]
     yield from _gather(operands)
     if places and writes and writes > places:
         yield Fault("indices.repeated", f"W is {writes} and K is {places}, so some place is written twice")

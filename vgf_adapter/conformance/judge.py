@@ -41,6 +41,10 @@ _NOT_CHECKED = {
     "shader": "a shader",
 }
 _ELEMENT_TYPES = frozenset({*ELEMENT_BITS, *BLOCK_SCALED_TYPES})
+_DYNAMIC = Fault(
+    "not-checked.dynamic-shape",
+    "shapes are dynamic, so sizes and the level are not checked; --input-shape makes them static",
+)
 _PADDED_TYPES = ("int4", "int48")
 
 
@@ -123,14 +127,18 @@ def _compare_versions(judgement: Judgement, operator: Operator, is_spirv: bool, 
 
 
 def judge_idle_input(tensor_type: TensorType, is_draft: bool) -> Judgement:
-    """Nothing computes with an input that nothing reads, so it needs no profile. It must still be a TOSA tensor."""
+    """An input that no operator of TOSA computes with needs no profile. It must still be a TOSA tensor."""
     dtype = signless(tensor_type.dtype)
     is_tosa = dtype in (UNKNOWN_TYPE.dtype, *_ELEMENT_TYPES) and dtype != "fp64"
     faults = [] if is_tosa else [Fault("operand.type", f"the input is {dtype}, which is no element type of TOSA")]
     if dtype != "shape" and 0 in (tensor_type.shape or ()):
         faults.append(Fault("operand.dimension", f"the input is {tensor_type}; every dimension must be at least 1"))
     measures = list(operator_check.tensor_measures("the input", tensor_type, limits_rank=True))
-    return Judgement(tuple(faults), level_faults=level_faults(measures, is_draft), demands_are_complete=True)
+    is_static = tensor_type.element_count is not None
+    if not is_static and not faults:
+        faults.append(_DYNAMIC)
+    too_large = level_faults(measures, is_draft)
+    return Judgement(tuple(faults), level_faults=too_large, demands_are_complete=True, level_is_known=is_static)
 
 
 @lru_cache(maxsize=256)
@@ -197,9 +205,7 @@ def _judge(check: OperatorCheck) -> Judgement:
         tuple(check.demands),
         level_faults(check.measures, check.is_draft),
         has_all_operands=True,
-        is_sound=is_shaped
-        and check.well_typed
-        and all(value.type.shape is not None for value in check.operator.inputs),
+        is_sound=is_shaped and check.well_typed,
         has_padded_types=any(tensor_type.dtype in _PADDED_TYPES for tensor_type in types),
         demands_are_complete=check.well_typed,
         level_is_known=not hides_scale and all(tensor_type.element_count is not None for tensor_type in types),
@@ -230,8 +236,7 @@ def _note_what_is_not_checked(check: OperatorCheck) -> None:
     if check.operator.name == "CUSTOM":
         check.fail("not-checked.operator", "what a custom operator does is not checked")
     elif any(tensor_type.element_count is None for tensor_type in types):
-        message = "shapes are dynamic, so sizes and the level are not checked; --input-shape makes them static"
-        check.fail("not-checked.dynamic-shape", message)
+        check.fail(_DYNAMIC.rule, _DYNAMIC.message)
 
 
 def check_types(check: OperatorCheck) -> None:

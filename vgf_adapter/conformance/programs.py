@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.ir import Graph, Method, Model, Operator
-from vgf_adapter.ir.types import TensorType, in_memory_order, shape_text, signless
+from vgf_adapter.ir.types import MX_ONLY_TYPES, TensorType, in_memory_order, shape_text, signless
 from vgf_adapter.support.units import plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, shapes_agree
 
@@ -37,8 +37,6 @@ def program_findings(model: Model) -> Iterator[Finding]:
 _RULE = "program.delegate-call"
 # Other names for the same bytes. A VGF keeps int48 in 64 bits, and PyTorch has types of its own for quantised tensors.
 _STORED_AS = {"int48": "int64", "qint8": "int8", "quint8": "int8", "qint32": "int32"}
-# PyTorch has no such types, so ExecuTorch passes them in tensors of bytes.
-_PASSED_AS_BYTES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8")
 
 
 def delegate_call_findings(method: Method) -> Iterator[Finding]:
@@ -68,7 +66,8 @@ def _call_faults(method: Method, call: Operator, graph: Graph) -> Iterator[tuple
     for name, value, port in pairs:
         details, wanted = method.graph.details(value), port.type
         passed = TensorType(value.type.dtype, in_memory_order(value.type.shape, details.dim_order))
-        if any(each.dtype.startswith("unknown") or each.dtype in _PASSED_AS_BYTES for each in (passed, wanted)):
+        # ExecuTorch passes the types that PyTorch lacks in tensors of bytes.
+        if any(each.dtype.startswith("unknown") or each.dtype in MX_ONLY_TYPES for each in (passed, wanted)):
             yield (
                 "not-checked.value",
                 f"{name} cannot be compared: it is {passed} in the call and {wanted} in the {payload}",

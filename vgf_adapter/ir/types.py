@@ -25,6 +25,9 @@ ELEMENT_BITS = {
 }
 """Every plain element type that we know."""
 
+MX_ONLY_TYPES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8")
+"""Those that serve only as the elements or the scales of blocks. PyTorch has none of them."""
+
 BLOCK_SCALED_TYPES = {
     f"bs32_fp8ue8m0_{value}": value for value in ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8e4m3", "fp8e5m2", "mxint8")
 }

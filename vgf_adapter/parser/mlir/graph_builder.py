@@ -437,6 +437,8 @@ def declare_variable(operation: Operation, node_id: str, scope: Scope, file: Fil
     operator = Operator(node_id, "VARIABLE", "tosa", [], (), {} if name is None else {"name": name}, [value])
     operator.line, operator.location = line, file.location(operation, line)
     scope.graph.declarations.append(operator)
+    if isinstance(declared := written.get("type"), Word) and (message := type_fault(declared.text)):
+        scope.warn("form-invalid", message, node_id, line)
 
 
 def _variable_type(written: dict[str, Attribute], file: FileContext) -> TensorType:
@@ -464,11 +466,11 @@ def _constant(
     try:
         if not isinstance(elements, Elements):
             raise UnreadConstant("constant-invalid", "has no values, such as 'dense<0> : tensor<4xi8>'")
-        if value.type.dtype in BLOCK_SCALED_TYPES:
-            raise UnreadConstant("unknown-value", "is block-scaled, and its values are not read")
         own_type = file.types[elements.type].tensor
         if not _can_hold(value.type, own_type):
             raise UnreadConstant("type-mismatch", f"is {value.type}, but its values are {own_type}")
+        if value.type.dtype in BLOCK_SCALED_TYPES:
+            raise UnreadConstant("unknown-value", "is block-scaled, and its values are not read")
         if value.type.dtype == "shape" or value.type.dtype.startswith("unknown"):
             return file.constants.read(elements, value.type, node_id)
         # The literals are those of their own type: the 255 of a quantised `u8` may be written as the `i8` -1.
@@ -481,7 +483,9 @@ def _constant(
 def _can_hold(result: TensorType, values: TensorType) -> bool:
     """A quantised tensor's values are written in a signless storage type, and a shape's as `index`."""
     if result.dtype == "shape":
-        return values.dtype in ("unknown(index)", "int64") and result.element_count == values.element_count
+        # The dialect also lets one value stand for none.
+        fits = result.element_count == values.element_count or (result.element_count, values.element_count) == (0, 1)
+        return values.dtype in ("unknown(index)", "int64") and fits
     if result.dtype.startswith("unknown"):
         return True
     return result.shape == values.shape and signless(result.dtype) == signless(values.dtype)

@@ -146,9 +146,11 @@ def with_implied_ranks(name: str, arguments: Mapping[str, Argument], shapes: Map
     """`shapes`, with open sizes for each input that is unranked, if the table or the other tensors give its rank."""
     of_any_rank = [key for key, argument in arguments.items() if argument.rank and argument.rank[1] == "MAX_RANK"]
     common = next((len(shapes[key]) for key in of_any_rank if key in shapes), None)
-    if name.startswith(("RESHAPE", "MATMUL")):
-        # Their ranks are free. To a reshape's formula, every rank of open sizes is alike.
-        common = 1 if name.startswith("RESHAPE") else None
+    # These may change the rank. A RESHAPE's formula only counts elements, and a product's batches broadcast.
+    if name.startswith("RESHAPE"):
+        common = 1 if name == "RESHAPE" else None
+    elif name.startswith("MATMUL"):
+        common = max(len(shapes.get("output", ())), 2)
     result = {}
     for key, argument in arguments.items():
         least, most = argument.rank or ("0", "")
