@@ -98,6 +98,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     network, example = Network().eval(), torch.randn(INPUT_SHAPE)
     np.save("input.npy", example.numpy())
+    np.save("samples.npy", np.random.RandomState(0).standard_normal((8, *INPUT_SHAPE[1:])).astype(np.float32))
     np.save("expected.npy", network(example).detach().numpy())
     record_modules(network, example)
     save(network, example, compile_spec("TOSA-1.0+FP"), "float.pte")

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from vgf_adapter.accuracy.similarity import best_sqnr, fitted_sqnr
 from vgf_adapter.analysis.numerics import LOWEST_DB
 from vgf_adapter.execution import tensors
-from vgf_adapter.execution.similarity import best_sqnr, fitted_sqnr
 from vgf_adapter.execution.statistics import distance, measure
 from vgf_adapter.execution.tensors import Workspace
 

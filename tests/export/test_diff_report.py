@@ -83,19 +83,7 @@ def numerics(drop, measured="new"):
         ModuleDistance(path, 30.0 - fall, fall, "ABS", path, "main", None) for path, fall in (("a", 1.0), ("b", drop))
     )
     nodes = (NodeDistance("main", "b", 30.0 - drop, drop),)
-    return Numerics((OutputDistance("y", 12.34, 0.5, False),), None, modules, "b", measured, nodes, ())
-
-
-def test_a_module_is_blamed_only_for_a_clear_drop():
-    same = diff(chain("ABS"), chain("ABS"))
-    clear, unclear = (report(replace(same, numerics=numerics(drop))) for drop in (25.0, 3.0))
-    assert clear[:2] == [
-        "old to new: the outputs differ",
-        "The module that adds the most error is b: the SQNR drops by 25.0 dB there, to 5.0 dB.",
-    ]
-    assert clear[-2:] == ["b 5.0 dB 25.0 dB ABS b", "a 29.0 dB 1.0 dB ABS a"]
-    assert "y 12.3 dB 0.5" in clear
-    assert unclear[1] == "No module stands out: the largest drop in SQNR is 3.0 dB, in b."
+    return Numerics((OutputDistance("y", 12.34, 0.5, False),), measured, modules=modules, nodes=nodes)
 
 
 def test_heat_maps_lie_on_the_new_model():

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import filecmp
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from vgf_adapter.accuracy.request import AccuracyOptions, Labels
 from vgf_adapter.analysis.diff.changes import Changes
 from vgf_adapter.analysis.diff.cost_changes import CostChanges
 from vgf_adapter.analysis.diff.coverage import coverage
@@ -39,11 +40,12 @@ class ComparedModels:
     changed_ports: list[NodePair]
     result: DiffResult
 
-    def run_on(self, inputs: Arrays, progress: Progress | None = None) -> ComparedModels:
+    def run_on(self, options: AccuracyOptions, progress: Progress | None = None) -> ComparedModels:
         """The same, with the `numerics` of running both models."""
-        from vgf_adapter.api.running_both import run_both
+        from vgf_adapter.accuracy.comparison import compare_models
 
-        numerics = run_both(self.old.model, self.new.model, self.pairs, inputs, progress)
+        old_nodes = {(pair.new_graph, pair.new_node_id): (pair.old_graph, pair.old_node_id) for pair in self.pairs}
+        numerics = compare_models(self.old.model, self.new.model, options, old_nodes, progress)
         return replace(self, result=replace(self.result, numerics=numerics))
 
     def page(self, old_name: str, new_name: str) -> bytes:
@@ -64,17 +66,24 @@ def diff(
     new: ModelSource,
     *,
     inputs: Arrays | None = None,
+    samples: Arrays | None = None,
+    labels: Labels | None = None,
+    min_sqnr: float | None = None,
+    min_agreement: float | None = None,
     decoder: Decoder = "native",
     input_shapes: InputShapes | None = None,
     method: str | None = None,
 ) -> DiffResult:
     """Compares two models, of any formats, by their structure and their weights.
 
-    With `inputs`, which are as for `run`, it also runs both, and the result has `numerics`.
+    With `inputs` or `samples`, which are as for `run`, it also runs both, and the result has `numerics`. `labels` are
+    the samples' classes. With `min_sqnr`, in dB, or `min_agreement`, a share, `numerics.passed` is the verdict.
     `input_shapes` applies to both, and `method` to whichever is an ExecuTorch program.
     """
+    options = AccuracyOptions(inputs, samples, labels, min_sqnr, min_agreement)
+    options.require_valid()
     compared = compare(old, new, ReadOptions(decoder, input_shapes, method))
-    return (compared if inputs is None else compared.run_on(inputs)).result
+    return (compared.run_on(options) if options.runs else compared).result
 
 
 def compare(old: ModelSource, new: ModelSource, reading: ReadOptions) -> ComparedModels:
@@ -86,12 +95,13 @@ def compare(old: ModelSource, new: ModelSource, reading: ReadOptions) -> Compare
 
 
 def compare_files(
-    old: str, new: str, reading: ReadOptions, output: str, inputs: Sequence[str], progress: Progress | None
+    old: str, new: str, reading: ReadOptions, options: AccuracyOptions, progress: Progress | None
 ) -> ComparedModels:
-    """As `compare`, but every failure names its file. `output`, where the report will go, must be none that is read."""
+    """As `compare`, but every failure names its file."""
     if old == new == STANDARD_INPUT:
         raise UsageError("only one of the models can be standard input")
-    refuse_inputs(output, [old, new, *inputs, *(given.partition("=")[2] for given in inputs)])
+    options.require_valid()
+    refuse_inputs(options.report_file, [old, new])
     with one_file(old):
         before = open_model(old, ReadOptions(reading.decoder))
     with one_file(new):
@@ -100,7 +110,7 @@ def compare_files(
         before = _with_options(before, after, reading)
     with one_file(new):
         compared = _compare(before, _with_options(after, before, reading), lambda: _are_copies(old, new))
-        return compared.run_on(inputs, progress) if inputs else compared
+        return compared.run_on(options, progress) if options.runs else compared
 
 
 def _with_options(model: Model, other: Model, reading: ReadOptions) -> Model:

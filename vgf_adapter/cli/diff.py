@@ -7,7 +7,9 @@ from contextlib import nullcontext
 
 import click
 
+from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.analysis.diff.result import DiffResult
+from vgf_adapter.analysis.numerics import Numerics
 from vgf_adapter.api.comparing import compare_files
 from vgf_adapter.api.outputs import write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
@@ -30,6 +32,17 @@ _FORMATS = ("text", "json", "markdown", "html")
     metavar="[NAME=]FILE",
     help="Also run both models on this .npy or .npz file, and say where their results part. Repeat it for each input.",
 )
+@click.option(
+    "--samples",
+    multiple=True,
+    metavar="[NAME=]PATH",
+    help="Run both on many inputs: a stacked .npy or .npz file, or a folder with a file for each sample.",
+)
+@click.option("--labels", metavar="FILE", help="The class of each sample: a .npy file, or text with a line each.")
+@click.option("--min-sqnr", type=float, metavar="DB", help="Fail if an output's SQNR is lower.")
+@click.option(
+    "--min-agreement", type=float, metavar="SHARE", help="Fail if fewer samples get the same class, such as 0.99."
+)
 @click.option("--all", "list_all", is_flag=True, help="List every change, instead of the main ones.")
 @report_format_option(*_FORMATS)
 @output_option
@@ -38,6 +51,10 @@ def command(
     old: str,
     new: str,
     inputs: tuple[str, ...],
+    samples: tuple[str, ...],
+    labels: str | None,
+    min_sqnr: float | None,
+    min_agreement: float | None,
     list_all: bool,
     given_format: str | None,
     output: str,
@@ -46,19 +63,22 @@ def command(
     """Say what changed between two models, of any formats.
 
     Exits with 1 if they differ, and with 2 if one is damaged or a part that may differ could not be compared.
+    With --min-sqnr or --min-agreement, those alone decide: 1 if one fails, and 2 if one could not be measured.
 
     \b
     Examples:
       vgf-adapter diff old.vgf new.vgf
       vgf-adapter diff model.tosa model.pte
-      vgf-adapter diff float.pte int8.pte --input x.npy
+      vgf-adapter diff float.pte int8.pte --samples images.npy --labels classes.txt
+      vgf-adapter diff float.pte int8.pte --samples images/ --min-sqnr 25
       vgf-adapter diff old.vgf new.vgf --format html -o diff.html
     """
     output_format = chosen_format(given_format, output, _FORMATS, "text")
     if output_format == "html" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise click.UsageError("a page is too large for a terminal; add -o diff.html")
-    with late_progress("Running") if inputs else nullcontext() as progress:
-        compared = compare_files(old, new, reading, output, inputs, progress)
+    options = AccuracyOptions(inputs or None, samples or None, labels, min_sqnr, min_agreement, output)
+    with late_progress("Running") if options.runs else nullcontext() as progress:
+        compared = compare_files(old, new, reading, options, progress)
     for path, facts in ((old, compared.old), (new, compared.new)):
         warn(path, [warning.message for warning in facts.model.warnings])
     if output_format == "json":
@@ -72,6 +92,8 @@ def command(
 
 
 def _exit_status(result: DiffResult) -> int:
+    if result.numerics is not None and result.numerics.gates:
+        return _gates_status(result.numerics)
     if result.damaged:
         complain("part of a model is damaged, so the comparison is incomplete")
         return 2
@@ -79,5 +101,14 @@ def _exit_status(result: DiffResult) -> int:
         return 1
     if not result.complete:
         complain("part of a model could not be compared, so the two may still differ")
+        return 2
+    return 0
+
+
+def _gates_status(numerics: Numerics) -> int:
+    if any(not gate.passed and gate.value is not None for gate in numerics.gates):
+        return 1
+    if not numerics.passed:
+        complain("a gate could not be measured, so it does not pass")
         return 2
     return 0

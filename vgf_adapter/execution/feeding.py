@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -28,6 +29,8 @@ ArraySource = Array | str | os.PathLike[str]
 """An array, or the path of a `.npy` file, an `.npz` file or a folder of `.npy` files. Text may be `NAME=FILE`."""
 Arrays = ArraySource | Sequence[ArraySource] | Mapping[str, ArraySource]
 """By position, unless they have names."""
+Loader = Callable[[str], dict[str, Array]]
+"""Gives the arrays of a file, as `load_arrays` does."""
 
 _UNNAMED_KEY = re.compile(r"arr_\d+")
 
@@ -42,24 +45,29 @@ class GivenArray(NamedTuple):
     file: str | None = None
 
 
-def read_arrays(given: Arrays | None, inputs: Sequence[InterfaceTensor]) -> list[GivenArray]:
+def read_arrays(
+    given: Arrays | None, inputs: Sequence[InterfaceTensor], load: Loader | None = None
+) -> list[GivenArray]:
     """The arrays for some inputs. An archive that names them all may hold others too, such as expected outputs."""
     names = {name for tensor in inputs for name in tensor.names}
     arrays = []
-    for group in read_sources(given, names.__contains__):
+    for group in read_sources(given, names.__contains__, load):
         is_complete = inputs and all(any(each.name in tensor.names for each in group) for tensor in inputs)
         arrays += [each for each in group if each.name in names or not is_complete]
     return arrays
 
 
-def read_sources(given: Arrays | None, is_known: Callable[[str], bool]) -> list[list[GivenArray]]:
+def read_sources(
+    given: Arrays | None, is_known: Callable[[str], bool], load: Loader | None = None
+) -> list[list[GivenArray]]:
     """The arrays of each file, folder or array that was given. `is_known` tells a name from a part of a path."""
     if given is None:
         return []
+    load = load or load_arrays
     if isinstance(given, Mapping):
-        return [_arrays_of(source, str(name), is_known) for name, source in given.items()]
+        return [_arrays_of(source, str(name), is_known, load) for name, source in given.items()]
     sources = [given] if isinstance(given, str) or not isinstance(given, Sequence) else given
-    return [_arrays_of(*_split_name(source, is_known), is_known) for source in sources]
+    return [_arrays_of(*_split_name(source, is_known), is_known, load) for source in sources]
 
 
 def named_files(given: Arrays | None) -> list[str]:
@@ -110,16 +118,18 @@ def _split_name(source: ArraySource, is_known: Callable[[str], bool]) -> tuple[A
     return os.path.expanduser(source[len(name) + 1 :]), name  # noqa: PTH111
 
 
-def _arrays_of(source: ArraySource, name: str | None, is_known: Callable[[str], bool]) -> list[GivenArray]:
+def _arrays_of(
+    source: ArraySource, name: str | None, is_known: Callable[[str], bool], load: Loader
+) -> list[GivenArray]:
     if not isinstance(source, str | os.PathLike):
         return [GivenArray(np.asarray(source), "the array", name)]
     path = os.fspath(source)
     if path and os.path.isdir(path):  # noqa: PTH112
-        members = {file.stem: array for file in _files_in(path) for array in _load(str(file)).values()}
+        members = {file.stem: array for file in _files_in(path) for array in load(str(file)).values()}
         if not members:
             raise ReadError("is a folder with no .npy file in it", path=path)
     else:
-        members = _load(path)
+        members = load(path)
     if name is not None:
         if len(members) > 1 and name not in members:
             raise UsageError(f"{path} holds several arrays, and none is named {quoted(name)}")
@@ -136,14 +146,28 @@ def _files_in(folder: str) -> list[Path]:
     return sorted(file for file in Path(folder).glob("*.npy") if not file.name.startswith("."))
 
 
-def _load(path: str) -> dict[str, Array]:
+def load_arrays(path: str) -> dict[str, Array]:
     """The arrays of an archive by their keys, or that of a `.npy` file under an empty key. Nothing is unpickled."""
     piped = piped_input(path) if path == STANDARD_INPUT else None
-    try:
+    with reading_arrays(path):
         # NumPy seeks, which a pipe cannot.
         data = io.BytesIO(piped.read() if piped else Path(path).read_bytes())
         loaded = np.load(data, allow_pickle=False)
         members = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+    if isinstance(loaded, np.ndarray) and data.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
+        raise ReadError("holds several arrays, one after another; write them with numpy.savez", path=path)
+    if not members or not all(isinstance(member, np.ndarray) for member in members.values()):
+        raise ReadError("is an archive, but not of NumPy arrays; write it with numpy.save or numpy.savez", path=path)
+    return members
+
+
+@contextmanager
+def reading_arrays(path: str) -> Iterator[None]:
+    """Turns whatever NumPy raises for a file into one line."""
+    try:
+        yield
+    except ReadError:
+        raise
     except OSError as error:
         raise ReadError(f"cannot be read: {error.strerror or error}", path=path) from error
     except (MemoryError, OverflowError) as error:
@@ -153,11 +177,6 @@ def _load(path: str) -> dict[str, Array]:
         is_pickle = "pickle" in str(error)
         problem = "is no .npy or .npz file of numbers (we never unpickle)" if is_pickle else "is cut short or damaged"
         raise ReadError(f"{problem}; write it with numpy.save", path=path) from error
-    if isinstance(loaded, np.ndarray) and data.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
-        raise ReadError("holds several arrays, one after another; write them with numpy.savez", path=path)
-    if not members or not all(isinstance(member, np.ndarray) for member in members.values()):
-        raise ReadError("is an archive, but not of NumPy arrays; write it with numpy.save or numpy.savez", path=path)
-    return members
 
 
 _LAYOUT_SLIPS = {(0, 3, 1, 2): ("NHWC", "NCHW"), (0, 2, 3, 1): ("NCHW", "NHWC")}

@@ -18,7 +18,7 @@ from vgf_adapter.export.reports.diff_wording import (
     what_happened,
 )
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report, type_json
-from vgf_adapter.export.reports.numerics_report import numerics_blocks, numerics_sentences
+from vgf_adapter.export.reports.numerics_report import gates_verdict, numerics_blocks, numerics_sentences
 from vgf_adapter.support.units import listed, plural
 
 MAX_LINES = 80
@@ -68,9 +68,9 @@ _MOST_METHODS = 2
 def summary_blocks(old: str, new: str, result: DiffResult, list_all: bool = False) -> Iterator[Block]:
     """What the text, the Markdown and the page all begin with."""
     yield Heading(f"{old} to {new}: {_headline(result)}")
-    yield from (f"Note: {note}" for note in result.notes)
     if result.numerics is not None:
         yield from (f"  {sentence}" for sentence in numerics_sentences(result.numerics))
+    yield from (f"Note: {note}" for note in result.notes)
     methods = [method for method in result.methods if _has_changed(method)]
     shown = methods if list_all else methods[:_MOST_METHODS]
     if result.has_changes:
@@ -84,6 +84,8 @@ def summary_blocks(old: str, new: str, result: DiffResult, list_all: bool = Fals
 
 
 def _headline(result: DiffResult) -> str:
+    if result.numerics is not None and result.numerics.gates:
+        return gates_verdict(result.numerics)
     if result.identical:
         return "no differences in what the files hold" if result.left_to_application else "no differences"
     if not result.has_changes:

@@ -2,32 +2,232 @@
 
 from __future__ import annotations
 
+import json
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from vgf_adapter.analysis.diff.result import NodePair
-from vgf_adapter.analysis.numerics import CLEAR_DROP_DB, LOWEST_DB, ModuleDistance, Numerics, OutputDistance
+from vgf_adapter.analysis.numerics import (
+    LOWEST_DB,
+    Blame,
+    Cause,
+    Gate,
+    ModuleDistance,
+    Numerics,
+    OutputDistance,
+    QuantiserSettings,
+    ValueRange,
+)
 from vgf_adapter.export.reports.diff_wording import first_rows, short_place
-from vgf_adapter.export.reports.document import Block, Table
+from vgf_adapter.export.reports.document import Block, Heading, Table
+from vgf_adapter.support.units import listed, plural
 
 if TYPE_CHECKING:
     from vgf_adapter.builder.overlay import Figure, Overlay
 
 _MOST_ROWS = 4
+_MOST_NAMED = 3
+_NAMES_IN_A_LINE = 4
+_REMEDIES = {
+    "narrow-range": "Calibrate on data that is more like these samples.",
+    "wide-range": "Look for an outlier in the calibration data, and calibrate without it.",
+    "mask": "Keep the masked scores in float.",
+    "outlier-channels": "Calibration cannot help, since all channels share one range. Give it more bits.",
+    "outlier-values": "Give it more bits.",
+    "coarse-weights": "Give each channel's weights 8 bits and a scale of their own, or keep it in float.",
+    "rounding": "Give it more bits.",
+    "reader": "Mend both.",
+}
+
+
+def gates_verdict(numerics: Numerics) -> str:
+    """Such as `fail (the SQNR is 15.7 dB, and must be 20)`."""
+    return f"{'pass' if numerics.passed else 'fail'} ({'; '.join(map(_gate_text, numerics.gates))})"
+
+
+def _gate_text(gate: Gate) -> str:
+    is_sqnr = gate.key == "min_sqnr_db"
+    name = "the SQNR" if is_sqnr else "top-1 agreement"
+    if gate.value is None:
+        return f"{name} could not be measured"
+    if is_sqnr and gate.value == -LOWEST_DB:
+        return "the outputs are equal"
+    # Rounded down, so that a figure that fails never reads as the limit.
+    found = f"{math.floor(gate.value * 10) / 10:.1f} dB" if is_sqnr else f"{math.floor(gate.value * 1000) / 1000:.1%}"
+    limit = f"{gate.limit:g} dB" if is_sqnr else f"{gate.limit * 100:g}%"
+    return f"{name} is {found}, {'and' if gate.passed else 'but'} must be at least {limit}"
+
+
+def numerics_sentences(numerics: Numerics) -> Iterator[str]:
+    """A line each for how close the outputs are, the worst samples, what to mend, and what that would gain."""
+    scope = "On this input" if numerics.samples == 1 else f"Over {numerics.samples:,} samples"
+    differing = [(output.sqnr_db, place) for place, output in enumerate(numerics.outputs) if output.sqnr_db is not None]
+    if not differing:
+        yield f"{scope}, the outputs are equal{_class_figures(numerics.outputs[0]) if numerics.outputs else ''}."
+    else:
+        position = numerics.blame.output if numerics.blame else min(differing)[1]
+        output = numerics.outputs[position]
+        name = "the output" if len(numerics.outputs) == 1 else _output_name(position, output)
+        figure = "cannot be compared" if output.sqnr_db == LOWEST_DB else f"has an SQNR of {_decibels(output.sqnr_db)}"
+        yield f"{scope}, {name} {figure}{_class_figures(output)}."
+        if len(output.sample_sqnr_db) > 1:
+            yield _worst_samples(output, numerics.sample_names)
+    if first := numerics.first_difference:
+        where = ", ".join(filter(None, (f"{first.op} {first.new_node_id}", short_place(None, first.source))))
+        size = "" if first.largest_error is None else f", by at most {first.largest_error:.4g}"
+        sample = "this input" if numerics.samples == 1 else "the worst sample"
+        yield f"The first result that differs on {sample} is that of {where}{size}."
+    if numerics.blame:
+        yield _what_to_mend(numerics, numerics.blame)
+        yield _gain(numerics, numerics.blame)
+
+
+def _class_figures(output: OutputDistance) -> str:
+    if output.top1_agreement is None or (len(output.sample_sqnr_db) == 1 and output.top1_accuracy is None):
+        return ""
+    text = f". Top-1 agreement is {output.top1_agreement:.1%}"
+    return text + (
+        ", and accuracy goes from {:.1%} to {:.1%}".format(*output.top1_accuracy) if output.top1_accuracy else ""
+    )
+
+
+def _worst_samples(output: OutputDistance, names: Sequence[str]) -> str:
+    ranked = sorted(enumerate(output.sample_sqnr_db), key=lambda each: math.inf if each[1] is None else each[1])
+    worst = [f"{names[index] if names else index} ({_decibels(figure)})" for index, figure in ranked[:_MOST_NAMED]]
+    return f"The worst samples are {_joined(worst)}. The median is {_decibels(ranked[len(ranked) // 2][1])}."
+
+
+def _what_to_mend(numerics: Numerics, blame: Blame) -> str:
+    names = list(map(_module_name, numerics.culprits))
+    if len(names) > _MOST_NAMED:
+        return (
+            f"Mend {len(names)} of the {len(numerics.modules)} modules. The worst are {_joined(names[:_MOST_NAMED])}."
+        )
+    if names:
+        return f"Mend {_joined(names)}: {_short_cause(blame.causes[0], is_alone=len(names) == 1)}."
+    if not blame.reproduced:
+        return "No module stands out for its rounding, but rounding does not account for the error."
+    worst = max(numerics.modules, key=lambda module: module.harm or 0)
+    most = f"The most, {worst.harm or 0:.0%}, is from {_module_name(worst.path)}."
+    return f"No module stands out: the error is spread. {most}"
+
+
+def _short_cause(cause: Cause, is_alone: bool) -> str:
+    subject = "it" if is_alone else _module_name(cause.module)
+    return {
+        "narrow-range": f"{subject} has too narrow a range",
+        "wide-range": f"{subject} has too wide a range",
+        "mask": f"{subject} spends its range on a mask",
+        "outlier-channels": f"{subject} has outlier channels",
+        "outlier-values": f"{subject} has outliers",
+        "coarse-weights": f"{subject} has coarse weights",
+    }.get(cause.kind, f"{subject} has too few bits")
+
+
+def _gain(numerics: Numerics, blame: Blame) -> str:
+    if blame.parts_at:
+        inside = "" if blame.parts_in is None else f", in {_module_name(blame.parts_in)}"
+        figures = f"{_decibels(blame.modelled_sqnr_db)}, not the measured {_decibels(blame.measured_sqnr_db)}"
+        where = f"{blame.parts_at.op} {blame.parts_at.node_id}{inside}"
+        return f"No gain is promised, since the experiments give {figures}. They part at {where}."
+    in_16_bits = f"{'at most ' if blame.has_tables else ''}{_decibels(blame.sqnr_db_in_16_bits)}"
+    if not numerics.culprits:
+        if blame.sqnr_db_in_16_bits is None:
+            return "The activations have 16 bits already."
+        return f"With 16-bit activations throughout, the SQNR would be {in_16_bits}."
+    other = "" if blame.sqnr_db_in_16_bits is None else f", and with 16-bit activations {in_16_bits}"
+    them = "it" if len(numerics.culprits) == 1 else "them"
+    return f"With {them} in float, the SQNR would be {_decibels(numerics.sqnr_db_if_mended)}{other}."
 
 
 def numerics_blocks(numerics: Numerics, list_all: bool) -> Iterator[Block]:
-    """The figures of the outputs, and of the modules that add the most error."""
+    """Why each culprit hurts and what to do, then the figures of the outputs and of the modules."""
     yield from (f"Note: {note}" for note in numerics.notes)
     most_rows = None if list_all else _MOST_ROWS
+    if numerics.blame:
+        yield from _causes(numerics.blame, most_rows)
+        yield from _what_to_do(numerics, numerics.blame)
     if numerics.differs or list_all:
         rows = [_output_row(position, output) for position, output in enumerate(numerics.outputs)]
-        yield first_rows(Table("Outputs on this input", ("", ">SQNR", ">Largest error", ""), rows), most_rows)
-    if numerics.worst_module is not None or list_all:
-        modules = numerics.modules if list_all else sorted(numerics.modules, key=lambda module: -module.drop_db)
-        columns = ("", ">SQNR", ">Drop", "Measured at")
-        yield first_rows(Table("Error by module", columns, list(map(_module_row, modules))), most_rows)
+        title = "Outputs on this input" if numerics.samples == 1 else f"Outputs over {numerics.samples:,} samples"
+        yield first_rows(Table(title, ("", ">SQNR", ">Largest error", ""), rows), most_rows)
+    if any(module.sqnr_db is not None for module in numerics.modules) or list_all:
+        by_harm = sorted(numerics.modules, key=lambda module: (-(module.harm or 0), -module.drop_db))
+        columns = ("", ">Share of the harm", ">Output's SQNR from it alone", ">Own SQNR", ">Drop", "Measured at")
+        rows = list(map(_module_row, numerics.modules if list_all else by_harm))
+        yield first_rows(Table("Error by module", columns, rows), most_rows)
+
+
+def _causes(blame: Blame, most: int | None) -> Iterator[Block]:
+    if blame.causes:
+        yield Heading("Why")
+    for cause in blame.causes[:most]:
+        where = ", ".join(
+            filter(None, (f"{cause.tensor.op} {cause.tensor.node_id}", short_place(None, cause.tensor.source)))
+        )
+        yield f"  {_module_name(cause.module)} ({where})"
+        yield f"    {cause_text(cause)} {_REMEDIES[cause.kind]}"
+    if most is not None and len(blame.causes) > most:
+        yield f"  --all gives the causes of {plural(len(blame.causes) - most, 'more module')}."
+
+
+def cause_text(cause: Cause) -> str:
+    """What was measured, in a sentence."""
+    ranges = f"Its range is {_range(cause.quantised_range)}, but the values run from {_range(cause.float_range)}"
+    levels = f"the typical channel is left with {plural(cause.typical_levels, 'distinct value')}"
+    step = f"a step is {cause.step or 0:.3g}"
+    count = len(cause.outlier_channels)
+    channels = listed(list(map(str, cause.outlier_channels)), _MOST_NAMED)
+    outliers = f"Channel {channels} is" if count == 1 else f"Channels {channels} are up to"
+    return {
+        "narrow-range": f"{ranges}, so {100 * cause.clipped_share:.2g}% of them are clipped.",
+        "wide-range": f"{ranges}, so {step} and {levels}.",
+        "mask": f"Masked values stretch its range to {_range(cause.quantised_range)}, so {step}.",
+        "outlier-channels": f"{outliers} {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
+        "outlier-values": f"A few values are up to {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
+        "coarse-weights": f"Rounding leaves its weights an SQNR of {cause.sqnr_db:.1f} dB, and {levels}.",
+        "rounding": f"Its range fits, but rounding to {cause.bits} bits leaves an SQNR of only {cause.sqnr_db:.1f} dB.",
+        "reader": f"It does little harm itself, but would round the result of {_module_name(cause.reads or '')} again.",
+    }[cause.kind]
+
+
+def _what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
+    sixteen_bits = "get_symmetric_a16w8_quantization_config()"
+    if blame.settings and (blame.settings.modules or blame.settings.interface):
+        yield Heading("What to do")
+        them = "it" if len(numerics.culprits) == 1 else "them"
+        yield f'  To keep {them} in float, export for "TOSA-1.0+INT+FP", with this after ExecuTorch\'s set_global:'
+        yield from (f"    {line}" for line in quantiser_lines(blame.settings, "None"))
+        if blame.sqnr_db_in_16_bits is not None:
+            yield f'  For 16 bits, export for "TOSA-1.0+INT+int16", and write {sixteen_bits} for None.'
+    elif not numerics.culprits and blame.sqnr_db_in_16_bits is not None:
+        yield Heading("What to do")
+        yield '  If the output must be closer, export for "TOSA-1.0+INT+int16", with this for ExecuTorch\'s quantiser:'
+        yield f"    quantizer.set_global({sixteen_bits})"
+    if "" in numerics.culprits:
+        yield "  The root's own operators have no module to name. Move them into one, or use quantizer.set_node_name."
+
+
+def quantiser_lines(settings: QuantiserSettings, config: str) -> Iterator[str]:
+    """Python for ExecuTorch's quantiser. A later setting wins, so each module comes after those around it."""
+    configs = dict.fromkeys(settings.modules, config) | dict.fromkeys(settings.inner_modules, "quantizer.global_config")
+
+    def turn(module: str) -> tuple[int, bool]:
+        return sum(module.startswith(f"{outer}.") for outer in configs), configs[module] != config
+
+    for _, group in groupby(sorted(configs, key=turn), turn):
+        modules = list(group)
+        names, chosen = list(map(json.dumps, modules)), configs[modules[0]]
+        for start in range(0, len(names), _NAMES_IN_A_LINE):
+            if len(part := names[start : start + _NAMES_IN_A_LINE]) == 1:
+                yield f"quantizer.set_module_name({part[0]}, {chosen})"
+            else:
+                yield f"for name in [{', '.join(part)}]: quantizer.set_module_name(name, {chosen})"
+    if settings.interface:
+        yield f"quantizer.set_io({config})"
 
 
 def error_overlays(numerics: Numerics, pairs: Sequence[NodePair]) -> list[Overlay]:
@@ -35,6 +235,7 @@ def error_overlays(numerics: Numerics, pairs: Sequence[NodePair]) -> list[Overla
     from vgf_adapter.builder.overlay import Overlay
 
     counterparts = {(pair.old_graph, pair.old_node_id): (pair.new_graph, pair.new_node_id) for pair in pairs}
+    harms: dict[str, dict[str, Figure]] = defaultdict(dict)
     drops: dict[str, dict[str, Figure]] = defaultdict(dict)
     ratios: dict[str, dict[str, Figure]] = defaultdict(dict)
     for node in numerics.nodes:
@@ -44,46 +245,45 @@ def error_overlays(numerics: Numerics, pairs: Sequence[NodePair]) -> list[Overla
             drops[graph][node_id] = round(node.drop_db, 1)
             if node.sqnr_db is not None:
                 ratios[graph][node_id] = round(node.sqnr_db, 1)
+            if node.harm is not None:
+                harms[graph][node_id] = round(100 * node.harm, 1)
     overlays = [
+        Overlay("Module's share of the harm (%)", harms, additive=False),
         Overlay("Error that the module adds (dB)", drops, additive=False),
         Overlay("SQNR of the module (dB)", ratios, additive=False, low_is_hot=True),
     ]
     return [overlay for overlay in overlays if overlay.figures]
 
 
-def numerics_sentences(numerics: Numerics) -> Iterator[str]:
-    """Where the results part."""
-    if not numerics.differs:
-        yield "On this input, the outputs are equal."
-    if first := numerics.first_difference:
-        where = ", ".join(filter(None, (f"{first.op} {first.new_node_id}", short_place(None, first.source))))
-        size = "" if first.largest_error is None else f", by at most {first.largest_error:.4g}"
-        yield f"The first result that differs on this input is that of {where}{size}."
-    worst = next((module for module in numerics.modules if module.path == numerics.worst_module), None)
-    if worst is None:
-        return
-    if worst.drop_db >= CLEAR_DROP_DB:
-        figures = f"the SQNR drops by {worst.drop_db:.1f} dB there, to {_decibels(worst.sqnr_db)}"
-        yield f"The module that adds the most error is {_module_name(worst)}: {figures}."
-    else:
-        yield f"No module stands out: the largest drop in SQNR is {worst.drop_db:.1f} dB, in {_module_name(worst)}."
+def _output_name(position: int, output: OutputDistance) -> str:
+    return output.name or f"output {position}"
 
 
 def _output_row(position: int, output: OutputDistance) -> tuple[str, ...]:
     error = "" if output.largest_error is None else f"{output.largest_error:.4g}"
     remark = "after fitting a scale and an offset" if output.fitted else ""
-    return output.name or f"output {position}", _decibels(output.sqnr_db), error, remark
+    return _output_name(position, output), _decibels(output.sqnr_db), error, remark
 
 
 def _module_row(module: ModuleDistance) -> tuple[str, ...]:
-    return _module_name(module), _decibels(module.sqnr_db), f"{module.drop_db:.1f} dB", f"{module.op} {module.node_id}"
+    harm = ("", "") if module.harm is None else (f"{module.harm:.1%}", _decibels(module.alone_sqnr_db))
+    own = _decibels(module.sqnr_db), f"{module.drop_db:.1f} dB"
+    return _module_name(module.path), *harm, *own, f"{module.op} {module.node_id}"
 
 
-def _module_name(module: ModuleDistance) -> str:
-    return module.path or "(root)"
+def _module_name(path: str) -> str:
+    return path or "(root)"
+
+
+def _joined(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def _range(values: ValueRange) -> str:
+    return f"{values.low:.3g} to {values.high:.3g}"
 
 
 def _decibels(figure: float | None) -> str:
-    if figure is None:
+    if figure is None or figure == -LOWEST_DB:
         return "equal"
     return "not comparable" if figure == LOWEST_DB else f"{figure:.1f} dB"

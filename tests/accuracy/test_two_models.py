@@ -1,22 +1,20 @@
-"""Two models on one input: the first operator that differs, and the module that adds the most error."""
+"""Two models on one input: how their outputs are compared, and the first operator that differs."""
 
-import json
 import math
 
 import numpy as np
 import pytest
 
-from tests.helpers.graphs import ROOT, load
+import vgf_adapter
+from tests.helpers.graphs import load
+from tests.helpers.quantised import in_module
 from tests.helpers.tosa import Region, chain, single, tosa_file
-from vgf_adapter.analysis.diff.result import NodePair
+from vgf_adapter.accuracy.comparison import compare_models
+from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.analysis.numerics import LOWEST_DB
-from vgf_adapter.api.comparing import compare
-from vgf_adapter.api.running_both import run_both
-from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.errors import UsageError
 
 pytestmark = pytest.mark.vendor
-QUANTISATION = ROOT / "examples" / "quantisation"
 SIZE = 512
 FLOAT, INT8 = f"fp32[{SIZE}]", f"int8[{SIZE}]"
 SCALE = 1 / 64
@@ -25,16 +23,7 @@ INPUTS = [QUANTISED_INPUT * SCALE, QUANTISED_INPUT]
 
 
 def numerics(old, new, inputs):
-    old, new = load(old), load(new)
-    return run_both(old, new, compare(old, new, ReadOptions()).pairs, inputs)
-
-
-def in_module(path):
-    """ExecuTorch's debug info for an operator of that module."""
-    if path is None:
-        return None
-    stack = {"root": ["", "Net"], "own": [path, "torch.nn.Module"]}
-    return json.dumps({"torch_info": {"nn_module_stack": stack}})
+    return vgf_adapter.diff(load(old), load(new), inputs=inputs).numerics
 
 
 def float_network(*layers):
@@ -55,10 +44,6 @@ def int8_network(*layers):
         table = np.clip(np.rint(function(np.arange(-128, 128) * SCALE) / SCALE), -128, 127)
         value = region.op("TABLE", [value, region.constant("int8[256]", table)], INT8, in_module(path))
     return tosa_file(region.returns(value))
-
-
-def coarse_sine(x):
-    return np.rint(np.sin(x))
 
 
 def with_constants(*values):
@@ -125,7 +110,8 @@ def test_a_result_in_another_layout_is_no_difference():
         return load(tosa_file(region.returns(value)))
 
     old, new = network("ABS", "TRANSPOSE"), network("TRANSPOSE", "ABS")
-    found = run_both(old, new, [NodePair("main", "0__op_0", "main", "0__op_1")], np.arange(6.0).reshape(2, 3))
+    options = AccuracyOptions(np.arange(6.0).reshape(2, 3))
+    found = compare_models(old, new, options, {("main", "0__op_1"): ("main", "0__op_0")}, None)
     assert (found.differs, found.first_difference) == (False, None)
 
 
@@ -134,115 +120,29 @@ def test_two_formats_of_one_model_are_equal():
     assert (found.differs, found.first_difference, found.worst_module) == (False, None, None)
 
 
-@pytest.mark.parametrize(("order", "measured"), [(1, "new"), (-1, "old")])
-def test_the_example_blames_its_planted_module(order, measured):
-    found = numerics(*[QUANTISATION / "float.pte", QUANTISATION / "int8.pte"][::order], QUANTISATION / "input.npy")
-    assert (found.worst_module, found.measured, found.first_difference) == ("blocks.0.conv2", measured, None)
-    drops = {module.path: module.drop_db for module in found.modules}
-    assert drops.pop("blocks.0.conv2") > 20 > 5 > max(drops.values())
-    assert len(drops) == 7
-    worst = next(module for module in found.modules if module.path == found.worst_module)
-    assert {node.drop_db for node in found.nodes if node.node_id == worst.node_id} == {worst.drop_db}
-
-
-def test_the_lowest_sqnr_is_not_blamed():
-    found = numerics(
-        float_network(("a", "TANH"), ("b", "SIN"), ("c", "SIN")),
-        int8_network(("a", np.tanh), ("b", coarse_sine), ("c", lambda x: np.sin(x) + np.abs(x) / 4)),
-        INPUTS,
-    )
-    assert min(found.modules, key=lambda module: module.sqnr_db).path == "c"
-    assert found.worst_module == "b"
-    assert found.outputs[0].fitted
-
-
-def test_a_fused_relu_is_no_error():
-    found = numerics(
-        float_network(("a", "SIN"), ("relu", "CLAMP"), ("b", "TANH")),
-        int8_network(("a", lambda x: np.maximum(np.sin(x), 0)), ("b", np.tanh)),
-        INPUTS,
-    )
-    assert [module.path for module in found.modules if module.sqnr_db > 30] == ["a", "b"]
-
-
-def test_a_folded_batch_norm_is_no_error():
-    region = Region()
-    value = region.op("SIN", [region.input(FLOAT)], FLOAT, in_module("conv"))
-    offsets = np.resize([0.5, -0.5], SIZE)
-    region.returns(region.op("ADD", [value, region.constant(FLOAT, offsets)], FLOAT, in_module("norm")))
-    folded = Region()
-    steps = np.rint((np.sin(INPUTS[0]) + offsets) / SCALE)
-    operands = [folded.input(INT8), folded.constant(INT8, steps.astype(np.int8) ^ QUANTISED_INPUT)]
-    folded.returns(folded.op("BITWISE_XOR", operands, INT8, in_module("conv")))
-    (module,) = numerics(tosa_file(region), tosa_file(folded), INPUTS).modules
-    assert (module.path, module.sqnr_db > 40) == ("conv", True)
-
-
-def test_a_call_that_only_one_model_makes_does_not_hide_the_other():
-    found = numerics(
-        float_network(("twice", "SIN"), ("between", "TANH"), ("twice", "IDENTITY"), ("twice", "ABS")),
-        int8_network(("twice", coarse_sine), ("between", np.tanh)),
-        INPUTS,
-    )
-    assert found.worst_module == "twice"
-
-
 def test_a_table_without_a_module_gets_that_of_the_float_model():
     found = numerics(
         float_network(("a", "TANH"), ("act", "SIN"), ("b", "TANH")),
-        int8_network(("a", np.tanh), (None, coarse_sine), ("b", np.tanh)),
+        int8_network(("a", np.tanh), (None, lambda x: np.sin(x) / 24), ("b", lambda x: np.tanh(24 * x))),
         INPUTS,
     )
-    assert (found.worst_module, found.notes) == ("act", ())
+    assert (found.culprits, found.notes, found.outputs[0].fitted) == (("act",), (), True)
 
 
-def test_a_table_between_two_calls_of_a_module_is_no_part_of_it():
-    found = numerics(
-        float_network(("twice", "TANH"), ("act", "SIN"), ("twice", "TANH")),
-        int8_network(("twice", np.tanh), (None, coarse_sine), ("twice", np.tanh)),
-        INPUTS,
-    )
-    assert found.worst_module == "act"
-
-
-def test_each_call_of_a_module_is_measured():
+def test_a_module_that_runs_twice_is_one_culprit():
     found = numerics(
         float_network(("twice", "SIN"), ("between", "TANH"), ("twice", "SIN")),
-        int8_network(("twice", coarse_sine), ("between", np.tanh), ("twice", np.sin)),
+        int8_network(("twice", lambda x: np.sin(x) / 24), ("between", lambda x: np.tanh(24 * x)), ("twice", np.sin)),
         INPUTS,
     )
-    assert found.worst_module == "twice"
+    assert (found.culprits, [module.path for module in found.modules]) == (("twice",), ["twice", "between"])
 
 
-def test_a_module_is_not_blamed_for_its_input():
-    networks = float_network(("a", "TANH")), int8_network(("a", np.tanh))
-    found = numerics(*networks, [INPUTS[0], QUANTISED_INPUT // 64 * 64 + 32])
-    assert found.modules[0].sqnr_db < 20
-    assert found.modules[0].drop_db < 5
-    assert "once it is quantised, before any module" in found.notes[0]
-
-
-def test_a_module_is_not_blamed_for_the_rounding_of_its_type():
-    (module,) = numerics(float_network(("a", "TANH")), int8_network(("a", np.tanh)), INPUTS).modules
-    assert (module.sqnr_db > 42, module.drop_db) == (True, 0)
-
-
-def test_a_parents_operator_that_has_no_counterpart_is_not_blamed():
-    found = numerics(
-        float_network(("a", "TANH"), ("", "COS"), ("b", "ABS")),
-        int8_network(("a", np.tanh), ("", lambda x: x), ("b", np.cos)),
-        INPUTS,
-    )
-    assert [module.path for module in found.modules] == ["a", "b"]
-    assert found.notes[0].endswith("(root)")
-
-
-def test_what_was_not_compared_is_said():
-    without_modules = numerics(float_network((None, "TANH")), int8_network(("a", np.tanh)), INPUTS)
-    assert (without_modules.modules, without_modules.worst_module) == ((), None)
-    assert "takes debug info" in without_modules.notes[0]
-    extra = numerics(float_network(("a", "TANH")), int8_network(("a", np.tanh), ("extra", np.sin)), INPUTS)
-    assert extra.notes[0].endswith("counts for the next: extra")
+def test_two_models_of_one_type_have_the_sqnr_of_each_module():
+    old = int8_network(("a", np.tanh), ("b", np.sin), ("c", np.sin))
+    found = numerics(old, int8_network(("a", np.tanh), ("b", np.rint), ("c", np.sin)), QUANTISED_INPUT)
+    a, b, c = found.modules
+    assert (a.sqnr_db, b.drop_db > 25, abs(c.drop_db) < 3, found.blame) == (None, True, True, None)
 
 
 def test_outputs_of_other_shapes_differ():

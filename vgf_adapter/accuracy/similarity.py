@@ -13,6 +13,19 @@ from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
 from vgf_adapter.ir.types import is_float
 
+SIGNIFICANT_BITS = {
+    "fp8e5m2": 3,
+    "fp8e4m3": 4,
+    "bf16": 8,
+    "fp16": 11,
+    "fp32": 24,
+    "int4": 3,
+    "int8": 7,
+    "uint8": 7,
+    "int16": 15,
+    "uint16": 15,
+}
+"""Of each type that activations have. An integer's range has room for outliers, which costs about a bit."""
 MIN_FITTED_SIZE = 4
 """A scale and an offset fit almost anything smaller."""
 _MAX_REORDERED_RANK = 4
@@ -30,12 +43,6 @@ def direct_distance(reference: Tensor, other: Tensor) -> Distance | None:
     if not have_one_shape(reference, other):
         return None
     return distance(zip(reference.chunks(), other.chunks(), strict=True))
-
-
-def sqnr_as_they_lie(reference: Tensor, other: Tensor) -> float | None:
-    """The SQNR of two tensors of one size, element by element, with a scale and an offset fitted. None if equal."""
-    wanted, found = reference.array().ravel(), other.array().ravel()
-    return None if np.array_equal(wanted, found, equal_nan=True) else fitted_sqnr(wanted, found)
 
 
 def best_sqnr(reference: Tensor, other: Tensor) -> float | None:

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from vgf_adapter.accuracy.similarity import best_sqnr, direct_distance
 from vgf_adapter.analysis.numerics import FirstDifference
 from vgf_adapter.execution.interface import counterpart_positions, interface
-from vgf_adapter.execution.similarity import best_sqnr, direct_distance
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry
 from vgf_adapter.ir.text import location_text
@@ -34,17 +34,17 @@ def first_difference(
     An added operator has none. It is compared with what the old model has in its place: the same operand of the first
     matched operator that differs, or the same output.
     """
-    counterparts = _counterparts(old, new, old_nodes)
+    paired = counterparts(old, new, old_nodes)
     positions = counterpart_positions(interface(new.entry, "output"), interface(old.entry, "output"))
     suspects = {new.outputs[ours]: old.outputs[theirs] for ours, theirs in positions.items()}
-    for tensor, counterpart in counterparts.items():
+    for tensor, counterpart in paired.items():
         if _differ(counterpart, tensor):
             suspects |= _operands_in_the_same_place(counterpart, tensor)
             suspects[tensor] = counterpart
             break
     for tensor in new.tensors:
         if tensor.operator is not None and tensor in suspects:
-            counterpart = counterparts.get(tensor, suspects[tensor])
+            counterpart = paired.get(tensor, suspects[tensor])
             if _differ(counterpart, tensor):
                 return _described(counterpart, tensor)
     return None
@@ -64,14 +64,14 @@ def _origin(tensor: Tensor) -> str:
     return f"{tensor.operator.name} {tensor.node_id}" if tensor.operator else tensor.node_id
 
 
-def _counterparts(old: CompleteRun, new: CompleteRun, old_nodes: Mapping[NodeKey, NodeKey]) -> dict[Tensor, Tensor]:
+def counterparts(old: CompleteRun, new: CompleteRun, old_nodes: Mapping[NodeKey, NodeKey]) -> dict[Tensor, Tensor]:
     """The old tensor for each result of a matched operator, in the order that the new model runs."""
     old_results = _results_by_node(old.tensors)
-    counterparts: dict[Tensor, Tensor] = {}
+    paired: dict[Tensor, Tensor] = {}
     for node, results in _results_by_node(new.tensors).items():
         if node in old_nodes:
-            counterparts |= zip(results, old_results.get(old_nodes[node], []), strict=False)
-    return counterparts
+            paired |= zip(results, old_results.get(old_nodes[node], []), strict=False)
+    return paired
 
 
 def _results_by_node(tensors: Sequence[Tensor]) -> dict[NodeKey, list[Tensor]]:

@@ -1,0 +1,69 @@
+"""Searches for the fewest modules that would mend an output. Noise is the power of the output's error."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Callable, Mapping
+from functools import cache
+
+CLEAR_GAIN = 10.0
+"""Culprits stand out if mending them leaves a tenth of the noise, which is a gain of 10 dB."""
+_FEW = 2
+"""One module, or one with its reader, always counts as standing out."""
+_STANDING_OUT = 1 / 4
+_WORTH_MENDING = 3 / 4
+"""The share of the modules that may be culprits, when the output is good enough already and when it is not."""
+_LEAST_LARGE_MODEL = 16
+"""Of fewer modules than this, no more than a few can be said to stand out."""
+_LEAST_SHARE_OF_HARM = 0.7
+
+
+class Search:
+    """`harms` has the noise that each module makes alone, and `noise` tells what is left when some are mended.
+
+    Noises add up only roughly, and a module's result stays rounded until its `readers` are mended too. So the harms
+    only say what to try: the worst modules with all their readers, less each one that an experiment shows to be spare.
+    """
+
+    def __init__(
+        self,
+        harms: Mapping[str, float],
+        readers: Callable[[str], list[str]],
+        noise: Callable[[frozenset[str]], float],
+    ) -> None:
+        self._harms = harms
+        self._ranked = sorted(harms, key=lambda module: -harms[module])
+        self._readers = readers
+        self.noise = cache(noise)
+
+    def culprits(self, acceptable: float) -> list[str]:
+        """The worst first, or none if the error is spread. With no more noise than `acceptable`, an output is good."""
+        present, count = self.noise(frozenset()), len(self._harms)
+        clearly_less = present / CLEAR_GAIN
+        few = self._fewest(clearly_less, _FEW)
+        if few and self.noise(frozenset(few)) <= acceptable:
+            return few
+        is_large_and_poor = count >= _LEAST_LARGE_MODEL and present > acceptable
+        most = max(int(count * (_WORTH_MENDING if is_large_and_poor else _STANDING_OUT)), len(few) + 1 if few else 0)
+        return self._fewest(min(clearly_less, acceptable), most) or few or self._fewest(clearly_less, most)
+
+    def _fewest(self, goal: float, most: int) -> list[str]:
+        """Empty if no more than `most` modules bring the noise down to the goal."""
+        worst = self._ranked[:most]
+        if sum(self._harms[module] for module in worst) < _LEAST_SHARE_OF_HARM * sum(self._harms.values()):
+            return []
+
+        def with_readers(count: int) -> frozenset[str]:
+            return frozenset(worst[:count]).union(*map(self._readers, worst[:count]))
+
+        if not worst or self.noise(with_readers(len(worst))) > goal:
+            return []
+        counts = range(1, len(worst))
+        chosen = with_readers(1 + bisect.bisect_left(counts, True, key=lambda n: self.noise(with_readers(n)) <= goal))
+        needed = 0
+        for module in reversed([module for module in self._ranked if module in chosen]):
+            if self._harms[module] <= 2 * goal and self.noise(chosen - {module}) <= goal:
+                chosen -= {module}
+            elif (needed := needed + 1) > most:
+                return []
+        return [module for module in self._ranked if module in chosen]

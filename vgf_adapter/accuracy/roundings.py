@@ -1,0 +1,237 @@
+"""Finds the float tensor that each rounded tensor of the quantised model stands for, and the grid that it lies on.
+
+The two models have other operators and other layouts, and their values may have drifted far apart. So the float model
+is run a step at a time, with the rounded weights, from the very values that the quantised run had. Each of its results
+then differs from its counterpart by one rounding alone, which tells both the counterpart and the grid.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from vgf_adapter.accuracy.experiments import Read, Tensors, changed_model
+from vgf_adapter.accuracy.grids import Fit, Grid, fit_grid, power, telling_places
+from vgf_adapter.accuracy.integer_tensors import is_rounded, only_converts, zero_point
+from vgf_adapter.accuracy.rounded_constants import RoundedConstant
+from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream, upstream
+from vgf_adapter.execution.runner import Runner
+from vgf_adapter.ir.arrays import Array
+
+_MOST_MISSES = 0.05
+"""With no more than these, a float tensor is the counterpart, and the search ends."""
+_LEAST_LIKENESS = 0.8
+"""Failing that, the most alike is taken if it accounts for this much of the variance."""
+_SPARE_CANDIDATES = 10
+"""A TABLE stands for several float operators, and the exporter may put those of another branch between."""
+_MOST_REORDERED_AXES = 4
+
+
+@dataclass(slots=True, eq=False)
+class Rounding:
+    """A tensor of the float model that the quantised model rounds and clips."""
+
+    node: Node
+    quantised: Node
+    grid: Grid
+    values: Array = field(repr=False)
+    """What the quantised run's integers stand for, in the float tensor's layout."""
+    parents: list[Rounding] = field(repr=False)
+    """The nearest roundings that the quantised model computes it from."""
+    unexplained: float
+    """The share of its power that no rounding of the float operator's result accounts for."""
+    first_lost: Node | None = field(repr=False)
+    """The first rounded tensor between it and its parents for which no counterpart was found."""
+
+    @property
+    def previous(self) -> Rounding | None:
+        """The rounding of the same tensor that this one rounds again, as from 16 bits to 8."""
+        return next((parent for parent in self.parents if parent.node is self.node), None)
+
+
+class Roundings(NamedTuple):
+    """All that were found, and where the outputs come from."""
+
+    found: list[Rounding]
+    output_parents: list[list[Rounding]]
+    first_lost: list[Node | None]
+    """For each output, as in a `Rounding`."""
+
+
+def find_roundings(
+    flows: tuple[TensorGraph, TensorGraph],
+    runs: tuple[Tensors, Tensors],
+    constants: Sequence[RoundedConstant],
+    progress: Callable[[float], None],
+) -> Roundings:
+    """Takes the float model and then the quantised one, with all the tensors of their runs on one sample."""
+    reference, measured = flows
+    weights = {read: each.values for each in constants for read in reads_of(each.node)}
+    paired = {each.quantised for each in constants}
+    rounded = [node for node in measured.nodes if is_rounded(node) and node not in paired]
+    with changed_model(reference, weights) as runner:
+        search = _Search(reference, runner, runs[0])
+        for done, node in enumerate(rounded):
+            constant = node.value.constant
+            integers = constant.numpy() if constant else runs[1][node.key].array() if node.key in runs[1] else None
+            if integers is not None:
+                search.pair(node, integers)
+            progress(done / len(rounded))
+    origins = [
+        search.origins([node] if node in search.found else upstream([node], search.is_unpaired))
+        for node in measured.outputs
+    ]
+    return Roundings(list(search.found.values()), [each[0] for each in origins], [each[1] for each in origins])
+
+
+def reads_of(node: Node) -> list[Read]:
+    """Every operand that is this tensor."""
+    return [Read(reader, place) for reader in node.readers for place, each in reader.operands.items() if each is node]
+
+
+class _Match(NamedTuple):
+    node: Node
+    fit: Fit
+    places: Array
+    """For each of the integers, the flat index of its float value."""
+    likeness: float
+
+
+class _Search:
+    """Takes the quantised model's rounded tensors in running order."""
+
+    def __init__(self, flow: TensorGraph, runner: Runner, float_run: Tensors) -> None:
+        self.found: dict[Node, Rounding] = {}
+        """By the tensor of the quantised model."""
+        self._runner = runner
+        self._float_run = float_run
+        self._sources = [node for node in flow.nodes if not node.operands]
+        self._inputs = {node: float_run[node.key].array() for node in flow.inputs}
+        self._imposed: dict[Node, Array] = {}
+        """The quantised run's values, from which the float model goes on."""
+        self._unrounded: dict[Node, Array] = {}
+        """What the float model made of each of those tensors."""
+
+    def is_unpaired(self, node: Node) -> bool:
+        return node not in self.found
+
+    def origins(self, behind: Sequence[Node]) -> tuple[list[Rounding], Node | None]:
+        """The roundings among some quantised tensors, and the first that should have one and has not."""
+        lost = (node for node in behind if node.operator and node not in self.found and is_rounded(node))
+        return [self.found[node] for node in behind if node in self.found], next(lost, None)
+
+    def pair(self, quantised: Node, integers: Array) -> None:
+        behind = upstream([quantised], self.is_unpaired)
+        parents, first_lost = self.origins(behind)
+        work = [node for node in [*behind, quantised] if node.operator and node not in self.found]
+        most = _SPARE_CANDIDATES + sum(node.size == quantised.size for node in work)
+        candidates = self._candidates(quantised, parents)[:most]
+        again = [parent.node for parent in parents if len(parents) == 1 and parent.node.size == quantised.size]
+        candidates = again + candidates if all(map(only_converts, work)) else candidates + again
+
+        best: tuple[_Match, Array] | None = None
+        for node, values in self._values_of(candidates, again):
+            match = _best_match(node, values, quantised, integers)
+            if match and (best is None or match.likeness > best[0].likeness or match.fit.misses <= _MOST_MISSES):
+                best = match, values
+                if match.fit.misses <= _MOST_MISSES:
+                    break
+        least = math.inf if quantised.value.constant else _LEAST_LIKENESS
+        if best and (best[0].fit.misses <= _MOST_MISSES or best[0].likeness >= least):
+            (node, (grid, _), places, _), values = best
+            real = np.empty(values.shape, np.float32)
+            real.flat[places] = grid.real(integers.ravel())
+            beyond_a_step = np.maximum(np.abs(real - np.nan_to_num(grid.rounded(values))) - grid.step, 0)
+            unexplained = power(beyond_a_step[np.isfinite(values)]) / (power(real) or 1)
+            self.found[quantised] = Rounding(node, quantised, grid, real, parents, unexplained, first_lost)
+            self._unrounded.setdefault(node, values)
+            self._imposed[node] = real
+
+    def _candidates(self, quantised: Node, parents: Sequence[Rounding]) -> list[Node]:
+        """The float tensors that are computed from all of its parents, with no other rounding between."""
+
+        def is_free(node: Node) -> bool:
+            return node not in self._imposed
+
+        if parents:
+            first, *others = (downstream([parent.node], is_free) for parent in parents)
+            shared = set(first).intersection(*others)
+        else:
+            first = [*self._sources, *downstream(filter(is_free, self._sources), is_free)]
+            shared = set(first)
+        return [
+            node
+            for node in first
+            if node in shared and node.size == quantised.size and node.dtype == "fp32" and not node.is_layout
+            if node.key in self._float_run
+        ]
+
+    def _values_of(self, candidates: Sequence[Node], again: Sequence[Node]) -> Iterator[tuple[Node, Array]]:
+        """The first is mostly the one, so the others are computed only when they are asked for."""
+        computed: dict[Node, Array] = {}
+        for place, node in enumerate(candidates):
+            if node in again:
+                yield node, self._imposed[node]
+            elif node in self._imposed or node in self._inputs:
+                yield node, self._unrounded[node] if node in self._imposed else self._inputs[node]
+            else:
+                if node not in computed:
+                    batch = candidates[place : place + (_SPARE_CANDIDATES // 2 if computed else 1)]
+                    computed |= self._compute([each for each in batch if each.operator and each not in self._imposed])
+                yield node, computed[node]
+
+    def _compute(self, wanted: Sequence[Node]) -> dict[Node, Array]:
+        known = self._inputs | self._imposed
+        given = {node.key: known[node] for node in upstream(wanted, lambda each: each not in known) if node in known}
+        return dict(zip(wanted, self._runner.compute(given, [node.key for node in wanted]), strict=True))
+
+
+def _best_match(node: Node, values: Array, quantised: Node, integers: Array) -> _Match | None:
+    """The fit in the order of the elements that suits them best."""
+    if values.size != integers.size:
+        return None
+    probed, stated_zero = telling_places(integers), zero_point(quantised)
+    wanted = integers.flat[probed]
+    best = None
+    for places in _pairings(node, values.shape, quantised, integers.shape):
+        found = values.flat[places[probed]]
+        if fit := fit_grid(found, wanted, quantised.dtype, stated_zero):
+            real = fit.grid.real(wanted)
+            error = power(np.nan_to_num(fit.grid.rounded(found)) - real)
+            match = _Match(node, fit, places, 1 - error / (power(real - real.mean()) or error or 1))
+            if fit.misses <= _MOST_MISSES:
+                return match
+            best = match if best is None or match.likeness > best.likeness else best
+    return best
+
+
+def _pairings(node: Node, shape: tuple[int, ...], quantised: Node, quantised_shape: tuple[int, ...]) -> Iterator[Array]:
+    """The ways in which two tensors' elements may correspond: as either is transposed later, or by any other axes."""
+    indices = np.arange(math.prod(shape))
+    ours, theirs = list(_later_orders(node, indices)), list(_later_orders(quantised, indices))
+    axes = [size for size in quantised_shape if size > 1]
+    others = itertools.permutations(range(len(axes))) if len(axes) <= _MOST_REORDERED_AXES else ()
+    reordered = (indices.reshape(axes).transpose(order).ravel() for order in itertools.islice(others, 1, None))
+    pairs = itertools.chain(itertools.product(ours, theirs), ((indices, order) for order in reordered))
+    for our_order, their_order in pairs:
+        places = np.empty_like(indices)
+        places[their_order] = our_order
+        yield places
+
+
+def _later_orders(node: Node, indices: Array) -> Iterator[Array]:
+    """The flat indices of a tensor's elements as they lie, and after each TRANSPOSE that follows."""
+    yield indices
+    orders = {node: indices}
+    for later in downstream([node], lambda each: each.is_layout):
+        if later.is_layout and later.operator and (source := later.operands[0]) in orders:
+            orders[later] = orders[source]
+            if isinstance(axes := later.operator.attributes.get("perms"), tuple):
+                shape = [size or 1 for size in later.operator.inputs[0].type.shape or ()]
+                orders[later] = orders[source].reshape(shape).transpose(axes).ravel()
+                yield orders[later]

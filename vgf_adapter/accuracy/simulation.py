@@ -1,0 +1,216 @@
+"""Says what each module rounds, and so what to change in the float model to make it act as a quantised one.
+
+It follows ExecuTorch's quantiser. A quantised module rounds its weights and all that it computes. A module that is left
+in float rounds nothing, but a quantised module that reads its result rounds that, with a range calibrated afresh.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vgf_adapter.accuracy.experiments import Changes, Read, Tensors
+from vgf_adapter.accuracy.grids import Grid, power, sixteen_bit_grid
+from vgf_adapter.accuracy.integer_tensors import is_activation_table, is_from_float
+from vgf_adapter.accuracy.rounded_constants import RoundedConstant
+from vgf_adapter.accuracy.roundings import Rounding, reads_of
+from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, upstream
+from vgf_adapter.ir.arrays import Array
+
+_MASKED = 1e30
+"""An attention mask adds minus infinity or the least float, which the quantiser replaces by a modest number."""
+_BADLY_CALIBRATED = 4.0
+"""Calibration sees other data than the samples, so a range counts as sound unless it makes this much more noise."""
+_SAME_STEP = 0.02
+
+
+@dataclass(slots=True, eq=False)
+class Activation:
+    """A rounding, with the modules that it is due to."""
+
+    rounding: Rounding
+    shown: Node
+    """The float tensor whose values the grid is meant for: after the ReLU, if quantisation has fused one."""
+    maker: str = ""
+    module: str = ""
+    """The one whose result calibration took the range from. It is the maker, unless that inherits a bad range."""
+    reads: dict[Read, set[str]] = field(default_factory=dict)
+    """For each operand of the float model that it applies to, the quantised modules that read it there."""
+    low: float = 0
+    high: float = 0
+    """With `low`, the range of the float values."""
+    is_masked: bool = False
+    recalibrated: Grid = field(init=False)
+
+    @property
+    def readers(self) -> set[str]:
+        """The modules that would still round it if `module` were left in float."""
+        return {self.maker}.union(*self.reads.values()) - {self.module}
+
+    def values(self, float_run: Tensors) -> Array:
+        """Those of `shown`. What is masked or not finite lies at an end of the grid."""
+        array, grid = float_run[self.shown.key].array(), self.rounding.grid
+        return np.where(np.abs(array) < _MASKED, array, np.where(array > 0, grid.high, grid.low)).astype(np.float32)
+
+
+class Simulation:
+    """Takes the roundings in running order, those that the studied output is read through, and some float runs."""
+
+    def __init__(
+        self,
+        flow: TensorGraph,
+        roundings: Sequence[Rounding],
+        constants: Sequence[RoundedConstant],
+        output: tuple[int, Sequence[Rounding]],
+        float_runs: Sequence[Tensors],
+    ) -> None:
+        self.activations = {each: Activation(each, _past_fused_clamp(each)) for each in roundings}
+        self.weights: dict[RoundedConstant, str] = {}
+        """The module that each is due to."""
+        self._constants = {each.node: each for each in constants}
+        self._computed_in_integers = {each.node for each in roundings if not _is_conversion(each)}
+        position, parents = output
+        for parent in parents:
+            if parent.node is flow.outputs[position]:
+                self._add_read(parent, Read(None, position), set())
+        self._follow(flow.outputs[position], parents, set())
+        # A conversion is due to the module that reads it, so readers come first.
+        for activation in reversed(self.activations.values()):
+            rounding = activation.rounding
+            activation.maker = activation.module = _maker(activation)
+            is_quantised_work = not _is_conversion(rounding)
+            self._follow(rounding.node, rounding.parents, {activation.maker} if is_quantised_work else set())
+        for activation in self.activations.values():
+            _calibrate(activation, float_runs)
+            shared = _shares_range_with(activation.rounding)
+            if shared and (_is_conversion(activation.rounding) or self.activations[shared].recalibrated != shared.grid):
+                activation.module = self.activations[shared].module
+        self.modules = list(
+            dict.fromkeys([*(each.module for each in self.activations.values()), *self.weights.values()])
+        )
+        """Those that round anything, in running order."""
+
+    def readers(self, module: str) -> list[str]:
+        """The other modules that would round its results again if it were mended."""
+        found = {reader for each in self.activations.values() if each.module == module for reader in each.readers}
+        return [each for each in self.modules if each in found]
+
+    def alone(self, modules: Collection[str]) -> Changes:
+        """Only these modules are quantised."""
+        grids = {each: (each.rounding.grid,) for each in self.activations.values() if each.module in modules}
+        return self._changes(
+            ((read, own) for each, own in grids.items() for read in each.reads),
+            [constant for constant, module in self.weights.items() if module in modules],
+        )
+
+    def mended(self, modules: Collection[str], in_16_bits: bool = False) -> Changes:
+        """All is as in the quantised model, but these modules are in float, or else have 16-bit activations."""
+
+        def grids(each: Activation, readers: set[str]) -> tuple[Grid, ...]:
+            if each.module not in modules and each.maker not in modules:
+                return (each.rounding.grid,)
+            is_read = not {each.maker, *readers} <= {*modules}
+            fine = (sixteen_bit_grid(each.low, each.high),) if in_16_bits else ()
+            return (each.recalibrated,) if is_read else fine
+
+        activations = self.activations.values()
+        return self._changes(
+            ((read, grids(each, readers)) for each in activations for read, readers in each.reads.items()),
+            [
+                constant
+                for constant, module in self.weights.items()
+                if module not in modules or (in_16_bits and constant.is_weights)
+            ],
+        )
+
+    def _changes(self, grids: Iterator[tuple[Read, tuple[Grid, ...]]], weights: list[RoundedConstant]) -> Changes:
+        in_turn: dict[Read, tuple[Grid, ...]] = {}
+        for read, more in grids:
+            if more:
+                in_turn[read] = in_turn.get(read, ()) + more
+        return {**in_turn, **{read: constant.values for constant in weights for read in reads_of(constant.node)}}
+
+    def _follow(self, result: Node, parents: Sequence[Rounding], makers: set[str]) -> None:
+        """Goes back through the float operators that give a result, to what they read. Float work has no `makers`."""
+        ends = {parent.node for parent in parents}
+        if result in ends:
+            return
+
+        def is_inner(node: Node) -> bool:
+            return node not in ends and node not in self._computed_in_integers
+
+        for node in [result, *filter(is_inner, upstream([result], is_inner))]:
+            for position, operand in node.operands.items():
+                for parent in parents:
+                    if parent.node is operand:
+                        self._add_read(parent, Read(node, position), makers)
+                if operand in self._constants:
+                    self.weights.setdefault(self._constants[operand], min(makers, default=_operator_module(node)))
+
+    def _add_read(self, rounding: Rounding | None, read: Read, readers: set[str]) -> None:
+        while rounding is not None:
+            self.activations[rounding].reads.setdefault(read, set()).update(readers)
+            rounding = rounding.previous
+
+
+def _is_conversion(rounding: Rounding) -> bool:
+    """Whether it only brings a tensor into the type that its readers take."""
+    node = rounding.quantised
+    return (
+        node.operator is None or node.name == "GATHER" or is_from_float(node.operator) or rounding.previous is not None
+    )
+
+
+def _maker(activation: Activation) -> str:
+    rounding = activation.rounding
+    node, quantised = rounding.node, rounding.quantised
+    if _is_conversion(rounding):
+        if readers := set().union(*activation.reads.values()):
+            return min(readers)
+        return _operator_module(next((each for each in [*node.readers, node] if each.module is not None), quantised))
+    # The exporter gives a TABLE no module.
+    choices = (node, quantised) if is_activation_table(quantised) else (quantised, node)
+    work = quantised.operands[0] if quantised.name == "RESCALE" and quantised.operands[0].operator else quantised
+    return _operator_module(next((each for each in choices if each.module is not None), work))
+
+
+def _operator_module(node: Node) -> str:
+    """Without debug info, each operator is a module of its own."""
+    if node.module is not None:
+        return node.module
+    # Each delegate numbers its nodes afresh.
+    is_first = node.graph.is_method or " delegate " not in node.graph.id or node.graph.id.endswith(" delegate 0")
+    return f"{node.name} {node.node_id if is_first else f'{node.graph.id}/{node.node_id}'}".strip()
+
+
+def _past_fused_clamp(rounding: Rounding) -> Node:
+    readers = rounding.node.past_layouts()
+    is_clamped = len(readers) == 1 and readers[0].name == "CLAMP"
+    is_still_clamped = any(each.name == "CLAMP" for each in rounding.quantised.past_layouts())
+    return readers[0] if is_clamped and not is_still_clamped else rounding.node
+
+
+def _shares_range_with(rounding: Rounding) -> Rounding | None:
+    """The quantiser gives a pool's result its input's range, and repeats a range on both sides of a CPU call."""
+    if len(rounding.parents) != 1 or not (rounding.quantised.name == "AVG_POOL2D" or _is_conversion(rounding)):
+        return None
+    (parent,) = rounding.parents
+    is_same = math.isclose(parent.grid.step, rounding.grid.step, rel_tol=_SAME_STEP)
+    return parent if is_same and parent.grid[1:] == rounding.grid[1:] else None
+
+
+def _calibrate(activation: Activation, float_runs: Sequence[Tensors]) -> None:
+    key = activation.shown.key
+    arrays = [activation.values(run) for run in float_runs if key in run]
+    activation.low, activation.high = (
+        min(float(each.min()) for each in arrays),
+        max(float(each.max()) for each in arrays),
+    )
+    activation.is_masked = any(run[key].array().min() < -_MASKED for run in float_runs if key in run)
+    grid = activation.rounding.grid
+    fresh = grid.spanning(activation.low, activation.high)
+    noise, fresh_noise = (sum(power(each.rounded(array) - array) for array in arrays) for each in (grid, fresh))
+    activation.recalibrated = fresh if noise > _BADLY_CALIBRATED * fresh_noise else grid
