@@ -1,5 +1,7 @@
 """Advice as findings: notes on request, and errors where a target file forbids them."""
 
+import json
+
 import pytest
 
 import vgf_adapter
@@ -134,7 +136,13 @@ def test_a_ban_on_fallback_is_not_judged_on_an_unknown_kernel(forbidding, kernel
 def test_no_advice_is_not_said_of_a_whole_model_that_was_seen_in_part(cli):
     program = PROGRAMS / "xnn_vgf.pte"
     assert "No advice on what was checked." in cli("check", program, "--advice").out
-    assert "none on what was checked" in cli("inspect", program).out
+
+
+def test_inspect_counts_the_advice_only_for_json(cli, monkeypatch):
+    program = PROGRAMS / "float_island.pte"
+    assert json.loads(cli("inspect", program, "--format", "json").out)["files"][0]["advice_count"] == 3
+    monkeypatch.delattr("vgf_adapter.analysis.advice.advise")
+    assert cli("inspect", program).returncode == 0
 
 
 def test_overflow_is_not_judged_in_a_module_whose_weights_are_in_its_vgf(forbidding):
@@ -154,3 +162,21 @@ def test_overflow_is_not_judged_on_weights_that_are_inputs(forbidding, saved, ki
         }"""
     findings = vgf_adapter.check(saved(text, "inputs.mlir"), target=forbidding(kind)).findings
     assert [finding.rule for finding in findings if finding.severity == "error"] == expected
+
+
+def test_what_the_exporter_made_takes_one_line_unless_all_is_asked_for(cli):
+    program = PROGRAMS / "float_island.pte"
+    own, exporters = [line for line in cli("check", program, "--advice").out.splitlines() if "[advice." in line]
+    assert own.endswith("[advice.float-region]")
+    assert "2 pieces of advice on what the exporter made" in exporters
+    assert "1 [advice.rescale-chain]" in exporters
+    assert "it feeds only RESCALE" in cli("check", program, "--advice", "--all").out
+    (file,) = json.loads(cli("check", program, "--advice", "--format", "json").out)["files"]
+    given = [each["cause"] for each in file["findings"] if each["rule"].startswith("advice.")]
+    assert given == [None, "was made by the exporter", "was made by the exporter"]
+
+
+def test_forbidden_advice_is_told_whole_though_the_exporter_made_it(cli, forbidding):
+    done = cli("check", PROGRAMS / "float_island.pte", "--advice", "--target", forbidding("rescale-chain"))
+    assert (done.returncode, done.out.count("[advice.rescale-chain]")) == (1, 1)
+    assert "it feeds only RESCALE" in done.out

@@ -50,7 +50,7 @@ def check(
 
     `target` is a string such as `TOSA-1.0+INT+int16`, or the path of a target file. Without one, every
     profile and extension is allowed. `level`, `8k` or `none`, overrides the target's. With `strict`, a model
-    fails unless all of it could be checked. `advice` adds notes on what could be better, the costliest first.
+    fails unless all of it could be checked. `advice` adds notes on what could be better, the largest gain first.
     """
     checker = Checker(CheckOptions(target, level, strict, advice), ReadOptions(decoder, input_shapes, method))
     with collector_paused():

@@ -14,16 +14,15 @@ from vgf_adapter.api.discovery import Input, find_inputs
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate
-from vgf_adapter.conformance.rules import ADVICE_PREFIX
 from vgf_adapter.errors import UsageError
-from vgf_adapter.export.reports.inspect_report import InspectResult
+from vgf_adapter.export.reports.inspect_report import Inspection, InspectResult
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
 
 _Entry = TypeVar("_Entry")
-_WITH_ADVICE = Gate(target=None, level=None, strict=False, advice=True)
+_NO_TARGET = Gate(target=None, level=None, strict=False, advice=False)
 
 
 def inspect(
@@ -49,7 +48,8 @@ def inspect(
     if depth is not None and depth < 1:
         raise UsageError(f"depth is at least 1, not {depth}")
     with collector_paused():
-        return _inspect(source, SummaryOptions(top, by, depth, weights), ReadOptions(decoder, input_shapes, method))
+        facts = ModelFacts(open_model(source, ReadOptions(decoder, input_shapes, method)))
+        return _with_advice_count(_inspect(source, facts, SummaryOptions(top, by, depth, weights)), facts)
 
 
 def inspect_files(
@@ -58,28 +58,39 @@ def inspect_files(
     reading: ReadOptions,
     output: str,
     batch: Batch,
-    as_entry: Callable[[InspectResult], _Entry],
+    as_entry: Callable[[Inspection], _Entry],
+    count_advice: bool = False,
 ) -> list[FileResult[_Entry]]:
     """Each model's entry in a report. A result is many times larger than that, so none is kept.
 
     `output` is where the caller will write the report. It must be none of the files that are read.
+    With `count_advice`, `as_entry` gets an `InspectResult`, which takes as long as `check --advice`.
     """
     inputs = find_inputs(paths)
     refuse_inputs(output, [entry.path for entry in inputs])
-    return batch.run(partial(_entry, as_entry, options, reading), inputs)
+    return batch.run(partial(_entry, as_entry, count_advice, options, reading), inputs)
 
 
 def _entry(
-    as_entry: Callable[[InspectResult], _Entry], options: SummaryOptions, reading: ReadOptions, file: Input
+    as_entry: Callable[[Inspection], _Entry],
+    count_advice: bool,
+    options: SummaryOptions,
+    reading: ReadOptions,
+    file: Input,
 ) -> _Entry:
-    return as_entry(_inspect(file.path, options, reading))
+    facts = ModelFacts(open_model(file.path, reading))
+    inspection = _inspect(file.path, facts, options)
+    return as_entry(_with_advice_count(inspection, facts) if count_advice else inspection)
 
 
-def _inspect(source: ModelSource, options: SummaryOptions, reading: ReadOptions) -> InspectResult:
-    facts = ModelFacts(open_model(source, reading))
-    checked = _WITH_ADVICE.check_facts(facts)
+def _with_advice_count(inspection: Inspection, facts: ModelFacts) -> InspectResult:
+    return InspectResult(**vars(inspection), advice_count=len(facts.advice))
+
+
+def _inspect(source: ModelSource, facts: ModelFacts, options: SummaryOptions) -> Inspection:
+    checked = _NO_TARGET.check_facts(facts)
     errors = [finding.message for finding in checked.findings if finding.severity == "error"]
-    return InspectResult(
+    return Inspection(
         **vars(summarise(facts.model, facts.cost, options)),
         path=source.name if isinstance(source, Model) else os.fspath(source),
         status="pass" if checked.passed else "fail",
@@ -88,5 +99,4 @@ def _inspect(source: ModelSource, options: SummaryOptions, reading: ReadOptions)
         first_error=errors[0] if errors else None,
         complete=checked.complete,
         unchecked=checked.unchecked,
-        advice_count=sum(finding.rule.startswith(ADVICE_PREFIX) for finding in checked.findings),
     )

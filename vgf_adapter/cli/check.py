@@ -34,7 +34,7 @@ _FORMATS = ("text", "json", "markdown", "junit", "sarif")
 )
 @click.option("--level", type=choice("8k", "none"), help="Default: the target's, else none.")
 @click.option("--strict", is_flag=True, help="Fail a model unless all of it could be checked.")
-@click.option("--advice", is_flag=True, help="Also say what could be better, the costliest first.")
+@click.option("--advice", is_flag=True, help="Also say what could be better, the largest gain first.")
 @click.option("--all", "list_all", is_flag=True, help="List each finding, instead of grouping them by cause.")
 @report_format_option(*_FORMATS)
 @output_option

@@ -24,7 +24,7 @@ from vgf_adapter.cli.options import (
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.document import Block, Heading
 from vgf_adapter.export.reports.inspect_report import (
-    InspectResult,
+    Inspection,
     error_json,
     inspection_document,
     json_chunks,
@@ -82,7 +82,7 @@ def command(
     output_format = chosen_format(given_format, output, _FORMATS, "text")
     options = SummaryOptions(top, "constants" if by == "weights" else by, depth, weights)
     if output_format == "json":
-        entries = inspect_files(paths, options, reading, output, batch, result_json)
+        entries = inspect_files(paths, options, reading, output, batch, result_json, count_advice=True)
         write_file(output, json_chunks([entry.result or error_json(entry.path, entry.error) for entry in entries]))
         return 2 if any(entry.error for entry in entries) else 0
     files = inspect_files(paths, options, reading, output, batch, partial(_document, options))
@@ -93,5 +93,5 @@ def command(
     return 2 if any(file.error for file in files) else 0
 
 
-def _document(options: SummaryOptions, result: InspectResult) -> list[Block]:
+def _document(options: SummaryOptions, result: Inspection) -> list[Block]:
     return list(inspection_document(result, options))

@@ -8,7 +8,7 @@ from functools import cached_property
 from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.findings import CheckResult, Finding, finding
-from vgf_adapter.conformance.rules import ADVICE_PREFIX
+from vgf_adapter.conformance.rules import ADVICE_PREFIX, MADE_BY_EXPORTER
 from vgf_adapter.ir import Model
 
 _CONSTANT_BYTES_WHILE_DRAWING = 8 << 20
@@ -36,7 +36,7 @@ class ModelFacts:
 
     @cached_property
     def advice(self) -> dict[Finding, set[str]]:
-        """What could be better, as notes, the costliest first. Some kinds read every weight.
+        """What could be better, as notes, in the order of their rank. Some kinds read every weight.
 
         Each comes with the ids of all the graphs that have a part in it.
         """
@@ -44,7 +44,8 @@ class ModelFacts:
 
         notes = {}
         for piece in advise(self.model, self.cost):
-            note = finding(ADVICE_PREFIX + piece.kind, piece.message, piece.graph, piece.at)
+            cause = MADE_BY_EXPORTER if piece.by_exporter else None
+            note = finding(ADVICE_PREFIX + piece.kind, piece.message, piece.graph, piece.at, cause)
             notes[note] = {graph.id for graph in (piece.graph, *piece.also_in)}
         return notes
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from vgf_adapter.analysis.advice.convolution import CONVOLUTIONS
+from vgf_adapter.analysis.advice.dataflow import CONVOLUTIONS
 from vgf_adapter.analysis.cost import EntryCost
 from vgf_adapter.analysis.cost.figures import largest
 from vgf_adapter.analysis.cost.macs import NOT_UNDERSTOOD, does_macs, is_counted_kernel

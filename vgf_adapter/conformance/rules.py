@@ -128,7 +128,7 @@ _NOTES = {
     "target.draft": "The model was judged by the draft of TOSA 1.1. The finding says which state of it.",
     "program.int4": "A delegate declares `+int4`. A VGF stores int4 as int8, so it cannot show whether it needs it.",
     "program.quantisation": "The CPU quantises the program's inputs or dequantises its outputs.",
-    "advice.transposes": "TRANSPOSEs cancel each other, or could be merged into one.",
+    "advice.transposes": "TRANSPOSEs cancel each other, could be merged into one, or could be a RESHAPE.",
     "advice.rescale-chain": "A RESCALE feeds only another RESCALE.",
     "advice.constant-expression": "An operator reads only constants, so its result could be stored.",
     "advice.no-op": "An operator gives back its input unchanged.",
@@ -137,12 +137,18 @@ _NOTES = {
     "advice.overflow": "A convolution's bias and weights can overflow its accumulator.",
     "advice.float-region": "Part of a quantised model computes in floats.",
     "advice.cpu-fallback": "Operators that fell back to the CPU split a delegate, or cost MACs.",
+    "advice.left-on-cpu": "The file shows what keeps some operators on the CPU, such as int64 or a rank.",
+    "advice.int64-input": "An int64 input keeps an embedding on the CPU, or needs a cast there.",
+    "advice.discarded-work": "A large result is computed, and most of it is sliced away.",
+    "advice.duplicate-operator": "Several operators compute the same result from the same tensors.",
     "advice.not-in-vgf": "model-converter cannot put this operator in a VGF.",
 }
 
 _GROUPS: dict[Severity, dict[str, str]] = {"error": _ERRORS, "warning": _WARNINGS, "note": _NOTES}
 RULES = {rule: Rule(severity, summary) for severity, group in _GROUPS.items() for rule, summary in group.items()}
 ADVICE_PREFIX = "advice."
+MADE_BY_EXPORTER = "was made by the exporter"
+"""The `cause` of advice on what no change in PyTorch would mend."""
 
 # By the part of a rule's id before the dot.
 _REMEDIES = {

@@ -395,6 +395,8 @@ class Graph:
     """The `tosa.target_env` of the MLIR module around it, spelled as `TOSA-1.0+INT+8k` is."""
     dropped_inputs: frozenset[int] = field(default=frozenset(), repr=False)
     """The positions of the inputs that a VGF names but has no slot for, as nothing reads them. Callers pass them."""
+    inferred: frozenset[str] = field(default=frozenset(), repr=False)
+    """The ids of the operators whose results have a size that the file leaves open, and that was worked out."""
     tensors: dict[str, TensorDetails] = field(default_factory=dict, repr=False)
     """Of a method: what the program says of each tensor besides its type, by `Value.id`."""
     _uses: dict[str, list[Use]] | None = field(default=None, init=False, repr=False)

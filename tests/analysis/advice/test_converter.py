@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import vgf_adapter
 from tests.helpers.advice import Net, advice
 from tests.helpers.graphs import DATA
 from tests.helpers.oracles import oracle
@@ -49,6 +50,11 @@ def beside_an_unused_branch():
     return tosa_file(net.returns(net.same("EXP", x)), branch)
 
 
+def left_open(outer, inner):
+    net = Net()
+    return tosa_file(net.returns(net.op("ABS", [net.op("EXP", [net.input(outer)], inner)], outer)))
+
+
 def unused_variable():
     net = Net()
     net.tensor("fp32[1]", [0], variable="state")
@@ -89,6 +95,8 @@ REFUSED = {
         ["TRANSPOSE", "RESHAPE"],
         "dynamic",
     ),
+    "size left open": (left_open("fp32[2,4]", "fp32[?,4]"), ["EXP"], "left open"),
+    "rank left open": (left_open("fp32[2,4]", "fp32[*]"), ["EXP"], "left open"),
     "other dialect": (mlir("%0 = arith.addf %a, %a : tensor<4xf32>"), ["arith.addf"], "another dialect"),
     "call": (
         mlir("%0 = tosa.abs %a : (tensor<4xf32>) -> tensor<4xf32>").replace(b"@main", b"private @helper")
@@ -116,6 +124,7 @@ CONVERTED = {
     "rank 7 between reshapes": built(
         lambda net, x: reshaped(net, reshaped(net, x, 1, 1, 1, 1, 1, 2, 2), 1, 4), "fp32[4]"
     ),
+    "size left open in a dynamic graph": left_open("fp32[?,4]", "fp32[?,?]"),
     "dynamic shape": built(lambda net, x: x),
     "static transpose": built(lambda net, x: net.transpose(x, 1, 0), "fp32[2,4]"),
     "transpose that does nothing": built(lambda net, x: net.transpose(x, 0, 1)),
@@ -134,16 +143,22 @@ CONVERTED = {
 
 
 @pytest.mark.parametrize("case", REFUSED)
-def test_what_does_not_convert(case):
+def test_what_does_not_convert(saved, case):
     data, names, words = REFUSED[case]
-    pieces = advice(data, KIND)
+    pieces = advice(vgf_adapter.load(saved(data)), KIND)
     assert [piece.at.name for piece in pieces] == names
     assert all(words in piece.message and piece.operators == len(piece.graph.operators) for piece in pieces)
 
 
 @pytest.mark.parametrize("case", CONVERTED)
-def test_silent_on_what_converts(case):
-    assert advice(CONVERTED[case], KIND) == []
+def test_silent_on_what_converts(saved, case):
+    assert advice(vgf_adapter.load(saved(CONVERTED[case])), KIND) == []
+
+
+def test_converting_to_tosa_fills_in_a_size_that_was_left_open(saved, cli):
+    path = saved(REFUSED["size left open"][0], "open.tosa")
+    cli("convert", path, "--format", "tosa", "-o", path.with_name("closed.tosa"))
+    assert advice(vgf_adapter.load(path.with_name("closed.tosa")), KIND) == []
 
 
 def test_silent_on_a_shader_and_on_what_is_in_a_vgf_already():

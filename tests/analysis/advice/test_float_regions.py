@@ -16,6 +16,17 @@ def quantise(net, x):
     return net.cast(net.clamp(rounded, -128, 127), "int8")
 
 
+def quantise_half_to_even(net, x):
+    scaled, as_bool = net.mul(x, net.scalar(x, 40)), net.retyped(x, "bool")
+    down, up = net.same("FLOOR", scaled), net.same("CEIL", scaled)
+    fraction, half = net.same("SUB", scaled, down), net.scalar(x, 0.5)
+    whole = net.cast(down, "int32")
+    is_even = net.op("EQUAL", [net.same("BITWISE_AND", whole, net.scalar(whole, 1)), net.scalar(whole, 0)], as_bool)
+    is_even_tie = net.same("LOGICAL_AND", net.op("EQUAL", [fraction, half], as_bool), is_even)
+    goes_down = net.same("LOGICAL_OR", net.op("GREATER", [half, fraction], as_bool), is_even_tie)
+    return net.cast(net.op("SELECT", [goes_down, down, up], net.types[x]), "int8")
+
+
 def dequantise(net, x):
     floats = net.cast(x, "fp32")
     return net.mul(floats, net.scalar(floats, 0.1))
@@ -41,6 +52,7 @@ def test_a_float_convolution_in_an_exported_model():
     (piece,) = advice(DATA / "programs" / "float_island.pte", KIND)
     assert (piece.at.name, piece.operators) == ("CONV2D", 13)
     assert piece.problem == "the model is quantised, but computes CONV2D in fp32, with 8.2 k MACs"
+    assert piece.remedy.endswith("with `set_module_name('pw', config)`")
 
 
 def test_work_between_quantised_parts():
@@ -94,6 +106,7 @@ def joined(net, x):
 
 SILENT = {
     "conversions at the edges": (quantise, integers, dequantise),
+    "a quantiser that rounds half to even": (quantise_half_to_even, integers),
     "moves at the edges": (joined, quantise, integers, dequantise, lambda net, x: net.transpose(x, 1, 0)),
     "a float model": (step("EXP"), step("TANH")),
     "a float model that rounds": (step("EXP"), quantise, dequantise, step("TANH")),
@@ -129,3 +142,10 @@ def test_adding_two_tensors_that_were_each_dequantised_is_work():
 def test_bf16_is_a_float():
     net = chain(integers, lambda net, x: net.cast(x, "bf16"), step("EXP"), type_text="int8[2,2]")
     assert advice(net, KIND)[0].problem.endswith("EXP in bf16")
+
+
+def test_a_select_by_another_tensor_is_work():
+    def masked(net, x):
+        return net.op("SELECT", [net.same("LOGICAL_NOT", net.input("bool[2,2]")), x, net.scalar(x, 0)], net.types[x])
+
+    assert [piece.at.name for piece in advice(chain(masked, quantise, integers), KIND)] == ["SELECT"]

@@ -124,7 +124,7 @@ def test_a_copy_is_needed_only_from_one_output_to_another():
     x = net.input(FLOATS)
     y = net.same("ABS", x)
     net.returns(y, net.same("IDENTITY", y), net.same("EXP", net.same("IDENTITY", y)), net.same("IDENTITY", x))
-    assert [piece.at.id for piece in advice(net)] == ["0__op_2", "0__op_4"]
+    assert [piece.at.id for piece in advice(net, "no-op")] == ["0__op_2", "0__op_4"]
 
 
 @pytest.mark.parametrize(("extent", "count"), [(1, 0), (2, 1)])

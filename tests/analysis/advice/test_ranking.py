@@ -108,3 +108,28 @@ model = vgf_adapter.load(sys.argv[1])
 print(len(advise(model, ModelCost(model))), "numpy" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script, EXAMPLE], text=True).split() == ["1", "False"]
+
+
+def large_chain_and_small_input():
+    net = Net()
+    net.input("fp32[1]")
+    return load(tosa_file(net.returns(net.rescale(net.rescale(net.input("int8[4096]"), "int32"), "int8"))))
+
+
+def test_what_the_exporter_made_comes_last_however_large():
+    written, exported = large_chain_and_small_input(), large_chain_and_small_input()
+    exported.operators[0].outputs[0].name = "aten_add_tensor"
+    assert [(p.kind, p.by_exporter) for p in advice(written)] == [("rescale-chain", False), ("unused", False)]
+    assert [(p.kind, p.by_exporter) for p in advice(exported)] == [("unused", False), ("rescale-chain", True)]
+
+
+def test_a_large_share_of_the_macs_outranks_more_bytes():
+    net = Net()
+    net.input("fp32[1048576]")
+    zero = net.constant("fp32[1]", [0])
+    x = net.op("MATMUL", [net.input("fp32[1,64,16]"), net.input("fp32[1,16,256]"), zero, zero], "fp32[1,64,256]")
+    net.returns(net.op("SLICE", [x, net.shape(0, 0, 0), net.shape(1, 1, 256)], "fp32[1,1,256]"))
+    net.returns(net.same("ABS", net.input("fp32[2097152]")))
+    first, second = advice(net)
+    assert (first.kind, second.kind) == ("discarded-work", "unused")
+    assert first.size < second.size

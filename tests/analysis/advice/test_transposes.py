@@ -154,3 +154,37 @@ def test_a_constant_may_be_the_first_operand():
 def test_across_a_copy():
     net, x = start()
     assert saved_operators(net.returns(net.transpose(net.same("IDENTITY", x), *BACK))) == [2]
+
+
+def in_order(array):
+    return np.array_equal(array.ravel(), np.arange(array.size))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1, 24), (1, 5, 1, 24), (2, 3, 1, 4)])
+def test_a_transpose_can_be_a_reshape_just_when_numpy_moves_no_element(shape):
+    for perms in list(itertools.permutations(range(4)))[1:]:
+        net = Net()
+        pieces = advice(net.returns(net.transpose(net.input(f"fp32{list(shape)}"), *perms)))
+        moved = np.arange(np.prod(shape)).reshape(shape).transpose(perms)
+        remedy = f"use a RESHAPE to {list(moved.shape)}, which moves no element"
+        assert [piece.remedy for piece in pieces] == [remedy] * in_order(moved)
+
+
+def around_a_reshape(first, shape, second):
+    net = Net()
+    x = net.transpose(net.input("fp32[4,6,8]"), *first)
+    x = net.op("RESHAPE", [x, net.shape(*shape)], f"fp32{list(shape)}")
+    return net.returns(net.transpose(x, *second)), x
+
+
+@pytest.mark.parametrize("shape", [(8, 12, 2), (16, 6, 2), (8, 3, 8), (2, 4, 24), (6, 8, 4), (3, 16, 4)])
+def test_two_cancel_around_a_reshape_just_when_numpy_moves_no_element(shape):
+    for first, second in itertools.product(list(itertools.permutations(range(3)))[1:], repeat=2):
+        moved = np.arange(192).reshape(4, 6, 8).transpose(first).reshape(shape).transpose(second)
+        assert saved_operators(around_a_reshape(first, shape, second)[0]) == [2] * in_order(moved)
+
+
+def test_silent_if_the_reshape_between_has_another_use():
+    net, between = around_a_reshape(BACK, (8, 12, 2), THERE)
+    assert advice(net)[0].remedy == "use one RESHAPE to [12, 2, 8] for all three"
+    assert advice(net.returns(between)) == []

@@ -27,6 +27,10 @@ class _Obstacle(NamedTuple):
 
 _STATE = _Obstacle("a variable", "pass the state in as an input, and out as an output")
 _FIX_SHAPES = "export the model with static shapes"
+_OPEN_SIZE = _Obstacle(
+    "a result whose size is left open, though the inputs are static,",
+    "write the sizes in, as `vgf-adapter convert --format tosa` or `tosa-opt --tosa-infer-shapes` does",
+)
 _BY_NAME = {
     "COND_IF": _Obstacle("control flow", "compute both branches and SELECT, or branch in the application"),
     "WHILE_LOOP": _Obstacle("control flow", "unroll the loop, or run it in the application"),
@@ -45,10 +49,19 @@ def not_in_vgf(flow: Dataflow) -> Iterator[Advice]:
     if _STATE not in obstacles.values():
         obstacles |= {operator: _STATE for operator in flow.graph.declarations if operator.name == "VARIABLE"}
     obstacles |= {each: _obstacle(flow, each, []) for each in flow.graph.declarations if each.kind == "foreign"}
+    if open_sizes := _left_open(flow, obstacles):
+        obstacles[open_sizes[0]] = _OPEN_SIZE
     for operator, obstacle in obstacles.items():
         if obstacle is not None:
             problem = f"{_CONVERTER} cannot put {obstacle.what} in a VGF, so none of the graph converts"
             yield Advice("not-in-vgf", flow.graph, operator, problem, obstacle.remedy, len(flow.operators) or 1, 0)
+
+
+def _left_open(flow: Dataflow, obstacles: dict[Operator, _Obstacle | None]) -> list[Operator]:
+    """The operators that the converter would take, but for a size that we worked out and it does not."""
+    if any(port.type.element_count is None for port in flow.graph.inputs):
+        return []
+    return [op for op, obstacle in obstacles.items() if obstacle is None and op.id in flow.graph.inferred]
 
 
 def _obstacle(flow: Dataflow, operator: Operator, inputs: list[Value]) -> _Obstacle | None:

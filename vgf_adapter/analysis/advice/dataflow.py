@@ -11,6 +11,12 @@ from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.ir.walk import downstream, producers, upstream
 from vgf_adapter.tosa import specification
 
+CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
+ELEMENTWISE = frozenset(
+    specification.operator_names(
+        "activation", "comparison", "elementwise-binary", "elementwise-ternary", "elementwise-unary", "type-conversion"
+    )
+) | {"IDENTITY"}
 _OPAQUE_GROUPS = ("custom", "control-flow", "variable")
 
 
@@ -102,7 +108,7 @@ class Pattern:
 
     def find(self, flow: Dataflow) -> list[Operator]:
         """Each operator that fits, in program order."""
-        return [operator for operator in flow.working if self.matches(flow, operator)]
+        return [op for op in flow.working if op.name in self._names and op in flow.understood and self._where(op)]
 
     def find_groups(self, flow: Dataflow) -> list[list[Operator]]:
         """Each largest connected group of operators that fit."""

@@ -1,4 +1,4 @@
-"""Operators and inputs that could go: no-ops, unused results, constant expressions, and RESCALEs in a row."""
+"""Work that could go: no-ops, unused and discarded results, constant expressions, and RESCALEs in a row."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator
 
 from vgf_adapter.analysis.advice.dataflow import (
+    CONVOLUTIONS,
+    ELEMENTWISE,
     Dataflow,
     Pattern,
     UniformValues,
@@ -14,8 +16,9 @@ from vgf_adapter.analysis.advice.dataflow import (
     only_value,
     zero_points_agree,
 )
-from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
+from vgf_adapter.analysis.advice.piece import Advice, input_text, names_text, written_bytes
 from vgf_adapter.analysis.advice.transposes import is_identity, permutation
+from vgf_adapter.analysis.cost.macs import operator_macs
 from vgf_adapter.ir import Graph, Operator, Value
 from vgf_adapter.ir.walk import producers
 from vgf_adapter.support.escaping import shortened
@@ -46,7 +49,9 @@ def no_ops(flow: Dataflow) -> Iterator[Advice]:
                 continue
             becoming_outputs.add(unchanged)
         problem = f"it changes nothing, as {reason}"
-        yield Advice("no-op", flow.graph, operator, problem, "remove it", 1, written_bytes([operator]))
+        yield Advice(
+            "no-op", flow.graph, operator, problem, "remove it", 1, written_bytes([operator]), by_exporter=True
+        )
 
 
 def find_no_ops(flow: Dataflow) -> Iterator[tuple[Operator, Value, str]]:
@@ -147,7 +152,8 @@ def unused_results(flow: Dataflow) -> Iterator[Advice]:
         if len(group) > 1:
             problem = f"it ends a group whose results nothing uses: {names_text(group)}"
             remedy = "remove them, or make the result an output"
-        yield Advice("unused", flow.graph, group[-1], problem, remedy, len(group), written_bytes(group))
+        size = written_bytes(group)
+        yield Advice("unused", flow.graph, group[-1], problem, remedy, len(group), size, by_exporter=True)
 
 
 def unused_inputs(flow: Dataflow) -> Iterator[Advice]:
@@ -159,14 +165,57 @@ def unused_inputs(flow: Dataflow) -> Iterator[Advice]:
         # Memory that is shared may be read under another name.
         if resource.alias_group is not None or flow.is_stored(resource.origin) or flow.uses(resource.origin):
             continue
-        name = f"'{shortened(port.name, 100)}'" if port.name else position
-        problem, size = f"no output depends on input {name}", resource.type.byte_size
+        problem, size = f"no output depends on {input_text(port, position)}", resource.type.byte_size
         remedy = "remove it, or see whether the export turned it into a constant"
         yield Advice("unused", flow.graph, resource.id, problem, remedy, 0, size, "passed in on each run")
 
 
 def _may_hide_a_use(graph: Graph) -> bool:
     return any(each.is_damage or each.code in ("unknown-operator", "not-read") for each in graph.warnings)
+
+
+_CUTS = ("SLICE", "GATHER")
+_KEEPING_ELEMENTS = ELEMENTWISE | {"RESHAPE", "TRANSPOSE"}
+_FEWEST_DISCARDED_ELEMENTS = 8192
+
+
+def discarded_work(flow: Dataflow) -> Iterator[Advice]:
+    """Each convolution or MATMUL of whose large result more than half is cut away."""
+    cuts = _cuts(flow) if Pattern(*_CUTS).find(flow) else {}
+    for operator in Pattern(*CONVOLUTIONS, "MATMUL", where=cuts.__contains__).find(flow):
+        (kept, cut), result, macs = cuts[operator], operator.outputs[0].type, operator_macs(operator)
+        count = result.element_count or 0
+        if not macs or 2 * kept >= count or count - kept < _FEWEST_DISCARDED_ELEMENTS:
+            continue
+        place = f" ({shortened(cut.location.position, 100)})" if cut.location and cut.location.position else ""
+        problem = f"it computes {count:,} elements, of which {cut.name} {cut.id}{place} keeps {kept:,}"
+        remedy = "slice before this layer, as `head(x[:, -1:])` does for `head(x)[:, -1:]`"
+        remedy += ", or slice its weights if channels are what goes"
+        saved = macs * (count - kept) // count
+        size = (result.byte_size or 0) * (count - kept) // count
+        gain = f"{saved:,} MACs fewer, of its {macs:,}"
+        yield Advice("discarded-work", flow.graph, operator, problem, remedy, 0, size, macs=saved, gain=gain)
+
+
+def _cuts(flow: Dataflow) -> dict[Operator, tuple[int, Operator]]:
+    """For each operator whose result is read only in part: how many elements at most, and the first that cuts it."""
+    cuts: dict[Operator, tuple[int, Operator]] = {}
+    for operator in reversed(flow.working):
+        if operator not in flow.understood or flow.is_stored(operator.outputs[0]):
+            continue
+        count, reads = operator.outputs[0].type.element_count, []
+        for reader, position in flow.uses(operator.outputs[0]):
+            read = reader.outputs[0].type.element_count if reader in flow.understood else None
+            if read is not None and reader.name in _CUTS and position == 0:
+                reads.append((cuts[reader][0] if reader in cuts else read, reader))
+            elif reader in cuts and reader.name in _KEEPING_ELEMENTS and read == count:
+                reads.append(cuts[reader])
+            else:
+                reads = []
+                break
+        if reads and count is not None:
+            cuts[operator] = min(count, sum(kept for kept, _ in reads)), reads[0][1]
+    return cuts
 
 
 _MOST_GROWTH_BYTES = 4096
@@ -184,7 +233,8 @@ def constant_expressions(flow: Dataflow) -> Iterator[Advice]:
         if len(group) > 1:
             problem = f"it ends a group that reads only constants: {names_text(group)}"
         remedy = "compute the result as you export the model, and store it"
-        yield Advice("constant-expression", flow.graph, group[-1], problem, remedy, len(group), written_bytes(group))
+        size = written_bytes(group)
+        yield Advice("constant-expression", flow.graph, group[-1], problem, remedy, len(group), size, by_exporter=True)
 
 
 def _is_worth_storing(operator: Operator) -> bool:
@@ -208,7 +258,7 @@ def rescale_chains(flow: Dataflow) -> Iterator[Advice]:
         remedy = "try one RESCALE with the product of their scales, which rounds once"
         if middle != "int32":
             remedy += f" and no longer clamps to {middle}, so keep any ReLU that was folded into that clamp"
-        yield Advice("rescale-chain", flow.graph, first, problem, remedy, 1, written_bytes([first]))
+        yield Advice("rescale-chain", flow.graph, first, problem, remedy, 1, written_bytes([first]), by_exporter=True)
 
 
 def _can_be_one(flow: Dataflow, first: Operator, second: Operator) -> bool:

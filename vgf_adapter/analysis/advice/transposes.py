@@ -1,24 +1,15 @@
-"""TRANSPOSEs that cancel or merge, side by side or across elementwise operators."""
+"""TRANSPOSEs that cancel or merge, side by side or across elementwise operators, or that a RESHAPE could do."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern
+from vgf_adapter.analysis.advice.dataflow import ELEMENTWISE, Dataflow, Pattern
 from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.ir import Operator
 from vgf_adapter.support.units import listed
-from vgf_adapter.tosa import specification
 
-_ELEMENTWISE_GROUPS = (
-    "activation",
-    "comparison",
-    "elementwise-binary",
-    "elementwise-ternary",
-    "elementwise-unary",
-    "type-conversion",
-)
 # The other operands, such as a zero point or a table, are the same in every layout.
 _DATA_OPERANDS = ("input", "input1", "input2", "input3")
 _IDS_SHOWN = 3
@@ -60,6 +51,77 @@ def needless_transposes(flow: Dataflow) -> Iterator[Advice]:
         if taken.isdisjoint(transposes) and (advice := _advice(flow, stretch)):
             taken.update(transposes)
             yield advice
+    for row in [*_around_reshapes(flow), *([transpose] for transpose in _TRANSPOSE.find(flow))]:
+        if taken.isdisjoint(row) and _keeps_order(row):
+            taken.update(row)
+            yield _reshape_advice(flow, row)
+
+
+def _around_reshapes(flow: Dataflow) -> Iterator[list[Operator]]:
+    """Each TRANSPOSE, RESHAPE and TRANSPOSE in a row, where nothing else reads what lies between."""
+    reshape = Pattern("RESHAPE")
+    closing = dict(reshape.find_feeding_only(flow, _TRANSPOSE))
+    for first, middle in _TRANSPOSE.find_feeding_only(flow, reshape):
+        if middle in closing:
+            yield [first, middle, closing[middle]]
+
+
+class _Run(NamedTuple):
+    """Some elements of a tensor that lie evenly apart in the tensor that it was made from."""
+
+    length: int
+    stride: int
+
+
+def _keeps_order(row: list[Operator]) -> bool:
+    """Whether TRANSPOSEs and RESHAPEs in a row leave each element at its place in memory."""
+    count = row[0].inputs[0].type.element_count
+    if not count or any(operator.outputs[0].type.element_count != count for operator in row):
+        return False
+    runs = [_Run(count, 1)]
+    for transpose in (operator for operator in row if operator.name == "TRANSPOSE"):
+        axes = _runs_by_axis(runs, cast("tuple[int, ...]", transpose.inputs[0].type.shape))
+        if axes is None:
+            return False
+        runs = _joined([run for axis in permutation(transpose) for run in axes[axis]])
+    return len(runs) <= 1
+
+
+def _runs_by_axis(runs: list[_Run], shape: tuple[int, ...]) -> list[list[_Run]] | None:
+    """Shares the runs, outermost first, among the axes of a shape. None if an axis ends partway through a step."""
+    pending, axes = runs[::-1], []
+    for size in shape:
+        axis, left = [], size
+        while left > 1:
+            length, stride = pending.pop()
+            taken = min(length, left)
+            if length % taken or left % taken:
+                return None
+            if length > taken:
+                pending.append(_Run(length // taken, stride))
+            axis.append(_Run(taken, stride * (length // taken)))
+            left //= taken
+        axes.append(axis)
+    return axes
+
+
+def _joined(runs: list[_Run]) -> list[_Run]:
+    joined: list[_Run] = []
+    for length, stride in runs:
+        outer = joined.pop().length if joined and joined[-1].stride == length * stride else 1
+        joined.append(_Run(outer * length, stride))
+    return joined
+
+
+def _reshape_advice(flow: Dataflow, row: list[Operator]) -> Advice:
+    last, shape = row[-1], list(row[-1].outputs[0].type.shape or ())
+    problem, remedy = "it moves only axes of size 1", f"use a RESHAPE to {shape}, which moves no element"
+    if len(row) > 1:
+        problem = f"it undoes TRANSPOSE {row[0].id} across RESHAPE {row[1].id}"
+        remedy = f"use one RESHAPE to {shape} for all three"
+    transposes = row[::2]
+    size = written_bytes(transposes)
+    return Advice("transposes", flow.graph, last, problem, remedy, len(transposes), size, by_exporter=True)
 
 
 def _side_by_side(flow: Dataflow) -> Iterator[_Stretch]:
@@ -71,8 +133,7 @@ def _side_by_side(flow: Dataflow) -> Iterator[_Stretch]:
 
 
 def _across_elementwise(flow: Dataflow) -> Iterator[_Stretch]:
-    names = specification.operator_names(*_ELEMENTWISE_GROUPS)
-    elementwise = Pattern(*names, "IDENTITY", where=lambda operator: operator.outputs[0].type.element_count != 1)
+    elementwise = Pattern(*ELEMENTWISE, where=lambda operator: operator.outputs[0].type.element_count != 1)
     for group in elementwise.find_groups(flow):
         opening, closing = _opening_transposes(flow, group), _closing_transposes(flow, group)
         perms = {permutation(transpose) for transpose in opening}
@@ -134,7 +195,9 @@ def _advice(flow: Dataflow, stretch: _Stretch) -> Advice | None:
     if between:
         steps.append("let the operators between, and their constants, keep the earlier layout")
     at, remedy = (cancelled or merged)[0], ", and ".join(steps)
-    return Advice("transposes", flow.graph, at, problem, remedy, len(removable), written_bytes(removable))
+    return Advice(
+        "transposes", flow.graph, at, problem, remedy, len(removable), written_bytes(removable), by_exporter=True
+    )
 
 
 def _is_read_only_by(flow: Dataflow, transpose: Operator, readers: set[Operator]) -> bool:

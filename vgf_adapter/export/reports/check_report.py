@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from vgf_adapter.conformance.findings import BudgetUse, CheckResult, Finding, Requirements, operators_text
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
+from vgf_adapter.export.reports.advice_report import closing_advice_lines, without_exporter_notes
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
 from vgf_adapter.support.units import UNKNOWN, exact, plural
 
@@ -74,14 +75,15 @@ def check_document(
         yield Heading(f"{file.path}: {file.result.summary if file.result.passed else file.status}")
         if not any(found.rule == "program.no-vgf" for found in file.findings):
             yield from _requirement_lines(file.result.requires)
-        found_causes = causes(file.path, file.findings, list_all)
+        told = file.findings if list_all else without_exporter_notes(file.findings)
+        found_causes = causes(file.path, told, list_all)
         if as_table:
             yield Table("", ("Severity", "Rule", "Where", "Message"), [row for c in found_causes for row in _rows(c)])
         else:
             yield from (line for cause in found_causes for line in _lines(cause))
-        if with_advice and not any(cause.rule.startswith(ADVICE_PREFIX) for cause in found_causes):
-            yield "  No advice." if file.result.complete else "  No advice on what was checked."
-        if any(cause.left_out for cause in found_causes):
+        if with_advice:
+            yield from closing_advice_lines(file.result, list_all)
+        if len(told) < len(file.findings) or any(cause.left_out for cause in found_causes):
             yield f"  {plural(len(file.findings), 'finding')} in all; --all lists each one."
         yield Table("Budgets", ("Budget", "Method", ">Value", ">Limit", ">Headroom"), _budget_rows(file.result))
     if len(files) > 1:
@@ -241,7 +243,7 @@ def _several(path: str, group: list[Finding]) -> Cause:
     first = group[0]
     if all(found.message == first.message for found in group):
         message, examples = first.message, [(place(found, path), "") for found in group[:_EXAMPLES]]
-    elif first.cause:
+    elif first.cause and not first.rule.startswith(ADVICE_PREFIX):
         message, examples = f"each {first.cause}", [(place(found, path), "") for found in group[:_EXAMPLES]]
     else:
         message = RULES[first.rule].summary.replace("`", "").removesuffix(".")

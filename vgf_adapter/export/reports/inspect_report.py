@@ -52,8 +52,8 @@ _STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectResult(Summary):
-    """A model's interface, contents and cost, and the outcome of checking it. The fields are the JSON's keys."""
+class Inspection(Summary):
+    """A model's interface, contents and cost, and the outcome of checking it."""
 
     path: str
     status: Literal["pass", "fail"]
@@ -65,11 +65,17 @@ class InspectResult(Summary):
     complete: bool
     """False if a part of the model was not checked."""
     unchecked: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class InspectResult(Inspection):
+    """An inspection with the count of advice, which the text report does without. The fields are the JSON's keys."""
+
     advice_count: int
     """How many pieces of advice `check --advice` has."""
 
 
-def result_json(result: InspectResult) -> bytes:
+def result_json(result: Inspection) -> bytes:
     """One entry of the report's `files`."""
     entry = asdict(result, dict_factory=lambda fields: {name.removesuffix("_"): value for name, value in fields})
     if result.weights is None:
@@ -94,7 +100,7 @@ def _entry_json(entry: dict[str, object]) -> bytes:
     return textwrap.indent(json_text(entry).decode(), "    ").encode()
 
 
-def inspection_document(result: InspectResult, options: SummaryOptions) -> Iterator[Block]:
+def inspection_document(result: Inspection, options: SummaryOptions) -> Iterator[Block]:
     """`options` are those that the result was made with."""
     yield Heading(f"{result.path}: {result.format_name}")
     of_file = list(_check_rows(result))
@@ -107,7 +113,7 @@ def inspection_document(result: InspectResult, options: SummaryOptions) -> Itera
     yield from _weight_tables(result.weights or ())
 
 
-def _several_methods(result: InspectResult, options: SummaryOptions, of_file: list[Row]) -> Iterator[Block]:
+def _several_methods(result: Inspection, options: SummaryOptions, of_file: list[Row]) -> Iterator[Block]:
     working = [method for method in result.methods if not _is_constant(method)]
     rows: list[Row] = [(f"Method {method.name}", method.delegation or "") for method in working]
     rows += [(f"Method {method.name}", _constant_text(method)) for method in result.methods if _is_constant(method)]
@@ -130,7 +136,7 @@ def _constant_text(method: MethodSummary) -> str:
 
 
 def _entry_blocks(
-    result: InspectResult, entry: EntrySummary, options: SummaryOptions, of_file: list[Row]
+    result: Inspection, entry: EntrySummary, options: SummaryOptions, of_file: list[Row]
 ) -> Iterator[Block]:
     """`entry` is the whole model or one of its methods. `of_file` has the rows that hold for all methods."""
     segments, modules = list(result.segments), list(result.modules)
@@ -173,7 +179,7 @@ def _cpu_table(entry: EntrySummary, options: SummaryOptions) -> Table:
     return Table("On the CPU", columns, first_rows(rows, max(_MAX_ROWS, options.top)))
 
 
-def _delegate_table(result: InspectResult, entry: EntrySummary, options: SummaryOptions) -> Table:
+def _delegate_table(result: Inspection, entry: EntrySummary, options: SummaryOptions) -> Table:
     method = entry if isinstance(entry, MethodSummary) else next(iter(result.methods), None)
     rows = [
         (
@@ -272,7 +278,7 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
     yield from first_rows([("Note", note) for note in entry.notes])
 
 
-def _check_rows(result: InspectResult) -> Iterator[Row]:
+def _check_rows(result: Inspection) -> Iterator[Row]:
     # A program without a VGF needs no TOSA target.
     if result.segments or not result.methods:
         yield "Smallest target", str(result.requires)
@@ -284,10 +290,6 @@ def _check_rows(result: InspectResult) -> Iterator[Row]:
         yield "Conformance", f"no errors in what was checked (not checked: {listed(result.unchecked, 3, '; ')})"
     else:
         yield "Conformance", "no errors"
-    if result.advice_count:
-        yield "Advice", f"{plural(result.advice_count, 'piece')}; run `vgf-adapter check --advice`"
-    else:
-        yield "Advice", "none" if result.complete else "none on what was checked"
     yield from first_rows([("Warning", message) for message in result.warnings])
 
 

@@ -134,6 +134,7 @@ def _rewritten_graph(graph: Graph, found: GraphShapes, fold: bool) -> Graph:
         for result in operator.outputs:
             edit.replace_uses(result, _constant(result.id, result, values))
     copy = edit.copy(retype)
+    copy.inferred = frozenset() if fold else _with_open_results(graph) - _with_open_results(copy)
     _fill_in_open_sizes(copy, found)
     if graph.encoding == "tosa" and (folded or found.filled_in):
         _declare_shape_constants(copy, graph)
@@ -144,6 +145,10 @@ def _constant(node_id: str, like: Value, values: Elements) -> Value:
     code = "q" if like.type.dtype == "shape" else "i"
     stored = struct.pack(f"<{len(values)}{code}", *values)
     return Value(node_id, like.type, constant=Constant(node_id, like.type, stored))
+
+
+def _with_open_results(graph: Graph) -> frozenset[str]:
+    return frozenset(op.id for op in graph.operators for result in op.outputs if result.type.element_count is None)
 
 
 def _fill_in_open_sizes(graph: Graph, found: GraphShapes) -> None:
