@@ -2,7 +2,7 @@
 """Times vgf-adapter beside Arm's adapter and reference model, whole process, and prints Markdown tables.
 
 Run it from the development environment, on Linux with Chromium and Graphviz. It installs the programs and makes the
-models, about 5 GB in all, in benchmarks/work/.
+models, about 5 GB in all, in benchmarks/work/. `--pretrained` adds the runs of whole programs that you have exported.
 """
 
 import argparse
@@ -82,6 +82,23 @@ def prepare() -> None:
     subprocess.run([sys.executable, HERE / "make_inputs.py", WORK], check=True)
 
 
+def program_commands(programs: list[Path]) -> dict[str, list[object]]:
+    """For each program, `run` and the reference model alone on its largest delegate."""
+    found = {}
+    for path in programs:
+        inputs = sorted(path.parent.glob(f"{path.stem.rpartition('_')[0]}_in?.npy"))
+        subprocess.run([sys.executable, HERE / "make_delegate.py", WORK, path, *inputs], check=True, env=environment())
+        found[f"run {path.name}"] = [OURS, "run", path, *(word for each in inputs for word in ("--input", each))]
+        alone = [reference_model(), "--test_desc", f"{path.stem}.json", "--tosa_level", "NONE"]
+        found[f"reference model {path.name}"] = alone
+    return found
+
+
+def environment() -> dict[str, str]:
+    """In which `run` takes the same reference model as it is compared with."""
+    return os.environ | {"VGF_ADAPTER_TOSA_REFERENCE_MODEL": str(reference_model())}
+
+
 def reference_model() -> Path:
     """The binary itself, without the Python script that its wheel puts around it."""
     return next(WORK.glob("tosa-tools/lib/*/site-packages/tosa_tools/bin/tosa_reference_model"))
@@ -90,8 +107,8 @@ def reference_model() -> Path:
 def commands() -> dict[str, list[object]]:
     """By the name that the tables give them."""
 
-    def plugin(environment: str, package: str, model: str) -> list[object]:
-        return [WORK / environment / "bin" / "python", "-I", HERE / "host_convert.py", package, model]
+    def plugin(name: str, package: str, model: str) -> list[object]:
+        return [WORK / name / "bin" / "python", "-I", HERE / "host_convert.py", package, model]
 
     ours = [*OTHERS, *(command.format(size) for command in GROWING for size in ("10k", "100k"))]
     return {
@@ -109,10 +126,9 @@ def commands() -> dict[str, list[object]]:
 
 def measure(name: str, command: list[object]) -> Sample:
     """Stops the benchmark if the command fails."""
-    environment = os.environ | {"VGF_ADAPTER_TOSA_REFERENCE_MODEL": str(reference_model())}
     start = time.perf_counter()
     with subprocess.Popen(
-        list(map(str, command)), cwd=WORK, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        list(map(str, command)), cwd=WORK, env=environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
@@ -121,10 +137,11 @@ def measure(name: str, command: list[object]) -> Sample:
     return Sample(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
-def take_samples(wanted: re.Pattern[str], rounds: int) -> dict[str, list[Sample]]:
+def take_samples(wanted: re.Pattern[str], rounds: int, programs: list[Path]) -> dict[str, list[Sample]]:
     """The runs take turns, so that a slow spell of the machine falls on all of them."""
     samples = defaultdict(list)
     chosen = {name: command for name, command in commands().items() if wanted.search(name)}
+    chosen |= program_commands(programs)
     for _ in range(rounds):
         for name, command in chosen.items():
             first = measure(name, command)
@@ -140,7 +157,7 @@ def take_samples(wanted: re.Pattern[str], rounds: int) -> dict[str, list[Sample]
     return samples
 
 
-def print_tables(samples: dict[str, list[Sample]]) -> None:
+def print_tables(samples: dict[str, list[Sample]], programs: list[Path]) -> None:
     """Times are medians, and memory is the most of any run."""
     seconds = {name: statistics.median(sample.seconds for sample in runs) for name, runs in samples.items()}
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
@@ -151,6 +168,14 @@ def print_tables(samples: dict[str, list[Sample]]) -> None:
     if seconds.keys() >= {RUN, *RUN_BUDGET}:
         budget = sum(seconds[name] for name in RUN_BUDGET)
         print(f"| `run` over the reference model plus twice `convert`, MobileNetV2 | {seconds[RUN] / budget:.2f} |")
+    if programs:
+        print("\n| Program | File, MB | `run`, s | Reference model, s | Ratio | Peak MB | Budget, MB |")
+        print("|---" + "|---:" * 6 + "|")
+    for path in programs:
+        ours, alone = seconds[f"run {path.name}"], seconds[f"reference model {path.name}"]
+        size, peak = path.stat().st_size / 1e6, max(sample.megabytes for sample in samples[f"run {path.name}"])
+        times = f"{ours:.2f} | {alone:.2f} | {ours / alone:.2f}"
+        print(f"| `{path.name}` | {size:.0f} | {times} | {peak:.0f} | {3 * size + 300:.0f} |")
     print("\n| Run | Seconds | Peak MB |\n|---|---:|---:|")
     for name, runs in samples.items():
         memory = [sample.megabytes for sample in runs if sample.megabytes]
@@ -162,9 +187,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", type=re.compile, default="", metavar="REGEX", help="make only the runs of this name")
+    parser.add_argument(
+        "--pretrained",
+        type=Path,
+        metavar="FOLDER",
+        help="holds programs such as minilm_fp32.pte and minilm_int8.pte, and their inputs as minilm_in0.npy and so on",
+    )
     arguments = parser.parse_args()
+    found = sorted(arguments.pretrained.resolve().glob("*.pte")) if arguments.pretrained else []
+    programs = [path for path in found if arguments.only.search(f"run {path.name}")]
     prepare()
-    print_tables(take_samples(arguments.only, arguments.rounds))
+    print_tables(take_samples(arguments.only, arguments.rounds, programs), programs)
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ from vgf_adapter.ir.types import shape_text
 
 _LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
 _MAX_REORDERED_RANK = 5
-_SAMPLE = np.random.RandomState(0).random_sample(256)
-"""The places, as shares of a tensor's size, at which its possible layouts are tried."""
+_SAMPLE = np.arange(256) * (math.sqrt(5) - 1) / 2 % 1
+"""The places, as shares of a tensor's size, at which its possible layouts are tried. They follow no axis's stride."""
 _RELATED = 0.9
 _CERTAIN = 0.999
 """Correlations: of two tensors that may be one, and of two that no other layout would bring closer."""
