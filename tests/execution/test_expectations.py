@@ -10,6 +10,7 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, ROOT, load
 from tests.helpers.tosa import chain, single
 from vgf_adapter.errors import UsageError, VgfAdapterError
+from vgf_adapter.ir import SourceLocation
 
 pytestmark = pytest.mark.vendor
 EXAMPLE, PROGRAMS = ROOT / "examples" / "quantisation", DATA / "programs"
@@ -139,7 +140,28 @@ def test_a_run_in_which_no_module_could_be_compared_fails():
     assert "'stem' was not compared: it has no result of the size of [4]" in found.message
 
 
-def test_a_module_on_the_cpu_is_found_by_its_values(tmp_path):
-    modules = dict(np.load(EXAMPLE / "modules.npz"))
-    np.savez(tmp_path / "modules.npz", quantiser=np.load(EXAMPLE / "input.npy") * 1.5, **modules)
-    assert rows(run_example("int8.pte", tmp_path / "modules.npz"))["quantiser"].node_id == "call_0"
+def test_a_module_that_is_given_by_itself_must_be_compared(tmp_path):
+    np.save(tmp_path / "head.npy", np.load(EXAMPLE / "expected.npy"))
+    np.save(tmp_path / "stem.npy", VALUES)
+    assert not run_example("float.pte", [f"{name}={tmp_path / name}.npy" for name in ("head", "stem")]).passed
+
+
+def test_an_archive_of_nothing_but_inputs_is_no_expectation(tmp_path):
+    np.savez(tmp_path / "x.npz", input_0=VALUES, input_1=VALUES)
+    with pytest.raises(UsageError, match="and no output is"):
+        vgf_adapter.run(load(single("ADD", ["fp32[4]"] * 2, "fp32[4]")), expect=tmp_path / "x.npz")
+
+
+def test_a_module_on_the_cpu_is_found_by_its_values():
+    modules = {"quantiser": np.load(EXAMPLE / "input.npy") * 1.5, **np.load(EXAMPLE / "modules.npz")}
+    assert rows(run_example("int8.pte", modules))["quantiser"].node_id == "call_0"
+
+
+def test_an_embedding_with_other_weights_is_the_first_to_differ():
+    program = PROGRAMS / "embed_int64.pte"
+    whole = vgf_adapter.run(program, keep="call_0")
+    model = load(program)
+    for operator in model.operators:
+        operator.location = SourceLocation(modules=(("head", "Linear"),))
+    expected = {"head": whole.numpy(), "embedding": whole.numpy("call_0") * 1.1}
+    assert vgf_adapter.run(model, expect=expected).first_difference == "embedding"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -59,7 +59,9 @@ class InnerArray(NamedTuple):
     name: str
     given: GivenArray
     matches: Sequence[Match]
-    """Empty for a module, among others in an archive, of which the model names no operator."""
+    """Empty for a recorded module of which the model names no operator."""
+    is_recorded: bool
+    """Whether it came with the results of other modules, as hooks record them, and was not asked for by itself."""
 
 
 class Expected:
@@ -70,14 +72,19 @@ class Expected:
         self._inputs, self._outputs = interface(entry, "input"), interface(entry, "output")
         self.inner: list[InnerArray] = []
         for_outputs = []
-        for group in read_sources(arrays, lambda name: self._is_port(name) or bool(self._find(name))):
+        groups = read_sources(arrays, lambda name: self._is_port(name) or bool(self._find(name)))
+        input_names = {name for tensor in self._inputs for name in tensor.names}
+        # A dictionary that hooks have filled is taken as the archive that could be saved from it.
+        if isinstance(arrays, Mapping):
+            groups = [[each for group in groups for each in group]]
+        for group in groups:
             inner = {each.name: self._find(each.name) for each in group if each.name and not self._is_port(each.name)}
             has_modules = any(match.is_module for matches in inner.values() for match in matches)
             # One archive or folder may hold the inputs too.
-            spare = {name for tensor in self._inputs for name in tensor.names} if len(group) > 1 else set()
+            spare = input_names if any(each.name not in input_names for each in group) else set()
             for each in group:
                 if each.name in inner:
-                    self._add_inner(each.name, each, inner[each.name], may_be_absent=has_modules)
+                    self._add_inner(each.name, each, inner[each.name], is_recorded=has_modules and len(group) > 1)
                 elif each.name not in spare or any(each.name in output.names for output in self._outputs):
                     for_outputs.append(each)
         self.outputs = {
@@ -103,8 +110,8 @@ class Expected:
         is_port = any(name in tensor.names for tensor in self._inputs + self._outputs)
         return is_port and not (name.isdigit() and self._names.knows(name))
 
-    def _add_inner(self, name: str, given: GivenArray, matches: list[Match], may_be_absent: bool) -> None:
-        if not matches and not may_be_absent:
+    def _add_inner(self, name: str, given: GivenArray, matches: list[Match], is_recorded: bool) -> None:
+        if not matches and not is_recorded:
             hint = self._names.suggestion(name)
             if not any(operator.location for graph in shown_graphs(self._entry) for operator in graph.operators):
                 hint += "; the model has no debug info, so it names no modules"
@@ -115,7 +122,7 @@ class Expected:
             example = quoted(f"{matches[0].graph.id}/{name}")
             raise UsageError(f"--expect {quoted(name)}: several graphs have it; name one, as in {example}")
         dtypes = [value.type.dtype for match in matches[:1] for value in match.tensors]
-        self.inner.append(InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches))
+        self.inner.append(InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded))
 
 
 def _numbers(given: GivenArray, dtype: str, label: str) -> GivenArray:

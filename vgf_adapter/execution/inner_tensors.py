@@ -124,7 +124,8 @@ class InnerComparison:
         if differing := [search for search in ordered if search.best and not search.has_passed]:
             findings.append(_first_difference(differing[0], len(differing) - 1))
         # Hooks record modules that an export has no trace of, but what is asked for alone must be there.
-        required = [each for each in ordered if not each.is_module or not any(other.best for other in ordered[:1])]
+        has_any = any(search.best for search in ordered)
+        required = [each for each in ordered if not (each.is_module and each.inner.is_recorded and has_any)]
         for search in [search for search in required if search.best is None and has_ended][:1]:
             findings.append(finding("run.tensor", f"{quoted(search.inner.name)} was not compared: {_why_not(search)}"))
         return [_row(search) for search in ordered], findings

@@ -102,6 +102,7 @@ class _Recorder:
         file = None
         if name := self._request.kept.get(tensor.key):
             file, self._loaders[name] = self._store.save(name, tensor)
+            self._loaders.setdefault(tensor.id, self._loaders[name])
         self._survey.add(tensor, file)
         self._inner.watch(tensor)
         self._done += 1

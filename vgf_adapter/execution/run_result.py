@@ -117,9 +117,9 @@ class RunResult:
         return self.status == "pass"
 
     def numpy(self, tensor: int | str = 0) -> Array:
-        """An output by its position or name, or a kept tensor by its file's name without `.npy`.
+        """An output by its position or name, or a kept tensor by its id or its file's name without `.npy`.
 
-        That name is usually the tensor's id. bf16 and fp8 are widened to float32.
+        Of delegates that share an id, the first is meant. bf16 and fp8 are widened to float32.
         """
         loaders: Mapping[int | str, Callable[[], Array]] = vars(self)["_loaders"]
         if tensor not in loaders:
