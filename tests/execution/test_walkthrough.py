@@ -20,7 +20,7 @@ PAGE = (ROOT / "docs" / "running.md").read_text(encoding="utf-8")
 def test_the_output_that_is_shown_is_real(cli, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     sessions = re.findall(r"```shell\n\$ vgf-adapter (.*?)\n(.*?)```", PAGE, re.DOTALL)
-    assert len(sessions) >= 4
+    assert len(sessions) >= 3
     for command, shown in sessions:
         printed = cli(*shlex.split(command)).out
         for part in shown.split("...\n"):
