@@ -31,7 +31,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
-from vgf_adapter.support.collector import collector_paused
+from vgf_adapter.support.own_process import collector_paused
 
 ADAPTER_ID = "vgf_adapter"
 VIEWED_MODELS: dict[str, tuple[str, ReadOptions]] = {}

@@ -195,7 +195,7 @@ def test_a_hang_up_during_a_write_leaves_no_partial_file(tmp_path):
     script = """
 import os, signal, sys, time
 from vgf_adapter.support.files import write_whole
-from vgf_adapter.support.signals import unwind_on_termination
+from vgf_adapter.support.own_process import unwind_on_termination
 def chunks():
     yield b"half"
     os.kill(os.getpid(), signal.SIGHUP)

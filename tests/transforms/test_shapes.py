@@ -212,7 +212,7 @@ def test_a_given_model_is_not_changed():
 def test_a_static_model_imports_no_inference():
     script = f"import sys, vgf_adapter; vgf_adapter.convert({str(EXAMPLE)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "vgf_adapter.transforms.open_sizes" in modules
+    assert "vgf_adapter.ir.model" in modules
     assert "transforms.shapes" not in modules
     assert "slicing" not in modules
 

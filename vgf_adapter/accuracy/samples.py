@@ -25,7 +25,7 @@ from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
-from vgf_adapter.support.streams import piped_input
+from vgf_adapter.support.own_process import piped_input
 from vgf_adapter.support.units import plural
 
 _Item = TypeVar("_Item")

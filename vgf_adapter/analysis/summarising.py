@@ -32,10 +32,10 @@ from vgf_adapter.analysis.summary_fields import (
 )
 from vgf_adapter.ir import Constant, Graph, Model, Operator, Parameter, Segment, Value
 from vgf_adapter.ir.graph import Use
+from vgf_adapter.ir.model import has_open_sizes
 from vgf_adapter.ir.source_modules import ModuleStack, SourceModule, operator_modules
 from vgf_adapter.ir.text import fixed_value_text, format_text, location_text
 from vgf_adapter.ir.walk import operators_of
-from vgf_adapter.transforms.open_sizes import has_open_sizes
 
 ROOT = "(root)"
 """Stands for the operators that are in no module."""

@@ -12,7 +12,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from vgf_adapter.errors import ReadError, VgfAdapterError
 from vgf_adapter.parser.source import STANDARD_INPUT
-from vgf_adapter.support.collector import collector_paused, free_finished_models
+from vgf_adapter.support.own_process import collector_paused, free_finished_models
 
 TRACEBACK_VARIABLE = "VGF_ADAPTER_TRACEBACK"
 # Starting a worker takes about as long as converting this many small models.

@@ -17,9 +17,9 @@ from vgf_adapter.conformance.target import Target, parse_level, parse_target
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
-from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.files import refuse_inputs
+from vgf_adapter.support.own_process import collector_paused
 from vgf_adapter.support.units import listed
 
 if TYPE_CHECKING:

@@ -9,9 +9,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from vgf_adapter.accuracy.request import AccuracyOptions, Labels
-from vgf_adapter.analysis.diff.changes import Changes
-from vgf_adapter.analysis.diff.cost_changes import CostChanges
-from vgf_adapter.analysis.diff.coverage import coverage
+from vgf_adapter.analysis.diff.changes import Changes, CostChanges, coverage
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair
 from vgf_adapter.api.batch import one_file
@@ -19,11 +17,11 @@ from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Model
+from vgf_adapter.ir.model import has_open_sizes
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.parser.source import STANDARD_INPUT
-from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
-from vgf_adapter.transforms.open_sizes import has_open_sizes
+from vgf_adapter.support.own_process import collector_paused
 
 if TYPE_CHECKING:
     from vgf_adapter.execution.feeding import Arrays

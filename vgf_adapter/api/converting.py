@@ -33,7 +33,6 @@ from vgf_adapter.errors import UsageError, VgfAdapterError, WriteError
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.convert_report import Outcome, batch_json, summarise
 from vgf_adapter.parser.loading import Decoder
-from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import (
     STANDARD_OUTPUT,
     file_identity,
@@ -41,6 +40,7 @@ from vgf_adapter.support.files import (
     refuse_inputs,
     remove_partial_files,
 )
+from vgf_adapter.support.own_process import collector_paused
 
 
 class Converted(NamedTuple):

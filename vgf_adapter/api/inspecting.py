@@ -18,8 +18,8 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.export.reports.inspect_report import Inspection, InspectResult
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
-from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import refuse_inputs
+from vgf_adapter.support.own_process import collector_paused
 
 _Entry = TypeVar("_Entry")
 _NO_TARGET = Gate(target=None, level=None, strict=False, advice=False)

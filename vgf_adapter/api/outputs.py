@@ -30,7 +30,7 @@ from vgf_adapter.support.files import (
     write_whole,
 )
 from vgf_adapter.support.marks import LONGEST_SEAL, SEAL, sealed, sealed_format
-from vgf_adapter.support.streams import say
+from vgf_adapter.support.own_process import say
 
 STALE = ".stale"
 """Ends the name of an earlier output, after a command failed to make a new one."""

@@ -28,10 +28,10 @@ from vgf_adapter.execution.stepping import OperatorFailedError
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry, Model
 from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.lookup import select_method
 from vgf_adapter.parser.loading import Decoder
-from vgf_adapter.support.collector import collector_paused
 from vgf_adapter.support.files import STANDARD_OUTPUT, refuse_inputs
-from vgf_adapter.transforms.methods import select_method
+from vgf_adapter.support.own_process import collector_paused
 
 PAGE_NAME = "report.html"
 _SEEDS = range(1 << 32)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Model
+from vgf_adapter.ir.lookup import select_method
+from vgf_adapter.ir.model import InputShapes as InputShapes
+from vgf_adapter.ir.model import has_open_sizes
 from vgf_adapter.parser.loading import Decoder, read_file
-from vgf_adapter.support.collector import collector_paused
-from vgf_adapter.transforms.methods import select_method
-from vgf_adapter.transforms.open_sizes import InputShapes as InputShapes
-from vgf_adapter.transforms.open_sizes import has_open_sizes
+from vgf_adapter.support.own_process import collector_paused
 
 ModelSource = str | os.PathLike[str] | Model
 

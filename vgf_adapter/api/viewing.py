@@ -21,7 +21,7 @@ from vgf_adapter.builder.opening import first_graph, has_non_ascii_text
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.parser.source import fingerprint
-from vgf_adapter.support.collector import free_finished_models
+from vgf_adapter.support.own_process import free_finished_models
 from vgf_adapter.support.worker import Worker
 
 Version = tuple[tuple[int, int, int] | None, ...]

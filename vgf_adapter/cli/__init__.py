@@ -7,9 +7,7 @@ import os
 import sys
 
 from vgf_adapter.errors import VgfAdapterError
-from vgf_adapter.support.collector import collector_off_until_exit
-from vgf_adapter.support.signals import unwind_on_termination
-from vgf_adapter.support.streams import discard, say
+from vgf_adapter.support.own_process import collector_off_until_exit, discard, say, unwind_on_termination
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 

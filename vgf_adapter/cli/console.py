@@ -13,7 +13,7 @@ import click
 
 from vgf_adapter.api.outputs import write_file
 from vgf_adapter.support.files import STANDARD_OUTPUT
-from vgf_adapter.support.streams import say as say
+from vgf_adapter.support.own_process import say as say
 
 if TYPE_CHECKING:
     from vgf_adapter.api.batch import FileResult

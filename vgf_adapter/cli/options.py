@@ -15,7 +15,7 @@ from vgf_adapter.api.outputs import writing_report
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import watch
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
-from vgf_adapter.support.streams import say
+from vgf_adapter.support.own_process import say
 from vgf_adapter.support.units import listed, plural
 
 _Result = TypeVar("_Result")

@@ -19,7 +19,7 @@ from vgf_adapter.cli.options import overlay_option, paths_argument, reading_opti
 from vgf_adapter.parser.loading import DECODER_VARIABLE
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.files import temporary_folder_error
-from vgf_adapter.support.streams import piped_input
+from vgf_adapter.support.own_process import piped_input
 
 if TYPE_CHECKING:
     from vgf_adapter.api.viewing import Snapshot

@@ -22,7 +22,7 @@ from vgf_adapter.ir import Delegate, Entry, Graph, Method, Model, Operator, Port
 from vgf_adapter.ir.types import is_float, shape_text
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import listed, plural
-from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN
+from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN
 
 
 def check_with_target_file(facts: ModelFacts, file: ModelRules, level: Level | None) -> CheckResult:

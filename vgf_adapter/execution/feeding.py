@@ -22,7 +22,7 @@ from vgf_adapter.ir.lookup import MAX_NAME, did_you_mean, find_ports, quoted
 from vgf_adapter.ir.types import is_float, shape_text
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
-from vgf_adapter.support.streams import piped_input
+from vgf_adapter.support.own_process import piped_input
 from vgf_adapter.support.units import listed, plural
 
 ArraySource = Array | str | os.PathLike[str]

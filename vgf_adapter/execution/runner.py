@@ -15,7 +15,7 @@ from vgf_adapter.execution.stepping import Backend, Frame, OperatorFailedError, 
 from vgf_adapter.execution.tensors import Tensor, Workspace, temporary_workspace
 from vgf_adapter.ir import Entry, Graph, Model, Operator, Resource, Value
 from vgf_adapter.ir.arrays import Array
-from vgf_adapter.transforms.methods import select_method
+from vgf_adapter.ir.lookup import select_method
 from vgf_adapter.transforms.tosa_terms import UnwritableError, declares_draft
 from vgf_adapter.transforms.variables import variable_declarations
 

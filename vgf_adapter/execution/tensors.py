@@ -18,7 +18,7 @@ from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, TensorType
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, numpy_type
 from vgf_adapter.ir.constant import elements
-from vgf_adapter.ir.elements import small_float_values
+from vgf_adapter.ir.stored import small_float_values
 from vgf_adapter.ir.types import signless
 
 _FILE_TYPES = {

@@ -25,6 +25,32 @@ from vgf_adapter.support.marks import MARK
 from vgf_adapter.support.processes import run_program
 from vgf_adapter.support.units import bytes_text, count_text, listed, plural, share_text
 
+_MAX_LINE = 72
+_MOST_WINDOWS = 3
+_PLAIN = Style("#ffffff", "#5f6368")
+_CLOSED_LAYER = Style("#e8eaed", "#3c4043")
+
+_MAX_TITLE = 100
+_TITLE_WIDTH = 36
+# Graphviz routes an arrow through a hidden node on every rank that it crosses, and its time grows with their square.
+_MANY_CROSSED_RANKS = 1500
+_COMPACT_LAYOUT = 'ranksep=0.28; nodesep=0.3; pad=0.2; node [height=0.3]; edge [color="#5f6368", arrowsize=0.7];'
+_QUICK_LAYOUT = "nslimit=0.2; nslimit1=1; mclimit=0.1; splines=line;"
+_MOST_GRAPHS_IN_A_ROW = 4
+# Graphviz's flags: in the order of the input, aligned to the left and to the top.
+_GRID_LAYOUT = 'pack=12; packmode="array_ilt";'
+
+Depth = int | Literal["all"] | None
+"""Layers at this depth are drawn closed. None is the deepest that fits a page."""
+
+_PAGE_POINTS = 2500
+# With its two lines of text and the gap below it, no box takes less. Longer outlines are not even laid out.
+_LEAST_RANK_POINTS = 52
+_MOST_BOXES = 300
+_MOST_CHILDREN = 30
+_SVG_SIZE = re.compile(rb'<svg width="(\d+)pt" height="(\d+)pt"')
+_INSTALL_HINT = "install it with `apt install graphviz`, `brew install graphviz` or `winget install graphviz`"
+
 
 @dataclass(slots=True, eq=False)
 class Box:
@@ -128,12 +154,6 @@ def _ranks(boxes: list[Box], arrows: list[Arrow]) -> dict[Box, int]:
     return ranks
 
 
-_MAX_LINE = 72
-_MOST_WINDOWS = 3
-_PLAIN = Style("#ffffff", "#5f6368")
-_CLOSED_LAYER = Style("#e8eaed", "#3c4043")
-
-
 def caption(box: Box, graph: DrawnGraph, facts: ModelFacts, overlays: Sequence[Overlay], with_types: bool) -> list[str]:
     """The lines of a box. The first is its title."""
     if box.layer_name is not None:
@@ -227,17 +247,6 @@ def _cost_line(box: Box, graph: DrawnGraph, facts: ModelFacts) -> str:
     return ", ".join(parts)
 
 
-_MAX_TITLE = 100
-_TITLE_WIDTH = 36
-# Graphviz routes an arrow through a hidden node on every rank that it crosses, and its time grows with their square.
-_MANY_CROSSED_RANKS = 1500
-_COMPACT_LAYOUT = 'ranksep=0.28; nodesep=0.3; pad=0.2; node [height=0.3]; edge [color="#5f6368", arrowsize=0.7];'
-_QUICK_LAYOUT = "nslimit=0.2; nslimit1=1; mclimit=0.1; splines=line;"
-_MOST_GRAPHS_IN_A_ROW = 4
-# Graphviz's flags: in the order of the input, aligned to the left and to the top.
-_GRID_LAYOUT = 'pack=12; packmode="array_ilt";'
-
-
 def dot_text(drawing: Drawing, depth: int | None = None, overlays: Sequence[Overlay] = ()) -> bytes:
     """For other programs to read or lay out. Without a depth, it has every node, layer and edge."""
     return _dot(drawing, [outline(graph, depth) for graph in drawing.graphs], overlays, for_picture=False)
@@ -315,18 +324,6 @@ def _quoted(*lines: str) -> str:
     """Graphviz reads backslash codes and HTML entities, even inside quotes."""
     escaped = [printable(line).replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines]
     return '"' + "\\n".join(escaped) + '"'
-
-
-Depth = int | Literal["all"] | None
-"""Layers at this depth are drawn closed. None is the deepest that fits a page."""
-
-_PAGE_POINTS = 2500
-# With its two lines of text and the gap below it, no box takes less. Longer outlines are not even laid out.
-_LEAST_RANK_POINTS = 52
-_MOST_BOXES = 300
-_MOST_CHILDREN = 30
-_SVG_SIZE = re.compile(rb'<svg width="(\d+)pt" height="(\d+)pt"')
-_INSTALL_HINT = "install it with `apt install graphviz`, `brew install graphviz` or `winget install graphviz`"
 
 
 def image(drawing: Drawing, image_format: str, depth: Depth = None, overlays: Sequence[Overlay] = ()) -> bytes:

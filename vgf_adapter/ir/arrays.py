@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from vgf_adapter.ir.elements import small_float_values, stored_bits
-from vgf_adapter.ir.stored import StoredBytes, fetched
+from vgf_adapter.ir.stored import StoredBytes, fetched, small_float_values, stored_bits
 
 Array = NDArray[Any]
 CHUNK_ELEMENTS = 1 << 20

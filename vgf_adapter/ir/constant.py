@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, cast
 
-from vgf_adapter.ir.elements import Element, decode, stored_bits
-from vgf_adapter.ir.stored import StoredBytes, fetched
+from vgf_adapter.ir.stored import Element, StoredBytes, decode, fetched, stored_bits
 from vgf_adapter.ir.types import TensorType
 
 if TYPE_CHECKING:

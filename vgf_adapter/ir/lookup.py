@@ -1,15 +1,18 @@
-"""Finds what a user's name stands for: a node id, a module path, or the name of a tensor, an input or an output."""
+"""Finds what a user's name stands for: a method, a node id, a module path, a tensor, an input or an output."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir.graph import Graph, Operator, Port, Resource, Value
+from vgf_adapter.ir.model import Model
 from vgf_adapter.ir.source_modules import operator_modules
 from vgf_adapter.ir.walk import operators_of
 from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.units import listed
 
 MAX_NAME = 100
 """A message shows this much of a name."""
@@ -150,3 +153,16 @@ def _names_in(graph: Graph, ports_first: bool) -> dict[str, Match]:
     names = ports | tensors | modules | nodes | (ports if ports_first else {})
     names.pop("", None)
     return names
+
+
+def select_method(model: Model, name: str | None) -> Model:
+    """A model with only that method, which it shares with the given one. None selects all."""
+    if name is None:
+        return model
+    if not model.methods:
+        raise UsageError("only an ExecuTorch program has methods; leave out --method")
+    entries = [entry for entry in model.entries if entry.name == name]
+    if not entries:
+        names = listed([shortened(entry.name, MAX_NAME) for entry in model.entries], 20)
+        raise UsageError(f"the program has no method {name!r}; it has {names}")
+    return replace(model, entries=entries)

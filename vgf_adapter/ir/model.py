@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -14,6 +14,9 @@ from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.ir.types import TensorType
 from vgf_adapter.ir.walk import callees, walk
 from vgf_adapter.ir.warning import ModelWarning
+
+InputShapes = Sequence[str | Sequence[int]] | Mapping[str, str | Sequence[int]]
+"""By position or by name. A shape is a list of sizes, or text as `--input-shape` takes it."""
 
 
 class Parameter(NamedTuple):
@@ -235,3 +238,12 @@ def _quantisation(graph: Graph, resource: Resource) -> tuple[float | None, int |
         if isinstance(scale, float) and math.isfinite(scale) and isinstance(zero_point, int):
             return scale, zero_point
     return None, None
+
+
+def has_open_sizes(model: Model) -> bool:
+    """Whether any tensor's rank, or any of its sizes, is not known. Without that, no shapes need be inferred."""
+    return any(
+        any(resource.type.element_count is None for resource in graph.resources)
+        or any(result.type.element_count is None for operator in graph.operators for result in operator.outputs)
+        for graph in model.all_graphs
+    )

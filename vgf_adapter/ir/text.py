@@ -6,11 +6,11 @@ import math
 import struct
 
 from vgf_adapter.ir.constant import Constant
-from vgf_adapter.ir.elements import Element
 from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator, Resource
 from vgf_adapter.ir.model import Model, Parameter
 from vgf_adapter.ir.shader import VulkanResource
 from vgf_adapter.ir.source_paths import with_short_paths
+from vgf_adapter.ir.stored import Element
 
 _FP32 = struct.Struct("<f")
 _FP32_MAX = 3.4028234663852886e38

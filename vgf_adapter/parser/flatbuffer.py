@@ -7,6 +7,7 @@ converting a typical model.
 from __future__ import annotations
 
 import struct
+from types import SimpleNamespace
 from typing import Any
 
 from vgf_adapter.errors import ReadError
@@ -18,6 +19,14 @@ _U32 = struct.Struct("<I").unpack_from
 _I32 = struct.Struct("<i").unpack_from
 _SCALARS = {code: struct.Struct("<" + code) for code in "?bBhHiIqQ"}
 _WIDEST_FIELD = 8
+
+
+def field_ids(names: str) -> SimpleNamespace:
+    """Takes a table's fields in its schema's order, and gives the id of each as an attribute of its name.
+
+    A union takes two fields: its type, then its value.
+    """
+    return SimpleNamespace(**{name: index for index, name in enumerate(names.split())})
 
 
 class Buffer:

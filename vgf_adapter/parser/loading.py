@@ -55,7 +55,7 @@ def _read_format(decoder: Decoder, path: str | None, name: str, file: Buffer) ->
     if found == "vgf":
         return _read_vgf(decoder, name, file)
     if found == "tosa":
-        from vgf_adapter.parser.tosa.regions import read_tosa
+        from vgf_adapter.parser.tosa_file import read_tosa
 
         return read_tosa(name, file)
     if found == "pte":

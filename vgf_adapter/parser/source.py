@@ -20,7 +20,7 @@ from vgf_adapter.ir.stored import CHUNK_BYTES, StoredBytes, byte_chunks
 from vgf_adapter.parser.detection import HEAD_BYTES, detect_format, is_zstd
 from vgf_adapter.support import limits
 from vgf_adapter.support.files import temporary_folder_error
-from vgf_adapter.support.streams import piped_input
+from vgf_adapter.support.own_process import piped_input
 
 STANDARD_INPUT = "-"
 LARGE_FILE_BYTES = 32 << 20
@@ -30,6 +30,8 @@ _SPOOL_IN_MEMORY_BYTES = 8 << 20
 # zstd expands a byte at most 32,768 times, which bounds what one step can give.
 _PACKED_CHUNK_BYTES = 1 << 10
 _PLAUSIBLE_RATIO = 64
+
+_BLOCK_BYTES = 1 << 13
 
 
 class Source(NamedTuple):
@@ -73,7 +75,7 @@ def _from_file(path: str, file: IO[bytes], status: os.stat_result) -> Source:
     if status.st_size < LARGE_FILE_BYTES:
         data = file.read()
         if fingerprint(os.fstat(file.fileno())) != fingerprint(status):
-            raise changed_error(path)
+            raise _changed_error(path)
         return unpacked(memoryview(data))
     large_file = LargeFile(path, status)
     source = Source(large_file.image, status.st_size, large_file)
@@ -173,15 +175,12 @@ class _Spool:
         return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
-_BLOCK_BYTES = 1 << 13
-
-
 def fingerprint(status: os.stat_result) -> tuple[int, int, int]:
     """Differs once a file has been written to or replaced."""
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def changed_error(path: str) -> ReadError:
+def _changed_error(path: str) -> ReadError:
     """The error for a file that something wrote to, or removed, while we needed it."""
     return ReadError("the file changed while it was being read; try again once its export has finished", path=path)
 
@@ -215,11 +214,11 @@ class LargeFile:
                 data = file.read(size)
                 status = os.fstat(file.fileno())
         except FileNotFoundError as error:
-            raise changed_error(self._given_path) from error
+            raise _changed_error(self._given_path) from error
         except OSError as error:
             raise ReadError(error.strerror or "the file cannot be read", path=self._given_path) from error
         if fingerprint(status) != self._fingerprint:
-            raise changed_error(self._given_path)
+            raise _changed_error(self._given_path)
         return data
 
     def require_unchanged(self) -> None:

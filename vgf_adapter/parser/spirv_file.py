@@ -20,12 +20,12 @@ from vgf_adapter.ir import (
     TensorType,
 )
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.parser.shader import ShaderAttributes, operator_name, spirv_program
 from vgf_adapter.spirv.lifting import GraphLifter, Variable
 from vgf_adapter.spirv.module import EntryPoint, SpirvModule
 from vgf_adapter.spirv.shaders import ShaderModule
 from vgf_adapter.support.limits import GRAPH_COST
+from vgf_adapter.support.unique_names import UniqueNames
 
 _NEWEST_VERSION = (1, 6)
 

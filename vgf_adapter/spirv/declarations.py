@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import Constant, ModelWarning, TensorType, Value, WarningCode
 from vgf_adapter.ir.constant import stored_size
-from vgf_adapter.ir.elements import stored_bits
+from vgf_adapter.ir.stored import stored_bits
 from vgf_adapter.ir.types import UNKNOWN_TYPE
 from vgf_adapter.spirv import instructions, module
 from vgf_adapter.spirv.instructions import OPCODES, Instruction

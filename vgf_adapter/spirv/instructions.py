@@ -20,6 +20,21 @@ _TABLE = load_table("spirv_grammar")
 
 OPCODES: dict[str, int] = {entry[0]: int(opcode) for opcode, entry in _TABLE["instructions"].items()}
 
+MAGIC = 0x07230203
+HEADER_WORDS = 5
+CONSTANT_RUN = -1
+"""In place of an opcode: the operands are whole OpConstants, of four words each."""
+
+_CONSTANT_HEAD = 4 << 16 | OPCODES["OpConstant"]
+_STARTS_OF_CODE = (OPCODES["OpGraphARM"], OPCODES["OpFunction"])
+_LONGEST_RUN = 256
+
+UNKNOWN_KIND = "Unknown"
+"""The kind of a word that the grammar does not explain. It may be an id or a number."""
+
+_EXTENDED_INSTRUCTIONS = (OPCODES["OpExtInst"], OPCODES["OpExtInstWithForwardRefsKHR"])
+_SETS_THAT_TAKE_ONLY_IDS = ("GLSL.std.450", "NonSemantic.", "SPV_AMD_", TOSA_SET)
+
 
 def signature(opcode: int) -> list[str] | None:
     """The name of a core instruction, then its operands' kinds. `?` marks an optional one, `*` a list."""
@@ -59,16 +74,6 @@ def enumerant(kind: str, name: str) -> int:
 def minimum_operand_words(opcode: int) -> int:
     """The fewest words that may follow an instruction's first; 0 for one that we do not know."""
     return sum(kind[-1] not in "?*" for kind in (signature(opcode) or ())[1:])
-
-
-MAGIC = 0x07230203
-HEADER_WORDS = 5
-CONSTANT_RUN = -1
-"""In place of an opcode: the operands are whole OpConstants, of four words each."""
-
-_CONSTANT_HEAD = 4 << 16 | OPCODES["OpConstant"]
-_STARTS_OF_CODE = (OPCODES["OpGraphARM"], OPCODES["OpFunction"])
-_LONGEST_RUN = 256
 
 
 class Instruction(NamedTuple):
@@ -149,13 +154,6 @@ def literal_name(instruction: Instruction, start: int) -> tuple[str, int]:
     name, after = literal_string(instruction, start)
     limits.require_at_most(limits.MAX_NAME_BYTES, len(name), "a name's length", None, instruction.offset)
     return name, after
-
-
-UNKNOWN_KIND = "Unknown"
-"""The kind of a word that the grammar does not explain. It may be an id or a number."""
-
-_EXTENDED_INSTRUCTIONS = (OPCODES["OpExtInst"], OPCODES["OpExtInstWithForwardRefsKHR"])
-_SETS_THAT_TAKE_ONLY_IDS = ("GLSL.std.450", "NonSemantic.", "SPV_AMD_", TOSA_SET)
 
 
 class Operand(NamedTuple):

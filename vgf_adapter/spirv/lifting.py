@@ -34,6 +34,12 @@ from vgf_adapter.tosa.specification import Argument
 
 _SCALAR_ATTRIBUTES = {"i32_t": "int32", "bool_t": "bool"}
 
+_Attributes = tuple[dict[str, AttributeValue], list[tuple[WarningCode, str]]]
+
+_EXT_INST = OPCODES["OpExtInst"]
+
+_INPUT, _SET_OUTPUT = OPCODES["OpGraphInputARM"], OPCODES["OpGraphSetOutputARM"]
+
 
 class Signature(NamedTuple):
     """What an extended instruction's operands are."""
@@ -62,9 +68,6 @@ def find_signature(set_name: str, number: int) -> Signature | None:
         return Signature(name, "extended", tuple(Argument(o, "any") for o in operands if o not in inputs), inputs)
     shapes = tuple(i for i, argument in enumerate(info.inputs) if argument.type == "shape_t")
     return Signature(name, "tosa", info.attributes, shape_inputs=shapes)
-
-
-_Attributes = tuple[dict[str, AttributeValue], list[tuple[WarningCode, str]]]
 
 
 class OperatorFactory:
@@ -181,7 +184,6 @@ def _attribute_value(argument: Argument, value: Value) -> tuple[AttributeValue, 
     return Unknown(str(elements[0])), ("unknown-value", f"{argument.name} has the unknown value {elements[0]}")
 
 
-_EXT_INST = OPCODES["OpExtInst"]
 _UNKNOWN = Signature("UNKNOWN", "unknown")
 
 
@@ -384,9 +386,6 @@ class _Lifter:
 
     def _warn(self, code: WarningCode, message: str, node_id: str | None = None) -> None:
         self._graph.warnings.append(ModelWarning(code, message, node_id))
-
-
-_INPUT, _SET_OUTPUT = OPCODES["OpGraphInputARM"], OPCODES["OpGraphSetOutputARM"]
 
 
 @dataclass(slots=True)

@@ -34,6 +34,30 @@ _CONTINUATIONS = (OPCODES["OpConstantCompositeContinuedINTEL"], OPCODES["OpSpecC
 _TYPE_WORD, _VALUE_WORD = 1, 3
 _LINES = (OPCODES["OpLine"], OPCODES["OpNoLine"])
 
+_COMPOSITE = instructions.OPCODES["OpConstantComposite"]
+_IDS_NAMED = 5
+
+_DEFAULTS_SHOWN = 8
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
+    "OpIAdd": operator.add,
+    "OpISub": operator.sub,
+    "OpIMul": operator.mul,
+    "OpBitwiseAnd": operator.and_,
+    "OpBitwiseOr": operator.or_,
+    "OpBitwiseXor": operator.xor,
+    "OpUDiv": operator.floordiv,
+    "OpUMod": operator.mod,
+    "OpShiftLeftLogical": operator.lshift,
+    "OpShiftRightLogical": operator.rshift,
+}
+# Where no operand is negative, as with extents, each of these does what an unsigned instruction does.
+_UNSIGNED_TWINS = {
+    "OpSDiv": "OpUDiv",
+    "OpSMod": "OpUMod",
+    "OpSRem": "OpUMod",
+    "OpShiftRightArithmetic": "OpShiftRightLogical",
+}
+
 
 class EntryPoint(NamedTuple):
     """A graph or a shader that an application can run."""
@@ -236,10 +260,6 @@ class SpirvModule:
             raise ReadError("the module is cut short: this function has no OpFunctionEnd", offset=unended.offset)
 
 
-_COMPOSITE = instructions.OPCODES["OpConstantComposite"]
-_IDS_NAMED = 5
-
-
 class IdRegister:
     """The ids that a module's instructions define and use."""
 
@@ -284,29 +304,6 @@ def _listed(ids: Iterable[int]) -> str:
     return text if len(ordered) <= _IDS_NAMED else f"{text} and {len(ordered) - _IDS_NAMED} other ids"
 
 
-_DEFAULTS_SHOWN = 8
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "OpIAdd": operator.add,
-    "OpISub": operator.sub,
-    "OpIMul": operator.mul,
-    "OpBitwiseAnd": operator.and_,
-    "OpBitwiseOr": operator.or_,
-    "OpBitwiseXor": operator.xor,
-}
-_DIVISIONS: dict[str, Callable[[int, int], int]] = {"OpUDiv": operator.floordiv, "OpUMod": operator.mod}
-_SHIFTS: dict[str, Callable[[int, int], int]] = {
-    "OpShiftLeftLogical": operator.lshift,
-    "OpShiftRightLogical": operator.rshift,
-}
-# Where no operand is negative, as with extents, each of these does what an unsigned instruction does.
-_UNSIGNED_TWINS = {
-    "OpSDiv": "OpUDiv",
-    "OpSMod": "OpUMod",
-    "OpSRem": "OpUMod",
-    "OpShiftRightArithmetic": "OpShiftRightLogical",
-}
-
-
 def evaluate(opcode: int, operands: Sequence[int | None], bits: int) -> int | None:
     """The result of an OpSpecConstantOp on two integers, taken as unsigned. None if we cannot tell it."""
     if len(operands) != 2 or operands[0] is None or operands[1] is None:
@@ -314,15 +311,8 @@ def evaluate(opcode: int, operands: Sequence[int | None], bits: int) -> int | No
     name, left, right = instructions.instruction_name(opcode), operands[0], operands[1]
     if 2 * max(left, right) < 1 << bits:
         name = _UNSIGNED_TWINS.get(name, name)
-    if name in _ARITHMETIC:
-        result = _ARITHMETIC[name](left, right)
-    elif name in _DIVISIONS and right != 0:
-        result = _DIVISIONS[name](left, right)
-    elif name in _SHIFTS and right < bits:
-        result = _SHIFTS[name](left, right)
-    else:
-        return None
-    return result % (1 << bits)
+    is_undefined = (name in ("OpUDiv", "OpUMod") and right == 0) or (name.startswith("OpShift") and right >= bits)
+    return None if is_undefined or name not in _ARITHMETIC else _ARITHMETIC[name](left, right) % (1 << bits)
 
 
 def remark(value: Value, spec_id: int) -> str:

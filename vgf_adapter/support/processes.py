@@ -66,7 +66,14 @@ def try_program(
     `meanwhile` is called once while it runs. However this call ends, the program and its children have ended.
     """
     seconds = seconds or time_limit()
-    child = _Child(command, stdin, folder, seconds, environment)
+
+    def launch() -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
+        )
+
+    child = _Child(Path(command[0]).name, launch, stdin, seconds)
     try:
         child.start()
         if meanwhile:
@@ -81,8 +88,7 @@ def try_program(
     if isinstance(child.outcome, Finished):
         return child.outcome
     if isinstance(child.outcome, subprocess.TimeoutExpired):
-        name = Path(command[0]).name
-        raise ToolError(f"{name} was stopped after {seconds:g} s ({TIMEOUT_VARIABLE} sets the limit); {advice}")
+        raise ToolError(f"{child.name} was stopped after {seconds:g} s ({TIMEOUT_VARIABLE} sets the limit); {advice}")
     if isinstance(child.outcome, OSError):
         raise ToolError(f"{command[0]} cannot be started ({child.outcome.strerror}); {advice}") from child.outcome
     raise child.outcome
@@ -95,24 +101,15 @@ class _Child(threading.Thread):
     our knowing of it, which would leave it running.
     """
 
-    def __init__(
-        self,
-        command: Sequence[str],
-        stdin: bytes,
-        folder: Path | None,
-        seconds: float,
-        environment: Mapping[str, str] | None,
-    ) -> None:
-        super().__init__(daemon=True)
+    def __init__(self, name: str, launch: Callable[[], subprocess.Popen[bytes]], stdin: bytes, seconds: float) -> None:
+        super().__init__(name=name, daemon=True)
         self.launched = threading.Event()
         """Is set when the program runs, or has failed to start."""
         self.done = threading.Event()
-        self.outcome: Finished | Exception = ToolError(f"{command[0]} was not started")
-        self._command = command
+        self.outcome: Finished | Exception = ToolError(f"{name} was not started")
+        self._launch = launch
         self._stdin = stdin
-        self._folder = folder
         self._seconds = seconds
-        self._environment = environment
         self._starting = threading.Lock()
         self._is_wanted = True
         self._process: subprocess.Popen[bytes] | None = None
@@ -122,7 +119,7 @@ class _Child(threading.Thread):
         try:
             with self._starting:
                 if self._is_wanted:
-                    self._process = self._start_process()
+                    self._process = self._launch()
             self.launched.set()
             if self._process:
                 self.outcome = self._wait_for(self._process)
@@ -142,17 +139,6 @@ class _Child(threading.Thread):
             # Its folder can be removed only when it has gone.
             self.done.wait(_POLL_SECONDS * 10)
 
-    def _start_process(self) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(
-            self._command,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            cwd=self._folder,
-            env=self._environment,
-            start_new_session=True,
-        )
-
     def _wait_for(self, process: subprocess.Popen[bytes]) -> Finished:
         with process:
             try:
@@ -160,7 +146,7 @@ class _Child(threading.Thread):
             except Exception:
                 _kill(process)
                 raise
-        return Finished(Path(self._command[0]).name, process.returncode, output, errors)
+        return Finished(self.name, process.returncode, output, errors)
 
 
 def time_limit() -> float:

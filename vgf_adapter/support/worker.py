@@ -10,8 +10,7 @@ from multiprocessing import get_context
 from multiprocessing.connection import Connection
 from typing import Generic, TypeVar
 
-from vgf_adapter.support.collector import collector_off_until_exit, free_finished_models
-from vgf_adapter.support.signals import unwind_on_termination
+from vgf_adapter.support.own_process import collector_off_until_exit, free_finished_models, unwind_on_termination
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import Entry, Graph, Model, ModelWarning, Operator, Port, Resource, Value
 from vgf_adapter.ir.editing import GraphEdit, copy_model, without_operands
+from vgf_adapter.ir.model import has_open_sizes
 from vgf_adapter.ir.walk import downstream, producers, upstream, walk
-from vgf_adapter.transforms.open_sizes import has_open_sizes
 from vgf_adapter.transforms.variables import VariableUses, feeding_writers, variable_declarations, variable_name
 
 

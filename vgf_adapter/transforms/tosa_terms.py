@@ -2,20 +2,41 @@
 
 from __future__ import annotations
 
+import base64
+import json
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
 from vgf_adapter.errors import WriteError
-from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, Resource, Segment, TensorType, Value
+from vgf_adapter.ir import (
+    AttributeValue,
+    Constant,
+    Graph,
+    Model,
+    Module,
+    Operator,
+    Port,
+    Resource,
+    Segment,
+    Shader,
+    ShaderBinding,
+    TensorType,
+    Value,
+)
 from vgf_adapter.ir.editing import rebuild, reshaped, shape_constant
 from vgf_adapter.ir.types import signless
 from vgf_adapter.ir.walk import resources_behind
 from vgf_adapter.support.units import listed
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.shapes.operator_shapes import shapes_agree
-from vgf_adapter.transforms.custom_operators import call_attributes, shader_attributes
 from vgf_adapter.transforms.variables import variable_declarations, variable_name
+
+_RESHAPE_SHAPE_OPERAND = 1
+
+SHADER_DOMAIN = "com.arm.VulkanCustomShader"
+_BESPOKE_DOMAIN = "com.arm.bespoke"
+_BESPOKE_OPCODE = 0
 
 
 def outermost_graphs_in_tosa_terms(model: Model) -> list[Graph]:
@@ -45,7 +66,24 @@ def declares_draft(model: Model) -> bool:
 
 def losses(model: Model) -> list[str]:
     """A sentence for each thing that the model states and TOSA has no place for."""
-    return _lost_strides(model) + _lost_types(model) + _lost_choices(model) + _lost_calls(model)
+    lost = []
+    ports = [port for graph in model.outermost_graphs for port in graph.inputs + graph.outputs]
+    if strided := [port.name or port.resource.id for port in ports if port.resource.strides]:
+        lost.append(f"TOSA has no strides, so those of {listed(strided, 3)} are left out")
+    # Only MLIR states such types. In another format, a tensor is unsigned because a RESCALE says so.
+    if model.format == "mlir":
+        if any(value.origin.quantisation for graph in model.graphs for value in graph_values(graph)):
+            lost.append("quantised types are written as their storage types, without their scales and zero points")
+        if any(map(_has_unflagged_unsigned_type, model.graphs)):
+            lost.append("unsigned types are written signless; only the flags of a RESCALE still say which they are")
+    if any(warning.code == "specialization" for warning in model.warnings):
+        lost.append("TOSA has no specialization constants, so each is fixed at its default")
+    calls = [call for method in model.methods for call in method.graph.operators if not call.is_view]
+    if on_cpu := list(dict.fromkeys(call.name for call in calls if call.delegate is None)):
+        lost.append(f"only the delegates are written, not the calls on the CPU: {listed(on_cpu, 5)}")
+    if backends := sorted({delegate.backend for delegate in model.delegates if delegate.graph is None}):
+        lost.append(f"only VGF and TOSA delegates are written, not those of {listed(backends, 3)}")
+    return lost
 
 
 def graph_values(graph: Graph) -> list[Value]:
@@ -56,50 +94,11 @@ def graph_values(graph: Graph) -> list[Value]:
     return values
 
 
-def _lost_strides(model: Model) -> list[str]:
-    ports = [port for graph in model.outermost_graphs for port in graph.inputs + graph.outputs]
-    strided = [port.name or port.resource.id for port in ports if port.resource.strides]
-    return [f"TOSA has no strides, so those of {listed(strided, 3)} are left out"] if strided else []
-
-
-def _lost_types(model: Model) -> list[str]:
-    """Only MLIR states these. In another format, a tensor is unsigned because a RESCALE says so."""
-    if model.format != "mlir":
-        return []
-    values = [value.origin for graph in model.graphs for value in graph_values(graph)]
-    lost = []
-    if any(value.quantisation for value in values):
-        lost.append("quantised types are written as their storage types, without their scales and zero points")
-    if any(map(_has_unflagged_unsigned_type, model.graphs)):
-        lost.append("unsigned types are written signless; only the flags of a RESCALE still say which they are")
-    return lost
-
-
 def _has_unflagged_unsigned_type(graph: Graph) -> bool:
     """A RESCALE that reads or writes an unsigned tensor has a flag for it, or the graph would have been refused."""
     rescales = [operator for operator in graph.operators if operator.name == "RESCALE"]
     flagged = {value.id for operator in rescales for value in operator.inputs + operator.outputs}
     return any(value.type.dtype.startswith("uint") and value.id not in flagged for value in graph_values(graph))
-
-
-def _lost_choices(model: Model) -> list[str]:
-    has_any = any(warning.code == "specialization" for warning in model.warnings)
-    return ["TOSA has no specialization constants, so each is fixed at its default"] if has_any else []
-
-
-def _lost_calls(model: Model) -> list[str]:
-    calls = [call for method in model.methods for call in method.graph.operators if not call.is_view]
-    on_cpu = list(dict.fromkeys(call.name for call in calls if call.delegate is None))
-    backends = sorted({delegate.backend for delegate in model.delegates if delegate.graph is None})
-    lost = []
-    if on_cpu:
-        lost.append(f"only the delegates are written, not the calls on the CPU: {listed(on_cpu, 5)}")
-    if backends:
-        lost.append(f"only VGF and TOSA delegates are written, not those of {listed(backends, 3)}")
-    return lost
-
-
-_RESHAPE_SHAPE_OPERAND = 1
 
 
 class UnwritableError(WriteError):
@@ -216,20 +215,16 @@ class _Rewriter:
 def _tosa_form(operator: Operator, segment: Segment) -> tuple[str, dict[str, AttributeValue]]:
     if operator.kind in ("tosa", "tosa-draft"):
         return operator.name, operator.attributes
-    if operator.shader and operator.shader.stage == "compute" and segment.module:
-        return "CUSTOM", shader_attributes(operator.shader, segment.module)
-    if operator.kind == "extended" and operator.name == "CALL":
-        return "CUSTOM", call_attributes(operator)
+    if attributes := custom_attributes(operator, segment.module):
+        return "CUSTOM", attributes
     raise cannot_write(f"{operator.name} {operator.id}", "TOSA has no such operator; cut it off with --from or --to")
 
 
 def _refuse_other_layout(value: Value, reader: str) -> None:
     """An alias that views memory with other elements or other strides is more than a RESHAPE."""
     origin = value.origin
-    if signless(origin.type.dtype) != signless(value.type.dtype) and "int48" not in (
-        origin.type.dtype,
-        value.type.dtype,
-    ):
+    dtypes = origin.type.dtype, value.type.dtype
+    if len(set(map(signless, dtypes))) > 1 and "int48" not in dtypes:
         raise cannot_write(reader, f"it reads the memory of {origin.id}, which is {origin.type}, as {value.type}")
     for resource, shared in pairwise(resources_behind(value.resource)):
         if resource.moves_elements:
@@ -289,3 +284,50 @@ def _removes_only_axis(operator: Operator) -> bool:
 
 def _may_give_rank_0(operator: Operator) -> bool:
     return operator.name == "RESHAPE" or _removes_only_axis(operator) or bool(_same_rank_inputs(operator))
+
+
+def custom_attributes(operator: Operator, module: Module | None) -> dict[str, AttributeValue] | None:
+    """A shader or an experimental call as the CUSTOM operator that Arm's converter makes it from. Else None."""
+    if operator.shader and operator.shader.stage == "compute" and module:
+        return _shader_attributes(operator.shader, module)
+    if operator.kind != "extended" or operator.name != "CALL":
+        return None
+    # A VGF keeps a number in place of the domain, so the domain names that.
+    attributes = dict(operator.attributes)
+    opcode = attributes.pop("opcode", None)
+    return attributes | {"domain_name": _BESPOKE_DOMAIN if opcode == _BESPOKE_OPCODE else f"opcode_{opcode!r}"}
+
+
+def _shader_attributes(shader: Shader, module: Module) -> dict[str, AttributeValue]:
+    """The attributes of the CUSTOM operator, whose `implementation_attrs` is the JSON that the converter reads."""
+    described: dict[str, object] = {"entry_point": shader.entry_point, "is_vkshader": True}
+    if shader.dispatch is not None:
+        # Despite its name, the converter stores this as the number of workgroups to dispatch.
+        described["workgroup_sizes"] = shader.dispatch
+    for binding in shader.bindings:
+        if binding.input is not None:
+            described |= _binding_keys(f"input_{binding.input}", binding)
+        if binding.output is not None:
+            described |= _binding_keys(f"output_{binding.output}", binding)
+    if shader.push_constants:
+        described["push_constant_ranges"] = [each._asdict() for each in shader.push_constants]
+    if module.code is not None:
+        code = base64.b64encode(module.code) if module.language == "SPIR-V" else bytes(module.code)
+        described |= {"shader_language": module.language, "shader_code": code.decode("utf-8", "replace")}
+    return {
+        "operator_name": module.name.removeprefix(f"{SHADER_DOMAIN}::") or shader.entry_point,
+        "domain_name": SHADER_DOMAIN,
+        "implementation_attrs": json.dumps(described).encode(),
+    }
+
+
+def _binding_keys(prefix: str, binding: ShaderBinding) -> dict[str, object]:
+    keys = {
+        "binding": binding.descriptor.binding,
+        "descriptorset": binding.descriptor.set,
+        "vkformat": binding.format,
+        "vkdescriptortype": binding.descriptor_type,
+        "sampler": dict(binding.sampler) or None,
+        "strides": binding.strides or None,
+    }
+    return {f"{prefix}_{key}": value for key, value in keys.items() if value is not None}

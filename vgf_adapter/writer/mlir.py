@@ -9,8 +9,7 @@ from itertools import chain, count, islice
 from vgf_adapter.errors import ReadError, ToolError
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Module, Operator, Port, TensorType, Value
 from vgf_adapter.ir.constant import stored_values
-from vgf_adapter.ir.elements import Element, stored_bits
-from vgf_adapter.ir.stored import byte_chunks
+from vgf_adapter.ir.stored import Element, byte_chunks, stored_bits
 from vgf_adapter.ir.types import ELEMENT_BITS, is_float, signless
 from vgf_adapter.ir.walk import callees, walk
 from vgf_adapter.parser.mlir import constant_values
@@ -31,6 +30,22 @@ from vgf_adapter.transforms.variables import variable_declarations, variable_nam
 from vgf_adapter.vendor_tools.mlir_translate import deserialise
 from vgf_adapter.writer.locations import location_record
 
+_MAX_REGION_DEPTH = 64
+_INDENT = "  "
+
+_ELEMENT_NAMES = {ours: theirs for theirs, ours in ELEMENT_TYPES.items()} | {"shape": "index"}
+_ENUM_NAMES = {
+    "NanPropagationMode": "nan_mode",
+    "RoundingMode": "rounding_mode",
+    "ResizeMode": "resize_mode",
+    "BlockSize": "block_size",
+}
+_MOST_LISTED = 100
+"""As in MLIR's own printer, a constant with more elements is written in hex."""
+_RUN = 4096
+
+_ADVICE = "choose another --format, with --decoder native"
+
 
 def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator[bytes], list[str]]:
     """The text, and a warning for each thing that it leaves out.
@@ -44,10 +59,6 @@ def mlir_chunks(model: Model, *, is_transformed: bool = False) -> tuple[Iterator
     else:
         pieces, warnings = _spirv_text(model)
     return (without_log_commands(piece.encode(), MLIR_HASH) for piece in chain([f"// {MARK}\n"], pieces)), warnings
-
-
-_MAX_REGION_DEPTH = 64
-_INDENT = "  "
 
 
 def tosa_text(model: Model) -> tuple[Iterator[str], list[str]]:
@@ -194,18 +205,6 @@ def _properties(operator: Operator) -> str:
     return f" <{{{', '.join(written)}}}>" if written else ""
 
 
-_ELEMENT_NAMES = {ours: theirs for theirs, ours in ELEMENT_TYPES.items()} | {"shape": "index"}
-_ENUM_NAMES = {
-    "NanPropagationMode": "nan_mode",
-    "RoundingMode": "rounding_mode",
-    "ResizeMode": "resize_mode",
-    "BlockSize": "block_size",
-}
-_MOST_LISTED = 100
-"""As in MLIR's own printer, a constant with more elements is written in hex."""
-_RUN = 4096
-
-
 def type_text(tensor_type: TensorType) -> str:
     """Integers are signless, as TOSA has them. Raises `KeyError` for an element type that MLIR has no name for."""
     if tensor_type.dtype == "shape":
@@ -294,9 +293,6 @@ def _literal(value: Element, dtype: str) -> str:
     # Nine digits tell any two narrower floats apart. MLIR needs the point.
     mantissa, _, exponent = (repr(float(value)) if dtype == "fp64" else f"{value:.9g}").partition("e")
     return (mantissa if "." in mantissa else f"{mantissa}.0") + (f"e{exponent}" if exponent else "")
-
-
-_ADVICE = "choose another --format, with --decoder native"
 
 
 def _spirv_text(model: Model) -> tuple[Iterator[str], list[str]]:

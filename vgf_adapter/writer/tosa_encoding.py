@@ -5,15 +5,14 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache
 
 import flatbuffers  # type: ignore[import-untyped]
 import numpy as np
 
 from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import AttributeValue, Constant
-from vgf_adapter.ir.elements import Element, decode, small_float_values, stored_bits
-from vgf_adapter.ir.stored import byte_chunks
+from vgf_adapter.ir.stored import Element, byte_chunks, decode, small_float_values, stored_bits
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.support.tables import load_table
 from vgf_adapter.tosa import schema
@@ -24,6 +23,13 @@ _MAX_FILE_BYTES = 2**31 - 1
 _OFFSET_BYTES = 4
 _VECTOR_HEADER = struct.Struct("<4xI")
 """Padding, then the length, so that the bytes after it are aligned."""
+
+_SCHEMA_NAMES = {"NEAREST_NEIGHBOR": "NEAREST"}
+_INT32 = range(-(2**31), 2**31)
+
+_RUN_ELEMENTS = 1 << 17
+"""A multiple of 8, so that a run of any type fills whole bytes."""
+_FLOAT_CODES = {"fp16": "<e", "fp32": "<f", "fp64": "<d"}
 
 
 class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
@@ -71,14 +77,18 @@ class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
         """The offset of a vector of strings. Equal strings are stored once."""
         return self.offset_vector([self.CreateSharedString(text) for text in texts])
 
-    def start_table(self, field_ids: object) -> None:
-        """Starts a table with the fields that `schema.field_ids` gave."""
-        self.StartObject(len(vars(field_ids)))
+    def table(self, table_name: str, /, **values: int | None) -> int:
+        """The offset of a table of the schema. A field that is a string, a vector or a table takes its offset.
 
-    def add_offset(self, field: int, offset: int | None) -> None:
-        """Sets a field of the open table to a string, vector or table, unless there is none."""
-        if offset is not None:
-            self.PrependUOffsetTRelativeSlot(field, offset, 0)
+        A field that is None is left out, and so is one that is 0, which must therefore be its default.
+        """
+        fields = _table_fields(table_name)
+        self.StartObject(len(fields))
+        for name, value in values.items():
+            if value is not None:
+                field_id, prepend = fields[name]
+                prepend(self, field_id, value, 0)
+        return int(self.EndObject())
 
     def finish(self, root: int, identifier: bytes) -> Iterator[bytes]:
         """The whole file, in pieces. What can fail has failed before the first piece is asked for."""
@@ -100,8 +110,26 @@ class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
             raise WriteError("the TOSA file would pass 2 GiB, a flatbuffer's limit; cut the model with --from and --to")
 
 
-_SCHEMA_NAMES = {"NEAREST_NEIGHBOR": "NEAREST"}
-_INT32 = range(-(2**31), 2**31)
+_WRITERS: dict[str, Callable[..., None]] = {
+    "bool": TableBuilder.PrependBoolSlot,
+    "ubyte": TableBuilder.PrependUint8Slot,
+    "int32": TableBuilder.PrependInt32Slot,
+    "uint32": TableBuilder.PrependUint32Slot,
+    "ulong": TableBuilder.PrependUint64Slot,
+    "offset": TableBuilder.PrependUOffsetTRelativeSlot,
+}
+
+
+@cache
+def _table_fields(table_name: str) -> dict[str, tuple[int, Callable[..., None]]]:
+    """The id of each field, and the builder's method for its type."""
+    fields = {}
+    for field_id, (name, kind) in enumerate(schema.fields(table_name)):
+        # `Attribute` is the one union. Its members are numbered as an enum's are, but its value is a table.
+        is_enum = kind != "Attribute" and bool(enum_numbers(kind))
+        stored_as = "uint32" if is_enum else kind
+        fields[name] = field_id, _WRITERS[stored_as if stored_as in _WRITERS else "offset"]
+    return fields
 
 
 class UnwritableAttributeError(ValueError):
@@ -118,47 +146,37 @@ def enum_numbers(enum: str) -> dict[str, int]:
 def write_attributes(builder: TableBuilder, opcode: int, attributes: dict[str, AttributeValue], dtype: str) -> int:
     """The table's offset. `dtype` is that of the operator's first input, which CLAMP's bounds share."""
     # The union of attribute tables is in the order of the operators.
-    fields = schema.fields(schema.enum_name("Attribute", opcode) or "")
-    if extra := attributes.keys() - {name for name, _ in fields}:
+    table_name = schema.enum_name("Attribute", opcode) or ""
+    kinds = dict(schema.fields(table_name))
+    if extra := attributes.keys() - kinds.keys():
         raise UnwritableAttributeError(f"the format has no place for its attribute {min(extra)}")
-    # Vectors and strings must be complete before their table starts.
-    setters = []
-    for field, (name, kind) in enumerate(fields):
-        if name in attributes:
-            setter = _field_setter(builder, field, kind, attributes[name], dtype)
-            if setter is None:
-                raise UnwritableAttributeError(f"the format cannot hold {attributes[name]!s} as its {name}")
-            setters.append(setter)
-    builder.StartObject(len(fields))
-    for setter in setters:
-        setter()
-    return int(builder.EndObject())
+    values = {
+        name: _field(builder, kind, attributes[name], dtype) for name, kind in kinds.items() if name in attributes
+    }
+    for name, value in values.items():
+        if value is None:
+            raise UnwritableAttributeError(f"the format cannot hold {attributes[name]!s} as its {name}")
+    return builder.table(table_name, **values)
 
 
-def _field_setter(
-    builder: TableBuilder, field: int, kind: str, value: AttributeValue, dtype: str
-) -> Callable[[], None] | None:
+def _field(builder: TableBuilder, kind: str, value: AttributeValue, dtype: str) -> int | None:
+    """The number or the offset that a table holds for an attribute. None if it does not fit the field's type."""
     match kind, value:
         case "bool", bool():
-            return partial(builder.PrependBoolSlot, field, value, False)
+            return value
         case "int32", int() if value in _INT32:
-            return partial(builder.PrependInt32Slot, field, value, 0)
+            return value
         case "[int32]", tuple() if all(item in _INT32 for item in value):
-            return partial(builder.add_offset, field, builder.integer_vector(value))
+            return builder.integer_vector(value)
         case "string", str():
-            return partial(builder.add_offset, field, builder.CreateSharedString(value))
+            return int(builder.CreateSharedString(value))
         case "[ubyte]", bytes():
-            return partial(builder.add_offset, field, builder.aligned_vector(value))
+            return builder.aligned_vector(value)
         case "[ubyte]", int() | float() if (data := element_bytes(value, dtype)) is not None:
-            return partial(builder.add_offset, field, builder.aligned_vector(data.ljust(ALIGNMENT, b"\0")))
-        case _, str() if (number := enum_numbers(kind).get(_SCHEMA_NAMES.get(value, value))) is not None:
-            return partial(builder.PrependUint32Slot, field, number, 0)
+            return builder.aligned_vector(data.ljust(ALIGNMENT, b"\0"))
+        case _, str():
+            return enum_numbers(kind).get(_SCHEMA_NAMES.get(value, value))
     return None
-
-
-_RUN_ELEMENTS = 1 << 17
-"""A multiple of 8, so that a run of any type fills whole bytes."""
-_FLOAT_CODES = {"fp16": "<e", "fp32": "<f", "fp64": "<d"}
 
 
 def constant_chunks(constant: Constant) -> Iterator[bytes]:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Por
 from vgf_adapter.ir.types import signless
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.marks import MARK
+from vgf_adapter.support.unique_names import UniqueNames
 from vgf_adapter.tosa import schema
 from vgf_adapter.transforms.tosa_terms import (
     cannot_write,
@@ -30,10 +30,10 @@ from vgf_adapter.writer.tosa_encoding import (
     write_attributes,
 )
 
-_GRAPH = schema.field_ids("TosaGraph")
-_REGION = schema.field_ids("TosaRegion")
 _VERSION = schema.field_ids("Version")
 _ENTRY_REGION = "main"
+_DYNAMIC = -1
+_MAX_EXTENT = 2**31 - 1
 _DRAFT_TYPES = {"int64", "uint64", "fp6e2m3", "fp6e3m2", "fp4e2m1", "fp8ue8m0", "mxint8"}
 
 
@@ -75,26 +75,26 @@ def graph_chunks(graph: Graph, draft: bool) -> Iterator[bytes]:
 def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tuple[Iterator[bytes], list[str]]:
     builder = TableBuilder()
     regions = _region_names(entry)
-    file = FileContents(regions, variables)
+    file = _FileContents(regions, variables)
     tables, notes = [], []
     for graph, name in regions.items():
-        writer = BlockWriter(builder, graph, file)
-        tables.append(_region_table(builder, name, writer.write()))
+        writer = _BlockWriter(builder, graph, file)
+        block = writer.write()
+        tables.append(
+            builder.table("TosaRegion", name=builder.CreateSharedString(name), blocks=builder.offset_vector([block]))
+        )
         # No user addresses the inputs and outputs of a region by name.
         notes += writer.names.notes if graph is entry else []
     region_vector = builder.offset_vector(tables)
     version = _version_table(builder, draft or any(map(_needs_draft, regions)))
     # Made last, it comes first in the file, where a person sees it.
     builder.CreateString(MARK)
-    builder.start_table(_GRAPH)
-    builder.add_offset(_GRAPH.version, version)
-    builder.add_offset(_GRAPH.regions, region_vector)
-    return builder.finish(builder.EndObject(), b"TOSA"), notes
+    return builder.finish(builder.table("TosaGraph", version=version, regions=region_vector), b"TOSA"), notes
 
 
 def _region_names(entry: Graph) -> dict[Graph, str]:
     """The entry first, under the name that Arm's tools look for."""
-    taken = FileNames()
+    taken = _file_names()
     names = {entry: taken.claim(_ENTRY_REGION)}
     return names | {each: taken.claim(entry.id if each.id == _ENTRY_REGION else each.id) for each in walk([entry])[1:]}
 
@@ -109,16 +109,9 @@ def _needs_draft(graph: Graph) -> bool:
     )
 
 
-def _region_table(builder: TableBuilder, name: str, block: int) -> int:
-    name_offset, blocks = builder.CreateSharedString(name), builder.offset_vector([block])
-    builder.start_table(_REGION)
-    builder.add_offset(_REGION.name, name_offset)
-    builder.add_offset(_REGION.blocks, blocks)
-    return int(builder.EndObject())
-
-
 def _version_table(builder: TableBuilder, draft: bool) -> int:
-    builder.start_table(_VERSION)
+    """Its fields alone have other defaults than 0."""
+    builder.StartObject(len(vars(_VERSION)))
     builder.PrependInt32Slot(_VERSION.major, 1, -1)
     builder.PrependInt32Slot(_VERSION.minor, 1 if draft else 0, -1)
     builder.PrependInt32Slot(_VERSION.patch, 0, -1)
@@ -126,30 +119,15 @@ def _version_table(builder: TableBuilder, draft: bool) -> int:
     return int(builder.EndObject())
 
 
-class FileNames:
-    """Hands out each name once in a file. Arm's reference model looks a name up in every region."""
-
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-        self._repeats: Counter[str] = Counter()
-
-    def claim(self, wanted: str, reserved: Container[str] = ()) -> str:
-        """`wanted`, with a number after it if it is taken or reserved."""
-        name = wanted
-        while name in self._taken or name in reserved:
-            self._repeats[wanted] += 1
-            name = f"{wanted}_{self._repeats[wanted] + 1}"
-        self._taken.add(name)
-        return name
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._taken
+def _file_names() -> UniqueNames:
+    """A name is given once in a whole file, as Arm's reference model looks for it in every region."""
+    return UniqueNames("_", max_length=None)
 
 
-class TensorNames:
+class _TensorNames:
     """A tensor of the interface has its port's name, and any other has its node id."""
 
-    def __init__(self, graph: Graph, taken: FileNames) -> None:
+    def __init__(self, graph: Graph, taken: UniqueNames) -> None:
         self.notes: list[str] = []
         """One for each port that could not keep its name."""
         self.copies: list[tuple[Value, str]] = []
@@ -185,33 +163,24 @@ class TensorNames:
         return name
 
 
-_BLOCK = schema.field_ids("TosaBasicBlock")
-_OPERATOR = schema.field_ids("TosaOperator")
-_TENSOR = schema.field_ids("TosaTensor")
-_SHAPE = schema.field_ids("TosaShape")
-_LOCATION = schema.field_ids("OpLocation")
-_DYNAMIC = -1
-_MAX_EXTENT = 2**31 - 1
-
-
 @dataclass(slots=True)
-class FileContents:
+class _FileContents:
     """What the blocks of one file share."""
 
     regions: Mapping[Graph, str]
     """The name of each graph."""
     variables: Mapping[str, Operator]
     """Each VARIABLE of the model, by its name."""
-    names: FileNames = field(default_factory=FileNames)
+    names: UniqueNames = field(default_factory=_file_names)
     variable_tensors: dict[str, str] = field(default_factory=dict)
     """Each block that uses a variable lists its tensor. Arm's tools know it for the same one by that tensor's name."""
 
 
-class BlockWriter:
+class _BlockWriter:
     """Writes a graph that is in TOSA's terms."""
 
-    def __init__(self, builder: TableBuilder, graph: Graph, file: FileContents) -> None:
-        self.names = TensorNames(graph, file.names)
+    def __init__(self, builder: TableBuilder, graph: Graph, file: _FileContents) -> None:
+        self.names = _TensorNames(graph, file.names)
         self._builder = builder
         self._graph = graph
         self._file = file
@@ -238,22 +207,16 @@ class BlockWriter:
         for value, name in self.names.copies:
             self._declare(name, value.type, None)
             self._add("IDENTITY", [self.names.of(value)], [name], self._attributes("IDENTITY", {}))
-        return self._block_table()
-
-    def _block_table(self) -> int:
         builder = self._builder
-        fields = {
-            _BLOCK.name: builder.CreateSharedString(self._file.regions[self._graph]),
-            _BLOCK.operators: builder.offset_vector(self._operators),
-            _BLOCK.tensors: builder.offset_vector(self._tensors),
-            _BLOCK.inputs: builder.string_vector(self.names.inputs),
-            _BLOCK.outputs: builder.string_vector(self.names.outputs),
-            _BLOCK.shapes: builder.offset_vector(self._shapes),
-        }
-        builder.start_table(_BLOCK)
-        for field_id, offset in fields.items():
-            builder.add_offset(field_id, offset)
-        return int(builder.EndObject())
+        return builder.table(
+            "TosaBasicBlock",
+            name=builder.CreateSharedString(self._file.regions[self._graph]),
+            operators=builder.offset_vector(self._operators),
+            tensors=builder.offset_vector(self._tensors),
+            inputs=builder.string_vector(self.names.inputs),
+            outputs=builder.string_vector(self.names.outputs),
+            shapes=builder.offset_vector(self._shapes),
+        )
 
     def _operator(self, operator: Operator) -> None:
         if operator.name not in enum_numbers("Op"):
@@ -282,9 +245,7 @@ class BlockWriter:
     def _location(self, location: SourceLocation) -> int:
         if location not in self._locations:
             text = self._builder.CreateString(location_record(location))
-            self._builder.start_table(_LOCATION)
-            self._builder.add_offset(_LOCATION.text, text)
-            self._locations[location] = self._builder.EndObject()
+            self._locations[location] = self._builder.table("OpLocation", text=text)
         return self._locations[location]
 
     def _add(
@@ -296,16 +257,17 @@ class BlockWriter:
         location: int | None = None,
     ) -> None:
         builder = self._builder
-        input_names, output_names = builder.string_vector(inputs), builder.string_vector(outputs)
         attribute_type, attribute_table = attributes
-        builder.start_table(_OPERATOR)
-        builder.PrependUint32Slot(_OPERATOR.op, enum_numbers("Op")[name], 0)
-        builder.add_offset(_OPERATOR.attribute, attribute_table)
-        builder.add_offset(_OPERATOR.inputs, input_names)
-        builder.add_offset(_OPERATOR.outputs, output_names)
-        builder.add_offset(_OPERATOR.location, location)
-        builder.PrependUint8Slot(_OPERATOR.attribute_type, attribute_type, 0)
-        self._operators.append(builder.EndObject())
+        table = builder.table(
+            "TosaOperator",
+            op=enum_numbers("Op")[name],
+            attribute=attribute_table,
+            inputs=builder.string_vector(inputs),
+            outputs=builder.string_vector(outputs),
+            location=location,
+            attribute_type=attribute_type,
+        )
+        self._operators.append(table)
 
     def _tensor(self, value: Value) -> str:
         """Declares a tensor on its first use, and gives its name."""
@@ -345,22 +307,16 @@ class BlockWriter:
         if constant is not None:
             data = builder.streamed_vector(tensor_type.byte_size or 0, partial(constant_chunks, constant))
         if tensor_type.dtype == "shape":
-            builder.start_table(_SHAPE)
-            builder.add_offset(_SHAPE.name, name_offset)
-            builder.PrependUint32Slot(_SHAPE.rank, tensor_type.element_count or 0, 0)
-            builder.add_offset(_SHAPE.data, data)
-            self._shapes.append(builder.EndObject())
+            self._shapes.append(builder.table("TosaShape", name=name_offset, rank=tensor_type.element_count, data=data))
             return
-        shape = builder.integer_vector(extents)
-        variable_name = None if variable is None else builder.CreateSharedString(variable)
-        builder.start_table(_TENSOR)
-        builder.add_offset(_TENSOR.name, name_offset)
-        builder.add_offset(_TENSOR.shape, shape)
-        builder.PrependUint32Slot(_TENSOR.type, dtype, 0)
-        builder.add_offset(_TENSOR.data, data)
-        if variable is not None:
-            builder.add_offset(_TENSOR.variable_name, variable_name)
-            builder.PrependBoolSlot(_TENSOR.variable, True, False)
-        if tensor_type.shape is None:
-            builder.PrependBoolSlot(_TENSOR.is_unranked, True, False)
-        self._tensors.append(builder.EndObject())
+        table = builder.table(
+            "TosaTensor",
+            name=name_offset,
+            shape=builder.integer_vector(extents),
+            type=dtype,
+            data=data,
+            variable_name=None if variable is None else builder.CreateSharedString(variable),
+            variable=variable is not None,
+            is_unranked=tensor_type.shape is None,
+        )
+        self._tensors.append(table)

@@ -38,7 +38,7 @@ def test_weights_say_how_many_changed_and_by_how_much():
 
 
 def test_figures_add_up_over_pieces(monkeypatch):
-    monkeypatch.setattr("vgf_adapter.analysis.diff.tally._PIECE_ELEMENTS", 3)
+    monkeypatch.setattr("vgf_adapter.analysis.diff.changed_values._PIECE_ELEMENTS", 3)
     (change,) = diff(added([2, 2, 2, 2, 3, 0, 0]), added([-1, 2, 2, 2, 3, 0, 4])).values
     assert (change.count, change.changed, change.largest_difference, change.relative_difference) == (7, 2, 4, 1)
     assert (change.old_range, change.new_range) == ((0, 3), (-1, 4))
@@ -113,7 +113,7 @@ def test_other_types_and_shapes_are_not_measured():
 
 
 def test_scales_add_up_over_pieces(monkeypatch):
-    monkeypatch.setattr("vgf_adapter.analysis.diff.tally._PIECE_ELEMENTS", 1)
+    monkeypatch.setattr("vgf_adapter.analysis.diff.changed_values._PIECE_ELEMENTS", 1)
     (scales,) = diff(rescaled([100, 100], [9, 9]), rescaled([300, 100], [9, 9])).values
     assert (scales.count, scales.changed, scales.largest_factor) == (2, 1, 3)
 

@@ -4,7 +4,7 @@ from tests.helpers.exercises.checking import exercise_checking
 from tests.helpers.exercises.drawing import exercise_drawing
 from vgf_adapter.api.slicing import sliced
 from vgf_adapter.errors import UsageError
-from vgf_adapter.transforms.open_sizes import has_open_sizes
+from vgf_adapter.ir.model import has_open_sizes
 from vgf_adapter.transforms.shapes import bind_input_shapes, infer_shapes
 from vgf_adapter.transforms.shapes.inputs import model_inputs
 

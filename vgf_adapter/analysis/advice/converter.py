@@ -10,7 +10,7 @@ from vgf_adapter.analysis.advice.needless_work import find_no_ops
 from vgf_adapter.analysis.advice.piece import Advice
 from vgf_adapter.analysis.advice.transposes import composed, is_identity, permutation
 from vgf_adapter.ir import Operator, Value
-from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN
+from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN
 
 _CONVERTER = "model-converter 0.11"
 _MOST_DIMENSIONS = 6

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from vgf_adapter.ir import Constant, Graph, Operator, Use, Value
 from vgf_adapter.ir.constant import stored_values
-from vgf_adapter.ir.elements import Element
+from vgf_adapter.ir.stored import Element
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.ir.walk import downstream, producers, upstream
 from vgf_adapter.tosa import specification

@@ -1,24 +1,21 @@
-"""Lists the differences between two models, once their graphs and operators are paired."""
+"""What changed between two paired models, how their cost moved, and what could not be compared."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from vgf_adapter.analysis.cost import Cost, ModelCost
 from vgf_adapter.analysis.diff.common_form import blob
-from vgf_adapter.analysis.diff.differences import (
-    ComparedNames,
-    Difference,
-    FieldComparer,
-    PortComparer,
-    settings_differences,
-)
+from vgf_adapter.analysis.diff.differences import ComparedNames, Difference, FieldComparer, settings_differences
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import (
     FieldChange,
+    MethodChange,
+    ModuleChange,
     NodePair,
     OldAndNew,
     OperatorChange,
@@ -26,14 +23,22 @@ from vgf_adapter.analysis.diff.result import (
     TypeChange,
     ValueChange,
 )
-from vgf_adapter.ir import Entry, Graph, Operator
+from vgf_adapter.ir import Entry, Graph, Model, ModelWarning, Operator, Value
 from vgf_adapter.ir.source_modules import operator_modules
 from vgf_adapter.ir.text import location_text
+from vgf_adapter.support.escaping import shortened
 
 if TYPE_CHECKING:
     from vgf_adapter.analysis.diff.changed_values import ValueMeter
 
+
 _Typed = Literal["result", "weights"]
+
+_METHOD_FIGURES = ("macs", "cpu_macs", "vgf_macs", "constant_bytes", "boundary_bytes", "peak_activation_bytes")
+
+# These are about bytes that the file does hold, so they hide no difference between two copies of one file.
+_NOT_UNDERSTOOD = ("newer-version", "unknown-operator", "unknown-value")
+_MAX_QUOTED = 200
 
 
 class Changes:
@@ -42,7 +47,6 @@ class Changes:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
         self._fields = FieldComparer(pairing)
-        self._ports = PortComparer(pairing, self._fields)
         self._modules = cache(operator_modules)
         self._reported: set[Graph] = set()
         """The old graphs whose ports have been compared."""
@@ -52,7 +56,7 @@ class Changes:
         self.removed = tuple(self._entry(node) for node in pairing.old_operators if node.match is None)
         self.added = tuple(self._entry(node) for node in pairing.new_operators if node.match is None)
         self.changed = tuple(filter(None, map(self._change, pairing.new_operators)))
-        self.changed_ports = list(self._ports.changed)
+        self.changed_ports = list(self._fields.changed_ports)
 
     def module(self, node: Node) -> str | None:
         """The path of an operator's innermost module."""
@@ -139,7 +143,7 @@ class Changes:
 
     def _entry_ports(self, old: Graph, prefix: str, names: ComparedNames) -> list[FieldChange]:
         self._reported.add(old)
-        return [difference.change for difference in self._ports.compare(old, prefix, names)]
+        return [difference.change for difference in self._fields.ports(old, prefix, names)]
 
     def _entry(self, node: Node) -> OperatorEntry:
         operator = node.operator
@@ -181,7 +185,7 @@ class Changes:
             if before is not None and after is not None and pairing.partners.get(before) is after:
                 if before not in self._reported:
                     self._reported.add(before)
-                    yield from self._ports.compare(before, f"{role} ", "none")
+                    yield from self._fields.ports(before, f"{role} ", "none")
             elif before is None or after is None or pairing.old.fingerprint(before) != pairing.new.fingerprint(after):
                 names = [None if graph is None else graph.id for graph in (before, after)]
                 old_role = next((name for name, graph in old.subgraphs if pairing.partners.get(graph) is after), None)
@@ -195,3 +199,159 @@ def _changed_keys(old: Entry, new: Entry) -> Iterator[FieldChange]:
         before, after = ("; ".join(repr(keys)[1:-1] for keys in each.keys.get(role, ())) for each in (old, new))
         if before != after:
             yield FieldChange(f"{new.name} {role} keys", before or None, after or None)
+
+
+class CostChanges:
+    """The costs of two paired models, side by side."""
+
+    def __init__(self, pairing: Pairing, changes: Changes, old: ModelCost, new: ModelCost) -> None:
+        self._pairing, self._changes = pairing, changes
+        self._old, self._new = old, new
+
+    def totals(self) -> dict[str, OldAndNew]:
+        """Those of each model's main entries."""
+        figures = zip(Cost._fields, self._old.total, self._new.total, strict=True)
+        return {name: {"old": old, "new": new} for name, old, new in figures}
+
+    def macs_by_dtype(self) -> dict[str, OldAndNew]:
+        """The MACs of `totals`, by the element type of each operator's first input."""
+        return _side_by_side(self._old.main.macs_by_dtype, self._new.main.macs_by_dtype)
+
+    def left_out(self) -> tuple[str, ...]:
+        """The work that `totals` does not count."""
+        costs = [*self._old.entries.values(), *self._new.entries.values()]
+        return ("shaders and custom operators",) if any(cost.uncounted for cost in costs) else ()
+
+    def methods(self) -> Iterator[MethodChange]:
+        """Each method that two programs both have."""
+        return (self._method(*pair) for pair in self._pairing.shared_entries if self._pairing.form.both_programs)
+
+    def modules(self) -> tuple[ModuleChange, ...]:
+        """Those in which something changed, in program order. There are none unless both models name modules."""
+        changes = self._changes
+        if not (changes.added or changes.removed or changes.changed):
+            return ()
+        old, new = self._by_module(self._pairing.old_operators), self._by_module(self._pairing.new_operators)
+        if not any(old) or not any(new):
+            return ()
+        in_programs = {method.graph.id for method in self._old.model.methods + self._new.model.methods}
+        added = Counter(entry.module or "" for entry in changes.added if entry.graph not in in_programs)
+        removed = Counter(entry.module or "" for entry in changes.removed if entry.graph not in in_programs)
+        changed = Counter(change.module or "" for change in changes.changed if change.new_graph not in in_programs)
+        modules = []
+        for path in new | old:
+            if added[path] or removed[path] or changed[path]:
+                before, after = self._old.across(old.get(path, {})), self._new.across(new.get(path, {}))
+                macs = {"old": before.macs, "new": after.macs}
+                constant_bytes = {"old": before.constant_bytes, "new": after.constant_bytes}
+                modules.append(ModuleChange(path, added[path], removed[path], changed[path], macs, constant_bytes))
+        return tuple(modules)
+
+    def _by_module(self, nodes: list[Node]) -> dict[str, dict[Graph, list[Operator]]]:
+        """A call of a region only repeats what is inside it, and a program does not say whose its CPU calls are."""
+        modules: dict[str, dict[Graph, list[Operator]]] = defaultdict(lambda: defaultdict(list))
+        for node in nodes:
+            operator = node.operator
+            if operator and not operator.subgraphs and operator.call is None and operator.name != "VARIABLE":
+                modules[self._changes.module(node) or ""][node.graph].append(operator)
+        return modules
+
+    def _method(self, old: Entry, new: Entry) -> MethodChange:
+        before, after = self._old.entries[old], self._new.entries[new]
+        cost = {name: {"old": getattr(before, name), "new": getattr(after, name)} for name in _METHOD_FIGURES}
+        cost["planned_bytes"] = {"old": old.planned_bytes, "new": new.planned_bytes}
+        return MethodChange(
+            name=new.name,
+            delegation={"old": before.delegation or "", "new": after.delegation or ""},
+            cost=cost,
+            macs_by_dtype=_side_by_side(before.macs_by_dtype, after.macs_by_dtype),
+            added_on_cpu=_lone_cpu_calls(self._pairing.new.of(new.graph).operators),
+            removed_from_cpu=_lone_cpu_calls(self._pairing.old.of(old.graph).operators),
+            unread_backends=tuple(
+                sorted({each.backend for each in old.delegates + new.delegates if not each.holds_tosa})
+            ),
+        )
+
+
+def _side_by_side(old: Mapping[str, int | None], new: Mapping[str, int | None]) -> dict[str, OldAndNew]:
+    return {key: {"old": old.get(key, 0), "new": new.get(key, 0)} for key in {**old, **new}}
+
+
+def _lone_cpu_calls(calls: list[Node]) -> tuple[str, ...]:
+    lone = [node.operator for node in calls if node.operator and node.match is None]
+    return tuple(call.name for call in lone if not (call.delegate or call.is_view))
+
+
+class Coverage(NamedTuple):
+    """How much of two models was compared."""
+
+    notes: tuple[str, ...]
+    complete: bool
+    damaged: bool
+    left_to_application: bool
+    """Whether both files leave code or weights for the application to supply. That does not make it incomplete."""
+
+
+def coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> Coverage:
+    """`are_copies` tells whether the two files have the same bytes. It is asked only if that matters."""
+    models = {"old": pairing.old.model, "new": pairing.new.model}
+    damage = [note for label, model in models.items() for note in _damage_notes(label, model)]
+    gaps = [note for label, model in models.items() for note in _unread_notes(label, model, are_copies)]
+    if any(map(_has_other_dialect, models.values())) and not are_copies():
+        gaps.append("of another MLIR dialect's operators, long attributes and regions without TOSA are not compared")
+    has_warned = any(w.is_damage or w.is_unread for model in models.values() for w in model.warnings)
+
+    lacks_values = any(_is_unknown(old) or _is_unknown(new) for old, new in _constant_pairs(pairing))
+    if lacks_values and not has_warned:
+        gaps.append("the values of some constants are not in the file, so they are not compared")
+
+    supplied = []
+    if lacks_values and not damage and not gaps and pairing.new.model.format == "spirv":
+        supplied.append("the application supplies the graph constants of these two copies of one module")
+    if any(node.operator and node.operator.shader and not node.operator.shader.code for node in pairing.new_operators):
+        supplied.append("the application supplies some shaders, which are compared by name alone")
+    remarks = list(supplied)
+    calls = (call for model in models.values() for method in model.methods for call in method.graph.operators)
+    if not pairing.form.both_programs and any(call.converts_interface for call in calls):
+        remarks.append("only one model is a program, so the CPU calls that quantise its interface are left out")
+    return Coverage((*damage, *gaps, *remarks), not damage and not gaps, bool(damage), bool(supplied))
+
+
+def _damage_notes(label: str, model: Model) -> Iterator[str]:
+    if found := [warning for warning in model.warnings if warning.is_damage]:
+        yield f"part of the {label} model is damaged, so it is not compared: {_first_of(found)}"
+
+
+def _unread_notes(label: str, model: Model, are_copies: Callable[[], bool]) -> Iterator[str]:
+    found = [warning for warning in model.warnings if warning.is_unread]
+    if found and not (all(warning.code in _NOT_UNDERSTOOD for warning in found) and are_copies()):
+        yield f"part of the {label} model was not read, so it is not compared: {_first_of(found)}"
+
+
+def _has_other_dialect(model: Model) -> bool:
+    """A `func.call` hides nothing, as the function that it calls is a graph of the model."""
+    return any(each.kind == "foreign" and each.name != "func.call" for each in model.operators)
+
+
+def _first_of(warnings: list[ModelWarning]) -> str:
+    first = shortened(warnings[0].message, _MAX_QUOTED)
+    return first if len(warnings) == 1 else f"{first} (and {len(warnings) - 1:,} more)"
+
+
+def _constant_pairs(pairing: Pairing) -> Iterator[tuple[Value, Value]]:
+    """The constants that stand in the same place in both models."""
+    ports = [pair.new for pairs in pairing.ports.values() for pair in pairs if pair.new]
+    for node in pairing.new_operators + ports:
+        if node.match is not None:
+            for old, new in zip(_tensors(node.match), _tensors(node), strict=False):
+                if old.constant is not None and new.constant is not None:
+                    yield old, new
+
+
+def _tensors(node: Node) -> list[Value]:
+    """A variable's starting value is the result of its declaration."""
+    return node.inputs + node.operator.outputs if node.operator else node.inputs
+
+
+def _is_unknown(value: Value) -> bool:
+    return value.constant is not None and value.constant.stored is None

@@ -10,12 +10,15 @@ from functools import cache
 from vgf_adapter.ir import Constant, Model, Operator, TensorType, Value
 from vgf_adapter.ir.constant import chunks
 from vgf_adapter.ir.editing import shape_constant
-from vgf_adapter.ir.elements import stored_bits
-from vgf_adapter.ir.stored import StoredBytes, byte_chunks
+from vgf_adapter.ir.stored import StoredBytes, byte_chunks, stored_bits
 from vgf_adapter.ir.types import signless
 from vgf_adapter.support.units import plural
 
 _SHAPE_OF_ONE = shape_constant("", (1,))
+
+_BYTE_AS_BOOL = bytes([0] + [1] * 255)
+_READ_AS_FP32 = ("fp4e2m1", "fp6e2m3", "fp6e3m2")
+_FP32_BYTES = 4
 
 
 class CommonForm:
@@ -88,11 +91,6 @@ def _graph_format(model: Model) -> str:
     return "tosa" if {delegate.format for delegate in model.delegates if delegate.graph} == {"tosa"} else "vgf"
 
 
-_BYTE_AS_BOOL = bytes([0] + [1] * 255)
-_READ_AS_FP32 = ("fp4e2m1", "fp6e2m3", "fp6e3m2")
-_FP32_BYTES = 4
-
-
 @dataclass(frozen=True, slots=True)
 class Blob:
     """Stands for bytes that we compare without understanding them."""
@@ -139,6 +137,5 @@ def _unpacked_chunks(constant: Constant, stored: StoredBytes) -> Iterable[bytes]
     is_packed = stored_bits(dtype, constant.packed) != stored_bits(dtype, packed=False)
     if is_packed or dtype in _READ_AS_FP32:
         # Few models have these types, and numpy is slow to import.
-
         return (array.tobytes() for array in chunks(constant))
     return byte_chunks(stored)

@@ -23,6 +23,14 @@ _TEXT_BEFORE_THE_CHANGE = 40
 _MAX_FEEDERS = 32
 _KINDS_OF_SETTINGS: dict[str, ChangeKind] = {"acc_type": "type", "declared_target": "target"}
 
+ComparedNames = Literal["all", "swapped", "none"]
+"""Each format names ports in its own way, so between two only names that changed places count."""
+
+# An exporter names an output for the operator that makes it, or by a number that any insertion shifts.
+_GENERATED_NAME = re.compile(
+    r"(%|t|tensor|layer|result|TosaOutput|\d+__op)[-_]?\d+([:#_]\d+)?|(aten|tosa|quantized_decomposed|dim_order_ops)_.+"
+)
+
 
 class Difference(NamedTuple):
     """A changed field, and what sort of change it is."""
@@ -34,9 +42,11 @@ class Difference(NamedTuple):
 
 
 class FieldComparer:
-    """Compares the nodes of one pairing."""
+    """Compares the nodes of one pairing, and remembers which ports changed."""
 
     def __init__(self, pairing: Pairing) -> None:
+        self.changed_ports: dict[NodePair, None] = {}
+        self._pairing = pairing
         self._form = pairing.form
         self._feeders = _feeders_of_unmatched(pairing.old_operators + pairing.new_operators)
 
@@ -52,16 +62,49 @@ class FieldComparer:
             for position, (ours, theirs) in enumerate(zip_longest(old.inputs, new.inputs)):
                 # A changed tensor is reported at the operator that makes it, not again at each user.
                 if ours is None or theirs is None or ours.constant or theirs.constant:
-                    yield from self.tensors(names[position] if position < len(names) else "input", ours, theirs)
+                    yield from self._tensors(names[position] if position < len(names) else "input", ours, theirs)
             for position, (ours, theirs) in enumerate(zip_longest(before.outputs, after.outputs)):
-                yield from self.tensors(output_name(position), ours, theirs)
+                yield from self._tensors(output_name(position), ours, theirs)
         if self._form.same_format and before.input_names != after.input_names and len(old.inputs) == len(new.inputs):
             yield _difference("wiring", "operands", ", ".join(before.input_names), ", ".join(after.input_names))
-        yield from self.wiring(old, new, names)
+        yield from self._wiring(old, new, names)
         if [earlier.match for earlier in old.runs_after] != list(new.runs_after):
             yield _difference("wiring", "runs after", _nodes_text(old.runs_after), _nodes_text(new.runs_after))
 
-    def tensors(self, name: str, old: Value | None, new: Value | None) -> Iterator[Difference]:
+    def ports(self, old: Graph, prefix: str, names: ComparedNames) -> list[Difference]:
+        """The ports of an old graph and its partner. `prefix` starts the name of each field."""
+        differences = []
+        partner = self._pairing.partners[old]
+        in_both = _port_names(old) & _port_names(partner)
+        for pair in self._pairing.ports[old]:
+            found = list(self._port_pair(pair, prefix + pair.name, _is_renamed(pair, names, in_both)))
+            if found and pair.old and pair.new:
+                self.changed_ports[NodePair(pair.old.graph.id, pair.old.id, pair.new.graph.id, pair.new.id)] = None
+            differences += found
+        return differences
+
+    def _port_pair(self, pair: PortPair, name: str, is_renamed: bool) -> Iterator[Difference]:
+        old, new = pair.old, pair.new
+        whole = FieldChange(name, _port_text(old), _port_text(new))
+        if old is None or new is None or old.port is None or new.port is None:
+            yield Difference("wiring", whole)
+            return
+        before, after = self._form.type(old.port.type), self._form.type(new.port.type)
+        if before != after:
+            yield Difference("shape" if before.dtype == after.dtype else "type", whole)
+        elif is_renamed:
+            yield Difference("attributes", FieldChange(f"{name} name", old.port.name, new.port.name))
+        for kind, change, _ in settings_differences(old.settings, new.settings):
+            # The format is Vulkan's name for the element type.
+            if change.field != "format" or before.dtype == after.dtype:
+                yield Difference(kind, FieldChange(f"{name} {change.field}", change.old, change.new))
+        place = f"{new.graph.id} {new.id}"
+        for ours, theirs in zip_longest(old.inputs, new.inputs):
+            if ours is None or theirs is None or (ours.constant and theirs.constant):
+                yield from self._tensors(place, ours, theirs)
+        yield from self._wiring(old, new, (place,))
+
+    def _tensors(self, name: str, old: Value | None, new: Value | None) -> Iterator[Difference]:
         """Their types, and their values if they are constants."""
         kind = self._tensor_change(old, new)
         if kind is not None:
@@ -70,11 +113,11 @@ class FieldComparer:
                 difference = difference._replace(types=(str(old.type), str(new.type)))
             yield difference
 
-    def wiring(self, old: Node, new: Node, names: Sequence[str]) -> Iterator[Difference]:
+    def _wiring(self, old: Node, new: Node, names: Sequence[str]) -> Iterator[Difference]:
         """Each operand that now comes from elsewhere. Added and removed operators on its way do not count."""
         for position, (name, ours, theirs) in enumerate(zip(names, old.sources, new.sources, strict=False)):
             if ours is None or theirs is None:
-                # For an operator, `tensors` has reported a constant that took a tensor's place.
+                # For an operator, `_tensors` has reported a constant that took a tensor's place.
                 is_rewired = ours is not theirs and new.operator is None
             elif ours.match is theirs:
                 is_rewired = old.inputs[position].index != new.inputs[position].index
@@ -180,57 +223,6 @@ def _setting_text(setting: Setting | None) -> str | None:
 
 def _from(text: str | None, start: int) -> str | None:
     return text and shortened(f"...{text[start:]}" if start else text, _MAX_TEXT)
-
-
-ComparedNames = Literal["all", "swapped", "none"]
-"""Each format names ports in its own way, so between two only names that changed places count."""
-
-# An exporter names an output for the operator that makes it, or by a number that any insertion shifts.
-_GENERATED_NAME = re.compile(
-    r"(%|t|tensor|layer|result|TosaOutput|\d+__op)[-_]?\d+([:#_]\d+)?|(aten|tosa|quantized_decomposed|dim_order_ops)_.+"
-)
-
-
-class PortComparer:
-    """Compares the ports of one pairing, and remembers which of them changed."""
-
-    def __init__(self, pairing: Pairing, fields: FieldComparer) -> None:
-        self._pairing = pairing
-        self._fields = fields
-        self.changed: dict[NodePair, None] = {}
-
-    def compare(self, old: Graph, prefix: str, names: ComparedNames) -> list[Difference]:
-        """The ports of an old graph and its partner. `prefix` starts the name of each field."""
-        differences = []
-        partner = self._pairing.partners[old]
-        in_both = _port_names(old) & _port_names(partner)
-        for pair in self._pairing.ports[old]:
-            found = list(self._pair(pair, prefix + pair.name, _is_renamed(pair, names, in_both)))
-            if found and pair.old and pair.new:
-                self.changed[NodePair(pair.old.graph.id, pair.old.id, pair.new.graph.id, pair.new.id)] = None
-            differences += found
-        return differences
-
-    def _pair(self, pair: PortPair, name: str, is_renamed: bool) -> Iterator[Difference]:
-        old, new, form = pair.old, pair.new, self._pairing.form
-        whole = FieldChange(name, _port_text(old), _port_text(new))
-        if old is None or new is None or old.port is None or new.port is None:
-            yield Difference("wiring", whole)
-            return
-        before, after = form.type(old.port.type), form.type(new.port.type)
-        if before != after:
-            yield Difference("shape" if before.dtype == after.dtype else "type", whole)
-        elif is_renamed:
-            yield Difference("attributes", FieldChange(f"{name} name", old.port.name, new.port.name))
-        for kind, change, _ in settings_differences(old.settings, new.settings):
-            # The format is Vulkan's name for the element type.
-            if change.field != "format" or before.dtype == after.dtype:
-                yield Difference(kind, FieldChange(f"{name} {change.field}", change.old, change.new))
-        place = f"{new.graph.id} {new.id}"
-        for ours, theirs in zip_longest(old.inputs, new.inputs):
-            if ours is None or theirs is None or (ours.constant and theirs.constant):
-                yield from self._fields.tensors(place, ours, theirs)
-        yield from self._fields.wiring(old, new, (place,))
 
 
 def _port_names(graph: Graph) -> set[tuple[str, str]]:

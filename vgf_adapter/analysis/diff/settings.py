@@ -14,7 +14,7 @@ from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, blob
 from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
 from vgf_adapter.ir.text import memory_texts
 from vgf_adapter.ir.walk import resources_behind
-from vgf_adapter.transforms.custom_operators import SHADER_DOMAIN, call_attributes, shader_attributes
+from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN, custom_attributes
 
 Setting = AttributeValue | Blob
 Settings = Mapping[str, Setting]
@@ -47,13 +47,8 @@ def operator_settings(operator: Operator, module: Module | None, form: CommonFor
 
 def custom_settings(operator: Operator, module: Module | None, form: CommonForm) -> Settings | None:
     """Those of a CUSTOM operator, or of the one that a shader or an experimental call is in TOSA. Else None."""
-    if operator.shader is not None and operator.shader.stage == "compute" and module is not None:
-        attributes = shader_attributes(operator.shader, module)
-    elif operator.kind == "extended" and operator.name == "CALL":
-        attributes = call_attributes(operator)
-    elif operator.name == "CUSTOM":
-        attributes = operator.attributes
-    else:
+    attributes = operator.attributes if operator.name == "CUSTOM" else custom_attributes(operator, module)
+    if attributes is None:
         return None
     settings: dict[str, Setting] = dict(attributes)
     if attributes.get("domain_name") == SHADER_DOMAIN and (described := _json_keys(settings.get(_DESCRIPTION))):

@@ -12,8 +12,7 @@ from pathlib import Path
 
 from vgf_adapter.api.viewing import ViewedModels
 from vgf_adapter.errors import ToolError, UsageError
-from vgf_adapter.support.collector import resume_collector
-from vgf_adapter.support.streams import say
+from vgf_adapter.support.own_process import resume_collector, say
 
 _LOOPBACK = "127.0.0.1"
 _PREFERRED_PORT = 8085

@@ -24,7 +24,7 @@ from vgf_adapter.cli.server.access import Access, is_from_another_page
 from vgf_adapter.cli.server.first_page import first_page, model_url, preloaded_maps, returning_page
 from vgf_adapter.export.html.assets import web_app_folder
 from vgf_adapter.main import ADAPTER_ID, VIEWED_MODELS, preview_limit
-from vgf_adapter.support.streams import say
+from vgf_adapter.support.own_process import say
 
 _POLL_SECONDS = 0.5
 _NO_NEW_VERSION = dict.fromkeys(("version", "runningVersion", "releaseUrl", "desktopAppUrl"), "")

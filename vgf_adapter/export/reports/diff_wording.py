@@ -34,6 +34,28 @@ _ROLE_NAMES: dict[ValueRole, str] = {
 }
 _KIND_NAMES = {"code": "code or payload", "wiring": "wiring", "shape": "shapes", "attributes": "attributes"}
 
+_MOST_NAMES = 5
+_INT4 = range(-8, 8)
+_USUAL_DIGITS = 6
+_FLOAT64_DIGITS = 17
+
+_Row = tuple[str, ...]
+_COST_COLUMNS = ("", ">Old", ">New", ">Change")
+_BYTE_FIGURES = {
+    "constant_bytes": "Constant bytes",
+    "activation_bytes": "Activation bytes",
+    "peak_activation_bytes": "Peak activation bytes",
+}
+_METHOD_BYTE_FIGURES = {
+    "constant_bytes": "Constant bytes",
+    "boundary_bytes": "Bytes into and out of delegates",
+    "peak_activation_bytes": "Peak activation bytes in a delegate",
+    "planned_bytes": "Planned bytes",
+}
+_MOST_DTYPES = 4
+# With fewer changes than this, the list of them says the same as the counts.
+_LEAST_TO_COUNT = 9
+
 
 def what_happened(result: DiffResult, methods: Sequence[MethodChange]) -> Iterator[str]:
     """The largest matters first: where work runs, then structure and types, then numbers."""
@@ -169,12 +191,6 @@ def _most_moved(result: DiffResult) -> str:
     return f"; the most in {shortened(modules[0], _MAX_NAME)}" if stands_out and modules[0] else ""
 
 
-_MOST_NAMES = 5
-_INT4 = range(-8, 8)
-_USUAL_DIGITS = 6
-_FLOAT64_DIGITS = 17
-
-
 def _figure_change(figures: OldAndNew) -> str:
     """Such as `+512 (+12.5%)`. Empty if it did not change, or if a figure is unknown."""
     old, new = figures["old"], figures["new"]
@@ -262,24 +278,6 @@ def _percent(share: float) -> str:
 
 def _number(number: float, digits: int = _USUAL_DIGITS) -> str:
     return f"{int(number):,}" if number == int(number) and abs(number) < 1e15 else f"{number:,.{digits}g}"
-
-
-_Row = tuple[str, ...]
-_COST_COLUMNS = ("", ">Old", ">New", ">Change")
-_BYTE_FIGURES = {
-    "constant_bytes": "Constant bytes",
-    "activation_bytes": "Activation bytes",
-    "peak_activation_bytes": "Peak activation bytes",
-}
-_METHOD_BYTE_FIGURES = {
-    "constant_bytes": "Constant bytes",
-    "boundary_bytes": "Bytes into and out of delegates",
-    "peak_activation_bytes": "Peak activation bytes in a delegate",
-    "planned_bytes": "Planned bytes",
-}
-_MOST_DTYPES = 4
-# With fewer changes than this, the list of them says the same as the counts.
-_LEAST_TO_COUNT = 9
 
 
 def cost_tables(result: DiffResult, methods: Sequence[MethodChange], list_all: bool) -> Iterator[Table]:

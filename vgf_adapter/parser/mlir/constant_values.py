@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from vgf_adapter.ir import Constant, TensorType, WarningCode
-from vgf_adapter.ir.elements import small_float_values, stored_bits
-from vgf_adapter.ir.stored import StoredBytes
+from vgf_adapter.ir.stored import StoredBytes, small_float_values, stored_bits
 from vgf_adapter.ir.types import ELEMENT_BITS, is_float, shape_text
 from vgf_adapter.parser.mlir.attribute_parser import unquoted
 from vgf_adapter.parser.mlir.syntax import Elements, HexString

@@ -47,9 +47,9 @@ from vgf_adapter.parser.mlir.syntax import (
     Symbol,
     Word,
 )
-from vgf_adapter.parser.names import UniqueNames
 from vgf_adapter.support import limits
 from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.unique_names import UniqueNames
 from vgf_adapter.tosa import specification
 from vgf_adapter.tosa.signedness import apply_rescale_flags
 

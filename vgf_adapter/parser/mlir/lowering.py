@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, TensorType, Unknown
-from vgf_adapter.ir.elements import decode
+from vgf_adapter.ir.stored import decode
 from vgf_adapter.ir.types import (
     BLOCK_SCALED_TYPES,
     ELEMENT_BITS,

@@ -1,20 +1,136 @@
-"""Turns a method's instructions into the operators of its graph."""
+"""Reads a method's instructions, folds the jumps of each `torch.cond` into its branches, and makes the operators."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import accumulate
 from typing import NamedTuple
 
 from vgf_adapter.ir import Delegate, Graph, Operator, Value
 from vgf_adapter.ir.graph import Branch, Call, CallKind
 from vgf_adapter.parser.flatbuffer import Table
-from vgf_adapter.parser.pte import program_schema
+from vgf_adapter.parser.pte import program_schema as schema
 from vgf_adapter.parser.pte.memory import MethodTensors
 from vgf_adapter.parser.pte.program_schema import InstructionArguments
-from vgf_adapter.parser.pte.steps import Cond, CondFolder, Instruction
 from vgf_adapter.parser.pte.value_table import ValueTable
 from vgf_adapter.support import limits
 from vgf_adapter.support.tables import load_table
+
+_MAX_COND_DEPTH = 64
+
+# This one appends to its first argument in each round of a `map`, and returns nothing.
+_COPY_INDEX = "executorch_prim::et_copy_index"
+
+
+class Instruction(NamedTuple):
+    """One step of a method."""
+
+    kind: int
+    """One of `InstructionArguments`, or a number that we do not know."""
+    target: int
+    """The index of the kernel, of the delegate, of the value moved to, or of the instruction jumped to."""
+    arguments: tuple[int, ...]
+    """Indexes of values."""
+    position: int
+    """In its chain."""
+    offset: int
+    """In the file."""
+    may_repeat: bool = False
+    """A jump that is no part of a cond can repeat it or skip it."""
+
+    @property
+    def is_call(self) -> bool:
+        """Whether it calls a kernel or a delegate."""
+        return self.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL)
+
+
+class Cond(NamedTuple):
+    """A `torch.cond`."""
+
+    condition: int
+    if_true: list[Instruction | Cond]
+    if_false: list[Instruction | Cond]
+    jump: Instruction
+
+
+def read_chains(plan: Table) -> list[list[Instruction]]:
+    """The instructions of each chain. Chains run one after another."""
+    return [
+        [_instruction(table, position) for position, table in enumerate(chain.tables(schema.CHAIN.instructions))]
+        for chain in plan.tables(schema.EXECUTION_PLAN.chains)
+    ]
+
+
+def _instruction(table: Table, position: int) -> Instruction:
+    kind, fields = table.scalar(schema.UNION.type, "B"), table.table(schema.UNION.value)
+    target, arguments = 0, tuple[int, ...]()
+    if fields is None:
+        kind = 0
+    elif kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL):
+        target, arguments = fields.scalar(schema.CALL.callee_index, "I"), fields.scalars(schema.CALL.args, "i")
+    elif kind == InstructionArguments.MOVE_CALL:
+        target = fields.scalar(schema.MOVE_CALL.move_to, "i")
+        arguments = (fields.scalar(schema.MOVE_CALL.move_from, "i"),)
+    elif kind == InstructionArguments.JUMP_FALSE_CALL:
+        target = fields.scalar(schema.JUMP_FALSE_CALL.destination_instruction, "I")
+        arguments = (fields.scalar(schema.JUMP_FALSE_CALL.cond_value_index, "i"),)
+    return Instruction(kind, target, arguments, position, table.offset)
+
+
+class CondFolder:
+    """Finds the conds in a chain.
+
+    ExecuTorch writes one as a jump to the false branch, the true branch, a jump that is always taken past the false
+    branch, and the false branch.
+    """
+
+    def __init__(self, chain: list[Instruction], values: ValueTable, computed: set[int]) -> None:
+        self._chain = chain
+        self._values = values
+        self._computed = computed
+        self._other_jumps: list[Instruction] = []
+
+    def fold(self) -> list[Instruction | Cond]:
+        """The chain's steps, in which only loops and the like are still jumps."""
+        steps = list(self._block(0, len(self._chain), 0))
+        if not self._other_jumps:
+            return steps
+        self._mark_repeats()
+        return list(self._block(0, len(self._chain), 0))
+
+    def _block(self, position: int, stop: int, depth: int) -> Iterator[Instruction | Cond]:
+        while position < stop:
+            step = self._chain[position]
+            end = self._end_of_cond(step, stop) if depth < _MAX_COND_DEPTH else None
+            if end is None:
+                if step.kind == InstructionArguments.JUMP_FALSE_CALL:
+                    self._other_jumps.append(step)
+                yield step
+                position += 1
+            else:
+                if_true = list(self._block(position + 1, step.target - 1, depth + 1))
+                if_false = list(self._block(step.target, end, depth + 1))
+                yield Cond(step.arguments[0], if_true, if_false, step)
+                position = end
+
+    def _end_of_cond(self, first: Instruction, stop: int) -> int | None:
+        if first.kind != InstructionArguments.JUMP_FALSE_CALL or not first.position + 1 < first.target <= stop:
+            return None
+        second = self._chain[first.target - 1]
+        if second.kind != InstructionArguments.JUMP_FALSE_CALL or not first.target <= second.target <= stop:
+            return None
+        condition = second.arguments[0]
+        is_always_taken = condition not in self._computed and self._values.fixed(condition) is False
+        return second.target if is_always_taken else None
+
+    def _mark_repeats(self) -> None:
+        changes = [0] * (len(self._chain) + 1)
+        for jump in self._other_jumps:
+            changes[min(jump.position, jump.target)] += 1
+            changes[min(max(jump.position + 1, jump.target), len(self._chain))] -= 1
+        spans = accumulate(changes)
+        self._chain = [step._replace(may_repeat=count > 0) for step, count in zip(self._chain, spans, strict=False)]
 
 
 class CallReader:
@@ -29,8 +145,8 @@ class CallReader:
         self._values = values
         self._tensors = tensors
         self._kernels = [
-            Kernel(table.string(program_schema.Operator.NAME), table.string(program_schema.Operator.OVERLOAD))
-            for table in plan.tables(program_schema.ExecutionPlan.OPERATORS)
+            Kernel(table.string(schema.OPERATOR.name), table.string(schema.OPERATOR.overload))
+            for table in plan.tables(schema.EXECUTION_PLAN.operators)
         ]
         self._node_counts: Counter[str] = Counter()
         self._computed: set[int] = set()
@@ -67,8 +183,8 @@ class CallReader:
         self._tensors.computed = self._computed - self._written_in_place
 
     def _find_named(self, steps: list[Instruction]) -> None:
-        inputs = self._plan.scalars(program_schema.ExecutionPlan.INPUTS, "i")
-        outputs = self._plan.scalars(program_schema.ExecutionPlan.OUTPUTS, "i")
+        inputs = self._plan.scalars(schema.EXECUTION_PLAN.inputs, "i")
+        outputs = self._plan.scalars(schema.EXECUTION_PLAN.outputs, "i")
         for position, indexes in [(-1, inputs), *((s.position, s.arguments) for s in steps), (len(steps), outputs)]:
             for index in {item for each in indexes for item in self._values.items(each) or [each]}:
                 self._named_at[index].append(position)
@@ -100,8 +216,7 @@ class CallReader:
         if step.kind == InstructionArguments.FREE_CALL:
             return None
         self.unknown.append(step)
-        is_call = step.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL)
-        return self._new(self._next_id("call" if is_call else "instruction"), "UNKNOWN", "unknown", step)
+        return self._new(self._next_id("call" if step.is_call else "instruction"), "UNKNOWN", "unknown", step)
 
     def _kernel_call(self, step: Instruction, kernel: Kernel) -> Operator:
         arguments, results = kernel.split(step.arguments, self._values)
@@ -156,7 +271,8 @@ class CallReader:
         self._set_arguments(operator, ["source"], step.arguments)
         if step.target in self._tensors:
             # In a loop, calls that came earlier read the moved value in their next round.
-            self._add_input(operator, "replaces", self._tensors.read(step.target))
+            operator.inputs.append(self._tensors.read(step.target))
+            operator.input_names += ("replaces",)
         self._set_results(operator, [step.target])
         return operator
 
@@ -221,13 +337,9 @@ class CallReader:
                     operator.attributes[name] = self._values.fixed(index, self._is_input)
         self._plan.buffer.spend(limits.OBJECT_COST * len(inputs), self._plan.position)
         for name, index in inputs.items():
-            is_scratch = is_working_memory(operator.name, name)
+            is_scratch = _is_working_memory(operator.name, name)
             operator.inputs.append(self._tensors.scratch(index) if is_scratch else self._tensors.read(index))
         operator.input_names = tuple(inputs)
-
-    def _add_input(self, operator: Operator, name: str, value: Value) -> None:
-        operator.inputs.append(value)
-        operator.input_names += (name,)
 
     def _set_results(self, operator: Operator, indexes: list[int]) -> None:
         self._plan.buffer.spend(limits.OBJECT_COST * len(indexes), self._plan.position)
@@ -240,10 +352,6 @@ class CallReader:
 
 def _subgraphs(delegate: Delegate) -> tuple[tuple[str, Graph], ...]:
     return (("graph", delegate.graph),) if delegate.graph else ()
-
-
-# This one appends to its first argument in each round of a `map`, and returns nothing.
-_COPY_INDEX = "executorch_prim::et_copy_index"
 
 
 class Kernel(NamedTuple):
@@ -283,6 +391,6 @@ class Kernel(NamedTuple):
         return names if len(names) == count else [f"arg{position}" for position in range(count)]
 
 
-def is_working_memory(kernel_name: str, argument_name: str) -> bool:
+def _is_working_memory(kernel_name: str, argument_name: str) -> bool:
     """Whether a kernel takes an argument only to write to it, so that no earlier call need have filled it."""
     return "scratch" in argument_name or (kernel_name, argument_name) == (_COPY_INDEX, "arg0")

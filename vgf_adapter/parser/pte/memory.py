@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource, Value
 from vgf_adapter.ir.graph import Branch, Call, Memory, MutableBuffer
-from vgf_adapter.parser.pte.program_schema import AllocationDetails
+from vgf_adapter.parser.pte.program_schema import SHARED_MEMORY_ID
 from vgf_adapter.parser.pte.value_table import Place, TensorEntry, ValueTable, stored_constant
 
 # The call that makes a dynamic view. Its result has its base's place, and changes nothing there.
@@ -189,7 +189,7 @@ class MethodTensors:
             resource = self._resource(f"buffer_{len(self._buffers)}", index)
             initial = None if entry.details.storage is None else self._constant(entry)
             place = entry.place
-            shared_offset = place.offset if place and place.memory_id == AllocationDetails.SHARED_MEMORY_ID else None
+            shared_offset = place.offset if place and place.memory_id == SHARED_MEMORY_ID else None
             resource.buffer = MutableBuffer(resource.id, initial, entry.details.name, shared_offset)
             self._buffers[index] = resource
             value = resource.origin

@@ -6,6 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 
 from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.ir import Delegate, Graph, Method, Model, ModelWarning, Operator, Segment
@@ -13,22 +14,23 @@ from vgf_adapter.ir.editing import copy_model
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.detection import binary_format, is_bundled_program, is_program
 from vgf_adapter.parser.flatbuffer import Buffer, Table
-from vgf_adapter.parser.names import UniqueNames
-from vgf_adapter.parser.pte import program_schema
-from vgf_adapter.parser.pte.calls import CallReader
+from vgf_adapter.parser.pte import program_schema as schema
+from vgf_adapter.parser.pte.calls import CallReader, Instruction, read_chains
 from vgf_adapter.parser.pte.ethos_u import add_scratch_bytes
 from vgf_adapter.parser.pte.memory import MethodTensors
 from vgf_adapter.parser.pte.program_schema import InstructionArguments
-from vgf_adapter.parser.pte.steps import Instruction, read_chains
-from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
+from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage, read_data_file
 from vgf_adapter.parser.pte.value_table import TensorEntry, ValueTable
-from vgf_adapter.support import limits
 from vgf_adapter.support.escaping import shortened
-from vgf_adapter.support.limits import GRAPH_COST, MAX_NAME_BYTES, OBJECT_COST
+from vgf_adapter.support.limits import GRAPH_COST, MAX_NAME_BYTES, MAX_TEXT_BYTES, OBJECT_COST
+from vgf_adapter.support.unique_names import UniqueNames
 from vgf_adapter.support.units import listed, plural
 
 PayloadReader = Callable[[str, Buffer], Model]
 """Reads a VGF or a TOSA flatbuffer."""
+
+# A pytree lists a dictionary's keys as its `context`: JSON inside a JSON string.
+_DICTIONARY_KEYS = re.compile(r'"context": "\[((?:[^"\\]|\\.)+)\]"')
 
 
 def read_pte(name: str, file: Buffer, read_payload: PayloadReader, path: str | None = None) -> Model:
@@ -37,26 +39,26 @@ def read_pte(name: str, file: Buffer, read_payload: PayloadReader, path: str | N
         file = _bundled_program(file)
     program = file.root()
     model = Model(name, "pte", str(file.head(8)[4:], "ascii"), [])
-    if model.version != program_schema.PROGRAM_IDENTIFIER:
-        message = f"the program's format is {model.version}, and we know only {program_schema.PROGRAM_IDENTIFIER}"
+    if model.version != schema.PROGRAM_IDENTIFIER:
+        message = f"the program's format is {model.version}, and we know only {schema.PROGRAM_IDENTIFIER}"
         model.file_warnings.append(ModelWarning("newer-version", message))
-    plans = program.tables(program_schema.Program.EXECUTION_PLAN)
+    plans = program.tables(schema.PROGRAM.execution_plan)
     if not plans:
         raise ReadError("this ExecuTorch program has no method")
-    storage, external, graph_ids = ProgramStorage(program), ExternalStorage(path), UniqueNames()
+    storage, external, graph_ids = ProgramStorage(program), cache(lambda: read_data_file(path)), UniqueNames()
     delegate_reader = _DelegateReader(name, storage, graph_ids, read_payload)
     for plan in plans:
-        method_name, chains = plan.string(program_schema.ExecutionPlan.NAME), read_chains(plan)
+        method_name, chains = plan.string(schema.EXECUTION_PLAN.name), read_chains(plan)
         graph = Graph(graph_ids.claim(f"{method_name} overview"), "executorch")
         delegates = delegate_reader.read(method_name, plan, chains, graph.warnings)
-        model.entries.append(read_method(graph, plan, chains, delegates, ValueTable(plan, storage, external)))
+        model.entries.append(_read_method(graph, plan, chains, delegates, ValueTable(plan, storage, external)))
     model.named_data = storage.named_data() | _external_backend_data(model, external)
     add_scratch_bytes(model.delegates, model.named_data)
     return model
 
 
 def _bundled_program(bundle: Buffer) -> Buffer:
-    program = bundle.root().view(program_schema.BundledProgram.PROGRAM)
+    program = bundle.root().view(schema.BUNDLED_PROGRAM.program)
     if program is None or not is_program(program.head(8)):
         raise bundle.error("this bundled program holds no ExecuTorch program", 0)
     return program
@@ -67,7 +69,7 @@ def _external_backend_data(model: Model, external: ExternalStorage) -> dict[str,
     if all(delegate.holds_tosa for delegate in model.delegates):
         return {}
     tensors = {details.name for method in model.methods for details in method.graph.tensors.values()}
-    return {key: data for key, data in external.entries.items() if key not in tensors}
+    return {key: data for key, data in external().entries.items() if key not in tensors}
 
 
 class _DelegateReader:
@@ -86,7 +88,7 @@ class _DelegateReader:
         self, method: str, plan: Table, chains: list[list[Instruction]], warnings: list[ModelWarning]
     ) -> list[Delegate]:
         """The delegates of one method, in the order of their table. One that cannot be read adds a warning."""
-        tables = plan.tables(program_schema.ExecutionPlan.DELEGATES)
+        tables = plan.tables(schema.EXECUTION_PLAN.delegates)
         delegates = [_delegate(table, method, index) for index, table in enumerate(tables)]
         for index in _run_order(chains, len(tables)):
             delegate, data = delegates[index], self._storage.delegate_data(tables[index])
@@ -167,48 +169,39 @@ def _variable_operators(model: Model) -> list[Operator]:
 
 def _delegate(table: Table, method_name: str, index: int) -> Delegate:
     specs = []
-    for spec in table.tables(program_schema.BackendDelegate.COMPILE_SPECS):
-        value = spec.view(program_schema.CompileSpec.VALUE)
+    for spec in table.tables(schema.BACKEND_DELEGATE.compile_specs):
+        value = spec.view(schema.COMPILE_SPEC.value)
         spec.buffer.spend(value.size if value else 0, spec.position)
-        specs.append((spec.string(program_schema.CompileSpec.KEY), bytes(value.stored) if value else b""))
+        specs.append((spec.string(schema.COMPILE_SPEC.key), bytes(value.stored) if value else b""))
     targets = [str(value[:MAX_NAME_BYTES], "utf-8", "replace") for key, value in specs if key == "tosa_spec"]
-    backend = table.string(program_schema.BackendDelegate.ID)
+    backend = table.string(schema.BACKEND_DELEGATE.id)
     return Delegate(backend, method_name, index, targets[0] if targets else None, compile_specs=tuple(specs))
 
 
 def _run_order(chains: list[list[Instruction]], count: int) -> list[int]:
     """The indexes of the delegates in the order of their first calls, which need not be that of their table."""
-    steps = [
-        step for chain in chains for step in chain if step.kind == program_schema.InstructionArguments.DELEGATE_CALL
-    ]
+    steps = [step for chain in chains for step in chain if step.kind == InstructionArguments.DELEGATE_CALL]
     called = [step.target for step in steps if step.target < count]
     return list(dict.fromkeys([*called, *range(count)]))
 
 
-# A pytree lists a dictionary's keys as its `context`: JSON inside a JSON string.
-_DICTIONARY_KEYS = re.compile(r'"context": "\[((?:[^"\\]|\\.)+)\]"')
-
-
-def read_method(
+def _read_method(
     graph: Graph, plan: Table, chains: list[list[Instruction]], delegates: list[Delegate], values: ValueTable
 ) -> Method:
     """Fills in the graph of a method whose delegates have been read."""
-    plan.buffer.spend(limits.GRAPH_COST, plan.position)
+    plan.buffer.spend(GRAPH_COST, plan.position)
     graph.segments.append(Segment(0, graph.id, "graph", []))
     tensors = MethodTensors(graph, values)
     calls = CallReader(plan, graph, delegates, values, tensors)
 
-    inputs, outputs = (
-        plan.scalars(program_schema.ExecutionPlan.INPUTS, "i"),
-        plan.scalars(program_schema.ExecutionPlan.OUTPUTS, "i"),
-    )
-    plan.buffer.spend(limits.OBJECT_COST * (len(inputs) + len(outputs)), plan.position)
+    inputs, outputs = plan.scalars(schema.EXECUTION_PLAN.inputs, "i"), plan.scalars(schema.EXECUTION_PLAN.outputs, "i")
+    plan.buffer.spend(OBJECT_COST * (len(inputs) + len(outputs)), plan.position)
     tensors.add_inputs(inputs)
     calls.read(chains)
     tensors.add_outputs(outputs)
     _mark_interface_conversions(graph)
 
-    name = plan.string(program_schema.ExecutionPlan.NAME)
+    name = plan.string(schema.EXECUTION_PLAN.name)
     subject = f"the method {shortened(name, 100)}"
     graph.warnings += _value_warnings(subject, values)
     graph.warnings += _instruction_warnings(subject, calls.unknown)
@@ -217,7 +210,7 @@ def read_method(
         count = plural(len(tensors.without_origin), "tensor")
         graph.warnings.append(ModelWarning("unknown-value", f"{subject} reads {count} of unknown origin: {names}"))
     graph.warnings += _data_warnings(subject, tensors.without_data, values.external)
-    planned_bytes = sum(plan.scalars(program_schema.ExecutionPlan.NON_CONST_BUFFER_SIZES, "Q")[1:])
+    planned_bytes = sum(plan.scalars(schema.EXECUTION_PLAN.non_const_buffer_sizes, "Q")[1:])
     return Method(name, graph, planned_bytes, _keys(plan))
 
 
@@ -232,14 +225,11 @@ def _mark_interface_conversions(graph: Graph) -> None:
 
 
 def _keys(plan: Table) -> dict[str, list[list[object]]]:
-    trees = plan.table(program_schema.ExecutionPlan.CONTAINER_META_TYPE)
-    fields = {
-        "input": program_schema.ContainerMetadata.ENCODED_INP_STR,
-        "output": program_schema.ContainerMetadata.ENCODED_OUT_STR,
-    }
+    trees = plan.table(schema.EXECUTION_PLAN.container_meta_type)
+    fields = {"input": schema.CONTAINER_METADATA.encoded_inp_str, "output": schema.CONTAINER_METADATA.encoded_out_str}
     keys = {}
     for role, field in fields.items():
-        if trees and (found := _DICTIONARY_KEYS.findall(trees.string(field, limits.MAX_TEXT_BYTES))):
+        if trees and (found := _DICTIONARY_KEYS.findall(trees.string(field, MAX_TEXT_BYTES))):
             keys[role] = list(map(_listed_keys, found))
     return keys
 
@@ -262,7 +252,7 @@ def _value_warnings(subject: str, values: ValueTable) -> Iterator[ModelWarning]:
 
 
 def _instruction_warnings(subject: str, unknown: list[Instruction]) -> Iterator[ModelWarning]:
-    calls = sum(step.kind in (InstructionArguments.KERNEL_CALL, InstructionArguments.DELEGATE_CALL) for step in unknown)
+    calls = sum(step.is_call for step in unknown)
     if calls:
         yield ModelWarning("index-range", f"{subject} has {plural(calls, 'call')} of what is not in its tables")
     if len(unknown) > calls:
@@ -277,7 +267,7 @@ def _data_warnings(subject: str, entries: list[TensorEntry], external: ExternalS
     if missing:
         names = listed([shortened(entry.details.name or "", 100) for entry in missing], 3)
         count = plural(len(missing), "weight")
-        yield ModelWarning("not-read", f"{subject} keeps {count} in a .ptd ({names}), and {external.why_missing}")
+        yield ModelWarning("not-read", f"{subject} keeps {count} in a .ptd ({names}), and {external().why_missing}")
     if len(entries) > len(missing):
         count = plural(len(entries) - len(missing), "weight")
         yield ModelWarning("constant-size", f"{subject} has {count} with less data than its type calls for")

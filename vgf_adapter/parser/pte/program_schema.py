@@ -1,234 +1,78 @@
 """Field numbers and enums of ExecuTorch's flatbuffers, under the names that its schemas give them.
 
 The sources are `schema/program.fbs`, `schema/scalar_type.fbs`, `flat_tensor.fbs` and `bundled_program_schema.fbs`.
-A union takes two fields: its type, then its value.
+Fields after the last that we read are left out.
 """
+
+from vgf_adapter.parser.flatbuffer import field_ids
 
 PROGRAM_IDENTIFIER = "ET12"
 
+# The roots of a `.pte`, a `.bpte` and a `.ptd`.
+PROGRAM = field_ids(
+    "version execution_plan constant_buffer backend_delegate_data segments constant_segment mutable_data_segments"
+    " named_data"
+)
+BUNDLED_PROGRAM = field_ids("version method_test_suites program")
+FLAT_TENSOR = field_ids("version segments named_data")
 
-class Program:
-    """The root table of a `.pte`."""
+# Where data lies. `Buffer` and `BackendDelegateInlineData` hold it inside the flatbuffer, and a segment after it.
+INLINE_DATA = field_ids("data")
+DATA_SEGMENT = field_ids("offset size")
+SUBSEGMENT_OFFSETS = field_ids("segment_index offsets")
+NAMED_DATA = field_ids("key segment_index tensor_layout")
+"""Only a tensor in a `.ptd` has a layout."""
+TENSOR_LAYOUT = field_ids("scalar_type sizes")
 
-    EXECUTION_PLAN = 1
-    CONSTANT_BUFFER = 2
-    BACKEND_DELEGATE_DATA = 3
-    SEGMENTS = 4
-    CONSTANT_SEGMENT = 5
-    MUTABLE_DATA_SEGMENTS = 6
-    NAMED_DATA = 7
+# A method, and its values.
+EXECUTION_PLAN = field_ids(
+    "name container_meta_type values inputs outputs chains operators delegates non_const_buffer_sizes"
+)
+CONTAINER_METADATA = field_ids("encoded_inp_str encoded_out_str")
+"""How a method's inputs and outputs nest in Python, each as a pytree in JSON."""
+UNION = field_ids("type value")
+"""`EValue` and `Instruction`, which each hold nothing but a union."""
+TENSOR = field_ids(
+    "scalar_type storage_offset sizes dim_order requires_grad data_buffer_idx allocation_info layout shape_dynamism"
+    " extra_tensor_info"
+)
+EXTRA_TENSOR_INFO = field_ids("mutable_data_segments_idx fully_qualified_name location")
+ALLOCATION_DETAILS = field_ids("memory_id memory_offset_low memory_offset_high")
+"""A planned tensor's place. Memory 0 is kept for constants."""
+SHARED_MEMORY_ID = 2
+"""Where `share_mutable_buffers` puts the buffers that all methods see."""
 
+# Its instructions, and what they call.
+CHAIN = field_ids("inputs outputs instructions")
+CALL = field_ids("callee_index args")
+"""`KernelCall` and `DelegateCall`."""
+MOVE_CALL = field_ids("move_from move_to")
+JUMP_FALSE_CALL = field_ids("cond_value_index destination_instruction")
+OPERATOR = field_ids("name overload")
+BACKEND_DELEGATE = field_ids("id processed compile_specs")
+DELEGATE_DATA_REFERENCE = field_ids("location index")
+COMPILE_SPEC = field_ids("key value")
 
-class BundledProgram:
-    """The root table of a `.bpte`."""
-
-    PROGRAM = 2
-
-
-class FlatTensor:
-    """The root table of a `.ptd`."""
-
-    SEGMENTS = 1
-    NAMED_DATA = 2
-
-
-class InlineData:
-    """`Buffer` and `BackendDelegateInlineData`, which hold bytes inside the flatbuffer."""
-
-    DATA = 0
-
-
-class DataSegment:
-    """A stretch of the file after the flatbuffer."""
-
-    OFFSET = 0
-    SIZE = 1
-
-
-class SubsegmentOffsets:
-    """Where each tensor starts in a segment."""
-
-    SEGMENT_INDEX = 0
-    OFFSETS = 1
-
-
-class NamedData:
-    """A segment that is looked up by key."""
-
-    KEY = 0
-    SEGMENT_INDEX = 1
-    TENSOR_LAYOUT = 2
-    """Only in a `.ptd`, and only for a tensor."""
-
-
-class TensorLayout:
-    """The type of a tensor in a `.ptd`."""
-
-    SCALAR_TYPE = 0
-    SIZES = 1
-
-
-class ExecutionPlan:
-    """A method."""
-
-    NAME = 0
-    CONTAINER_META_TYPE = 1
-    VALUES = 2
-    INPUTS = 3
-    OUTPUTS = 4
-    CHAINS = 5
-    OPERATORS = 6
-    DELEGATES = 7
-    NON_CONST_BUFFER_SIZES = 8
-
-
-class ContainerMetadata:
-    """How a method's inputs and outputs nest in Python, each as a pytree in JSON."""
-
-    ENCODED_INP_STR = 0
-    ENCODED_OUT_STR = 1
-
-
-class Union:
-    """`EValue` and `Instruction`, which each hold nothing but a union."""
-
-    TYPE = 0
-    VALUE = 1
+INLINE, SEGMENT = 0, 1
+"""`DataLocation`, of a delegate's data."""
+STATIC, DYNAMIC_BOUND = 0, 1
+"""`TensorShapeDynamism`. With the second, a tensor's sizes are upper bounds."""
+EXTERNAL = 1
+"""The `TensorDataLocation` of a tensor whose data is in a `.ptd`."""
 
 
 class KernelTypes:
     """The types of an `EValue`. Each but `NULL` and `TENSOR` is a table with the one field `CONTENT`."""
 
-    NULL = 1
-    INT = 2
-    BOOL = 3
-    DOUBLE = 4
-    TENSOR = 5
-    STRING = 6
-    INT_LIST = 7
-    DOUBLE_LIST = 8
-    BOOL_LIST = 9
-    TENSOR_LIST = 10
-    OPTIONAL_TENSOR_LIST = 11
-
+    NULL, INT, BOOL, DOUBLE, TENSOR, STRING = range(1, 7)
+    INT_LIST, DOUBLE_LIST, BOOL_LIST, TENSOR_LIST, OPTIONAL_TENSOR_LIST = range(7, 12)
     CONTENT = 0
-
-
-class Tensor:
-    """A tensor's type, and where its data lies."""
-
-    SCALAR_TYPE = 0
-    SIZES = 2
-    DIM_ORDER = 3
-    DATA_BUFFER_IDX = 5
-    ALLOCATION_INFO = 6
-    SHAPE_DYNAMISM = 8
-    EXTRA_TENSOR_INFO = 9
-
-
-class AllocationDetails:
-    """A planned tensor's place. Memory 0 is kept for constants."""
-
-    SHARED_MEMORY_ID = 2
-    """Where `share_mutable_buffers` puts the buffers that all methods see."""
-
-    MEMORY_ID = 0
-    MEMORY_OFFSET_LOW = 1
-    MEMORY_OFFSET_HIGH = 2
-
-
-class TensorShapeDynamism:
-    """With `DYNAMIC_BOUND`, a tensor's sizes are upper bounds."""
-
-    STATIC = 0
-    DYNAMIC_BOUND = 1
-
-
-class ExtraTensorInfo:
-    """The rest of a `Tensor`."""
-
-    MUTABLE_DATA_SEGMENTS_IDX = 0
-    FULLY_QUALIFIED_NAME = 1
-    LOCATION = 2
-
-
-class TensorDataLocation:
-    """An `EXTERNAL` tensor's data is in a `.ptd`."""
-
-    EXTERNAL = 1
-
-
-class Operator:
-    """A kernel's name."""
-
-    NAME = 0
-    OVERLOAD = 1
-
-
-class Chain:
-    """A list of instructions."""
-
-    INSTRUCTIONS = 2
 
 
 class InstructionArguments:
     """The types of an `Instruction`."""
 
-    KERNEL_CALL = 1
-    DELEGATE_CALL = 2
-    MOVE_CALL = 3
-    JUMP_FALSE_CALL = 4
-    FREE_CALL = 5
-
-
-class Call:
-    """`KernelCall` and `DelegateCall`."""
-
-    CALLEE_INDEX = 0
-    ARGS = 1
-
-
-class MoveCall:
-    """Gives one value the content of another."""
-
-    MOVE_FROM = 0
-    MOVE_TO = 1
-
-
-class JumpFalseCall:
-    """Goes on at another instruction if a value is false."""
-
-    COND_VALUE_INDEX = 0
-    DESTINATION_INSTRUCTION = 1
-
-
-class BackendDelegate:
-    """An entry of a method's delegate table."""
-
-    ID = 0
-    PROCESSED = 1
-    COMPILE_SPECS = 2
-
-
-class BackendDelegateDataReference:
-    """Where a delegate's data lies."""
-
-    LOCATION = 0
-    INDEX = 1
-
-
-class DataLocation:
-    """Inside the flatbuffer, or after it."""
-
-    INLINE = 0
-    SEGMENT = 1
-
-
-class CompileSpec:
-    """An option for a backend."""
-
-    KEY = 0
-    VALUE = 1
+    KERNEL_CALL, DELEGATE_CALL, MOVE_CALL, JUMP_FALSE_CALL, FREE_CALL = range(1, 6)
 
 
 SCALAR_TYPES = {

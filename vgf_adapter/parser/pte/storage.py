@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from vgf_adapter.errors import LimitError, ReadError
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.parser.flatbuffer import Buffer, Table
-from vgf_adapter.parser.pte import program_schema
+from vgf_adapter.parser.pte import program_schema as schema
 from vgf_adapter.parser.source import open_source
 from vgf_adapter.support.limits import MAX_RANK, Budget
 
@@ -23,23 +24,23 @@ class ProgramStorage:
     def __init__(self, program: Table) -> None:
         self._program = program
         self._file = program.buffer
-        self._segments = program.tables(program_schema.Program.SEGMENTS)
-        self._inline_blobs = program.tables(program_schema.Program.BACKEND_DELEGATE_DATA)
-        self._inline_constants = program.tables(program_schema.Program.CONSTANT_BUFFER)
+        self._segments = program.tables(schema.PROGRAM.segments)
+        self._inline_blobs = program.tables(schema.PROGRAM.backend_delegate_data)
+        self._inline_constants = program.tables(schema.PROGRAM.constant_buffer)
 
     def delegate_data(self, delegate: Table) -> Buffer:
         """The blob of a `BackendDelegate`."""
-        reference = delegate.table(program_schema.BackendDelegate.PROCESSED)
+        reference = delegate.table(schema.BACKEND_DELEGATE.processed)
         if reference is None:
             raise self._file.error("a delegate names no data", delegate.position)
-        location = reference.scalar(program_schema.BackendDelegateDataReference.LOCATION, "B")
-        index = reference.scalar(program_schema.BackendDelegateDataReference.INDEX, "I")
-        if location == program_schema.DataLocation.SEGMENT:
+        location = reference.scalar(schema.DELEGATE_DATA_REFERENCE.location, "B")
+        index = reference.scalar(schema.DELEGATE_DATA_REFERENCE.index, "I")
+        if location == schema.SEGMENT:
             return self._segment(index, "a delegate", delegate.position)
-        if location != program_schema.DataLocation.INLINE or index >= len(self._inline_blobs):
+        if location != schema.INLINE or index >= len(self._inline_blobs):
             raise self._file.error("a delegate names data that the program does not have", delegate.position)
         blob = self._inline_blobs[index]
-        return blob.view(program_schema.InlineData.DATA) or self._file.part(0, 0, "a delegate's data", blob.position)
+        return blob.view(schema.INLINE_DATA.data) or self._file.part(0, 0, "a delegate's data", blob.position)
 
     def constant_data(self, index: int) -> StoredBytes | None:
         """The bytes from where a constant starts, which may go on past its end. None if there is no such constant."""
@@ -49,7 +50,7 @@ class ProgramStorage:
         # Early versions of ExecuTorch kept constants inside the flatbuffer.
         if index >= len(self._inline_constants):
             return None
-        data = self._inline_constants[index].view(program_schema.InlineData.DATA)
+        data = self._inline_constants[index].view(schema.INLINE_DATA.data)
         return b"" if data is None else data.stored
 
     def starting_data(self, group: int, index: int) -> StoredBytes | None:
@@ -62,35 +63,31 @@ class ProgramStorage:
     def named_data(self) -> dict[str, StoredBytes]:
         """What backends look up by key."""
         found = {}
-        for entry in self._program.tables(program_schema.Program.NAMED_DATA):
-            segment = self._segment(
-                entry.scalar(program_schema.NamedData.SEGMENT_INDEX, "I"), "named data", entry.position
-            )
-            found[entry.string(program_schema.NamedData.KEY)] = segment.stored
+        for entry in self._program.tables(schema.PROGRAM.named_data):
+            segment = self._segment(entry.scalar(schema.NAMED_DATA.segment_index, "I"), "named data", entry.position)
+            found[entry.string(schema.NAMED_DATA.key)] = segment.stored
         return found
 
     @cached_property
     def _constant_segment(self) -> tuple[StoredBytes, tuple[int, ...]]:
-        return self._subsegments(self._program.table(program_schema.Program.CONSTANT_SEGMENT))
+        return self._subsegments(self._program.table(schema.PROGRAM.constant_segment))
 
     @cached_property
     def _mutable_segments(self) -> list[tuple[StoredBytes, tuple[int, ...]]]:
-        return [
-            self._subsegments(table) for table in self._program.tables(program_schema.Program.MUTABLE_DATA_SEGMENTS)
-        ]
+        return [self._subsegments(table) for table in self._program.tables(schema.PROGRAM.mutable_data_segments)]
 
     def _subsegments(self, table: Table | None) -> tuple[StoredBytes, tuple[int, ...]]:
-        offsets = table.scalars(program_schema.SubsegmentOffsets.OFFSETS, "Q") if table else ()
+        offsets = table.scalars(schema.SUBSEGMENT_OFFSETS.offsets, "Q") if table else ()
         if table is None or not offsets:
             return b"", ()
-        index = table.scalar(program_schema.SubsegmentOffsets.SEGMENT_INDEX, "I")
+        index = table.scalar(schema.SUBSEGMENT_OFFSETS.segment_index, "I")
         return self._segment(index, "a constant", table.position).stored, offsets
 
     def _segment(self, index: int, owner: str, referrer: int) -> Buffer:
         if index >= len(self._segments):
             raise self._file.error(f"{owner} names data that the program does not have", referrer)
         entry = self._segments[index]
-        if not entry.scalar(program_schema.DataSegment.SIZE, "Q"):
+        if not entry.scalar(schema.DATA_SEGMENT.size, "Q"):
             # A program whose segments are all empty has no header to locate them.
             return self._file.part(0, 0, "a segment", referrer)
         magic, base = self._file.unpack("<4s12xQ", 8, "the extended header")
@@ -103,51 +100,42 @@ Layout = tuple[int, tuple[int, ...]]
 """A tensor's scalar type and sizes."""
 
 
-class _DataFile(NamedTuple):
+class DataFile(NamedTuple):
+    """The `.ptd` beside a program. It has no entries if the file is missing or cannot be read."""
+
     entries: dict[str, StoredBytes]
     layouts: dict[str, Layout]
     why_missing: str
-
-
-class ExternalStorage:
-    """The `.ptd` beside a program. It is opened only if something is looked for in it."""
-
-    def __init__(self, program_path: str | None) -> None:
-        self._program_path = program_path
-
-    @property
-    def entries(self) -> dict[str, StoredBytes]:
-        """Its data by key. There is none if the file is missing or cannot be read."""
-        return self._content.entries
-
-    @property
-    def why_missing(self) -> str:
-        """The reason that a tensor's data was not found."""
-        return self._content.why_missing
+    """The reason that a tensor's data was not found."""
 
     def tensor_data(self, name: str, layout: Layout) -> StoredBytes | None:
         """None if it is missing. A tensor of that name with another type is not it, and the runtime refuses it too."""
-        return self.entries.get(name) if self._content.layouts.get(name, layout) == layout else None
-
-    @cached_property
-    def _content(self) -> _DataFile:
-        if self._program_path is None:
-            return _DataFile({}, {}, "a program from a stream has no .ptd beside it; give the path of the .pte")
-        program = Path(self._program_path.removesuffix(".zst"))
-        own_name = f"{program.stem}.ptd"
-        for name in (own_name, f"{own_name}.zst", _DEFAULT_DATA_FILE):
-            path = program.parent / name
-            try:
-                if path.is_file():
-                    return _read_ptd(path)
-            except LimitError:
-                return _DataFile({}, {}, f"{name} is damaged")
-            except (ReadError, OSError) as error:
-                return _DataFile({}, {}, f"{name} cannot be read: {error}")
-        return _DataFile({}, {}, f"{own_name} is missing; put it beside the program")
+        return self.entries.get(name) if self.layouts.get(name, layout) == layout else None
 
 
-def _read_ptd(path: Path) -> _DataFile:
+ExternalStorage = Callable[[], DataFile]
+"""The `.ptd` is opened only if something is looked for in it."""
+
+
+def read_data_file(program_path: str | None) -> DataFile:
+    """Finds and reads the `.ptd` that belongs to a program."""
+    if program_path is None:
+        return DataFile({}, {}, "a program from a stream has no .ptd beside it; give the path of the .pte")
+    program = Path(program_path.removesuffix(".zst"))
+    own_name = f"{program.stem}.ptd"
+    for name in (own_name, f"{own_name}.zst", _DEFAULT_DATA_FILE):
+        path = program.parent / name
+        try:
+            if path.is_file():
+                return _read_ptd(path)
+        except LimitError:
+            return DataFile({}, {}, f"{name} is damaged")
+        except (ReadError, OSError) as error:
+            return DataFile({}, {}, f"{name} cannot be read: {error}")
+    return DataFile({}, {}, f"{own_name} is missing; put it beside the program")
+
+
+def _read_ptd(path: Path) -> DataFile:
     source = open_source(str(path))
     file = Buffer(source.image, 0, None, Budget(source.size_for_budget, len(source.image)), source.large_file)
     head = file.head(12)
@@ -155,20 +143,20 @@ def _read_ptd(path: Path) -> _DataFile:
         raise ReadError("it is not a file of ExecuTorch weights")
     (base,) = file.unpack("<24xQ", 8, "the header")
     root = file.root()
-    segments = root.tables(program_schema.FlatTensor.SEGMENTS)
-    content = _DataFile({}, {}, f"{path.name} does not hold them; it may be from another export")
-    for entry in root.tables(program_schema.FlatTensor.NAMED_DATA):
-        index = entry.scalar(program_schema.NamedData.SEGMENT_INDEX, "I")
+    segments = root.tables(schema.FLAT_TENSOR.segments)
+    content = DataFile({}, {}, f"{path.name} does not hold them; it may be from another export")
+    for entry in root.tables(schema.FLAT_TENSOR.named_data):
+        index = entry.scalar(schema.NAMED_DATA.segment_index, "I")
         if index >= len(segments):
             raise file.error("an entry names data that the file does not have", entry.position)
-        key = entry.string(program_schema.NamedData.KEY)
+        key = entry.string(schema.NAMED_DATA.key)
         content.entries[key] = _segment_at(base, segments[index], "a segment").stored
-        if layout := entry.table(program_schema.NamedData.TENSOR_LAYOUT):
-            sizes = layout.scalars(program_schema.TensorLayout.SIZES, "i", MAX_RANK, "a tensor's rank")
-            content.layouts[key] = layout.scalar(program_schema.TensorLayout.SCALAR_TYPE, "B"), sizes
+        if layout := entry.table(schema.NAMED_DATA.tensor_layout):
+            sizes = layout.scalars(schema.TENSOR_LAYOUT.sizes, "i", MAX_RANK, "a tensor's rank")
+            content.layouts[key] = layout.scalar(schema.TENSOR_LAYOUT.scalar_type, "B"), sizes
     return content
 
 
 def _segment_at(base: int, entry: Table, what: str) -> Buffer:
-    start = base + entry.scalar(program_schema.DataSegment.OFFSET, "Q")
-    return entry.buffer.part(start, entry.scalar(program_schema.DataSegment.SIZE, "Q"), what, entry.position)
+    start = base + entry.scalar(schema.DATA_SEGMENT.offset, "Q")
+    return entry.buffer.part(start, entry.scalar(schema.DATA_SEGMENT.size, "Q"), what, entry.position)

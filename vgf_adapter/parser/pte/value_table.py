@@ -14,7 +14,7 @@ from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.ir.text import attribute_text
 from vgf_adapter.ir.types import ELEMENT_BITS
 from vgf_adapter.parser.flatbuffer import Table
-from vgf_adapter.parser.pte import program_schema
+from vgf_adapter.parser.pte import program_schema as schema
 from vgf_adapter.parser.pte.program_schema import KernelTypes
 from vgf_adapter.parser.pte.storage import ExternalStorage, ProgramStorage
 from vgf_adapter.support import limits
@@ -51,7 +51,7 @@ class ValueTable:
     """Reads each value when it is first needed, and remembers what was wrong with any."""
 
     def __init__(self, plan: Table, storage: ProgramStorage, external: ExternalStorage) -> None:
-        self._entries = plan.tables(program_schema.ExecutionPlan.VALUES)
+        self._entries = plan.tables(schema.EXECUTION_PLAN.values)
         self._storage = storage
         self.external = external
         self._tensors: dict[int, TensorEntry] = {}
@@ -65,10 +65,8 @@ class ValueTable:
             self.bad_indexes.add(index)
             return KernelTypes.NULL
         entry = self._entries[index]
-        kind = entry.scalar(program_schema.Union.TYPE, "B")
-        if kind == KernelTypes.NULL or (
-            0 < kind <= KernelTypes.OPTIONAL_TENSOR_LIST and entry.has(program_schema.Union.VALUE)
-        ):
+        kind = entry.scalar(schema.UNION.type, "B")
+        if kind == KernelTypes.NULL or (0 < kind <= KernelTypes.OPTIONAL_TENSOR_LIST and entry.has(schema.UNION.value)):
             return kind
         self.unknown_types.add(f"value type {kind}")
         return KernelTypes.NULL
@@ -149,17 +147,17 @@ class ValueTable:
         return first
 
     def _content(self, index: int) -> Table:
-        content = self._entries[index].table(program_schema.Union.VALUE)
+        content = self._entries[index].table(schema.UNION.value)
         assert content is not None, "`kind` calls a value without content NULL"
         return content
 
     def _read_tensor(self, tensor: Table) -> TensorEntry:
         tensor_type, details = self._type_and_layout(tensor)
-        extra = tensor.table(program_schema.Tensor.EXTRA_TENSOR_INFO)
-        name = extra.string(program_schema.ExtraTensorInfo.FULLY_QUALIFIED_NAME) if extra else ""
+        extra = tensor.table(schema.TENSOR.extra_tensor_info)
+        name = extra.string(schema.EXTRA_TENSOR_INFO.fully_qualified_name) if extra else ""
         is_external = _external_name(tensor) is not None
-        is_planned = tensor.has(program_schema.Tensor.ALLOCATION_INFO)
-        data_index = tensor.scalar(program_schema.Tensor.DATA_BUFFER_IDX, "I")
+        is_planned = tensor.has(schema.TENSOR.allocation_info)
+        data_index = tensor.scalar(schema.TENSOR.data_buffer_idx, "I")
 
         storage, stored = None, None
         if is_external:
@@ -168,10 +166,10 @@ class ValueTable:
             base_type, base_details = self._type_and_layout(base)
             if (base_type.dtype, base_details.max_bytes) != (tensor_type.dtype, details.max_bytes):
                 base = tensor
-            layout = base.scalar(program_schema.Tensor.SCALAR_TYPE, "B"), base.scalars(program_schema.Tensor.SIZES, "i")
-            storage, stored = f"external {name}", self.external.tensor_data(name, layout)
+            layout = base.scalar(schema.TENSOR.scalar_type, "B"), base.scalars(schema.TENSOR.sizes, "i")
+            storage, stored = f"external {name}", self.external().tensor_data(name, layout)
         elif data_index and is_planned:
-            group = extra.scalar(program_schema.ExtraTensorInfo.MUTABLE_DATA_SEGMENTS_IDX, "Q") if extra else 0
+            group = extra.scalar(schema.EXTRA_TENSOR_INFO.mutable_data_segments_idx, "Q") if extra else 0
             storage, stored = f"mutable {group} {data_index}", self._storage.starting_data(group, data_index)
         elif data_index:
             storage, stored = f"constant {data_index}", self._storage.constant_data(data_index)
@@ -179,19 +177,19 @@ class ValueTable:
         return TensorEntry(tensor_type, details, is_planned, _place(tensor), is_external, stored)
 
     def _type_and_layout(self, tensor: Table) -> tuple[TensorType, TensorDetails]:
-        number = tensor.scalar(program_schema.Tensor.SCALAR_TYPE, "B")
-        dtype, width = program_schema.SCALAR_TYPES.get(number, (f"unknown({number})", None))
+        number = tensor.scalar(schema.TENSOR.scalar_type, "B")
+        dtype, width = schema.SCALAR_TYPES.get(number, (f"unknown({number})", None))
         if width is None:
             self.unknown_types.add(f"scalar type {number}")
-        sizes = tensor.scalars(program_schema.Tensor.SIZES, "i", limits.MAX_RANK, "a tensor's rank")
-        order = tensor.scalars(program_schema.Tensor.DIM_ORDER, "B", limits.MAX_RANK, "a tensor's rank")
+        sizes = tensor.scalars(schema.TENSOR.sizes, "i", limits.MAX_RANK, "a tensor's rank")
+        order = tensor.scalars(schema.TENSOR.dim_order, "B", limits.MAX_RANK, "a tensor's rank")
         in_order = tuple(range(len(sizes)))
         if any(size < 0 for size in sizes) or (order and tuple(sorted(order)) != in_order):
             raise tensor.buffer.error("a tensor has an impossible shape; the file is damaged", tensor.position)
 
-        dynamism = tensor.scalar(program_schema.Tensor.SHAPE_DYNAMISM, "B")
-        is_static = dynamism == program_schema.TensorShapeDynamism.STATIC
-        is_bounded = dynamism == program_schema.TensorShapeDynamism.DYNAMIC_BOUND
+        dynamism = tensor.scalar(schema.TENSOR.shape_dynamism, "B")
+        is_static = dynamism == schema.STATIC
+        is_bounded = dynamism == schema.DYNAMIC_BOUND
         details = TensorDetails(
             max_shape=sizes if is_bounded else None,
             dim_order=order if order and order != in_order else None,
@@ -201,23 +199,20 @@ class ValueTable:
 
 
 def _place(tensor: Table) -> Place | None:
-    allocation = tensor.table(program_schema.Tensor.ALLOCATION_INFO)
-    if allocation is None or 0 in tensor.scalars(program_schema.Tensor.SIZES, "i", limits.MAX_RANK, "a tensor's rank"):
+    allocation = tensor.table(schema.TENSOR.allocation_info)
+    if allocation is None or 0 in tensor.scalars(schema.TENSOR.sizes, "i", limits.MAX_RANK, "a tensor's rank"):
         return None
-    memory_id = allocation.scalar(program_schema.AllocationDetails.MEMORY_ID, "I")
-    low = allocation.scalar(program_schema.AllocationDetails.MEMORY_OFFSET_LOW, "I")
-    high = allocation.scalar(program_schema.AllocationDetails.MEMORY_OFFSET_HIGH, "I")
+    memory_id = allocation.scalar(schema.ALLOCATION_DETAILS.memory_id, "I")
+    low = allocation.scalar(schema.ALLOCATION_DETAILS.memory_offset_low, "I")
+    high = allocation.scalar(schema.ALLOCATION_DETAILS.memory_offset_high, "I")
     return Place(memory_id, high << 32 | low) if memory_id else None
 
 
 def _external_name(tensor: Table) -> str | None:
-    extra = tensor.table(program_schema.Tensor.EXTRA_TENSOR_INFO)
-    if (
-        extra is None
-        or extra.scalar(program_schema.ExtraTensorInfo.LOCATION, "B") != program_schema.TensorDataLocation.EXTERNAL
-    ):
+    extra = tensor.table(schema.TENSOR.extra_tensor_info)
+    if extra is None or extra.scalar(schema.EXTRA_TENSOR_INFO.location, "B") != schema.EXTERNAL:
         return None
-    return extra.string(program_schema.ExtraTensorInfo.FULLY_QUALIFIED_NAME)
+    return extra.string(schema.EXTRA_TENSOR_INFO.fully_qualified_name)
 
 
 def stored_constant(entry: TensorEntry, node_id: str) -> Constant:

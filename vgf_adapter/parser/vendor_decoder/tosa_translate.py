@@ -8,7 +8,7 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.detection import as_utf8
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.tosa.regions import read_tosa
+from vgf_adapter.parser.tosa_file import read_tosa
 from vgf_adapter.support.limits import Budget
 from vgf_adapter.vendor_tools.catalogue import TOSA_TRANSLATE
 from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.ir.lookup import did_you_mean, find_ports, quoted
+from vgf_adapter.ir.model import InputShapes
 from vgf_adapter.ir.types import in_logical_order, shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, refined, shapes_agree
-from vgf_adapter.transforms.open_sizes import InputShapes
 from vgf_adapter.transforms.shapes.inference import Place
 from vgf_adapter.transforms.shapes.kernel_shapes import keeps_shape
 

@@ -1,7 +1,11 @@
-"""One basic block to a graph. In the file, operators and tensors are joined by name, in any order."""
+"""TOSA flatbuffers, 1.0 and the 1.1 draft: the version, the regions and their calls, and a graph for each block.
+
+In a block, operators and tensors are joined by name, in any order.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,6 +13,7 @@ from vgf_adapter.ir import (
     AttributeValue,
     Constant,
     Graph,
+    Model,
     ModelWarning,
     Operator,
     OperatorKind,
@@ -23,18 +28,160 @@ from vgf_adapter.ir import (
 )
 from vgf_adapter.ir.constant import stored_size
 from vgf_adapter.ir.debug_info import parse_location
+from vgf_adapter.ir.model import entries_among
 from vgf_adapter.ir.stored import StoredBytes
 from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, UNKNOWN_TYPE, shape_operand_type, signless
-from vgf_adapter.parser.flatbuffer import Table
+from vgf_adapter.parser.flatbuffer import Buffer, Table
 from vgf_adapter.support import limits
+from vgf_adapter.support.unique_names import UniqueNames
 from vgf_adapter.tosa import schema, specification
 from vgf_adapter.tosa.signedness import apply_rescale_flags
 
+_GRAPH = schema.field_ids("TosaGraph")
+_REGION = schema.field_ids("TosaRegion")
 _BLOCK = schema.field_ids("TosaBasicBlock")
+_VERSION = schema.field_ids("Version")
+_SOFTWARE_VERSION = schema.field_ids("SoftwareVersion")
+_COMPATIBILITY = schema.field_ids("SerializationCompatibility")
+_Problem = tuple[WarningCode, str]
+_NEWEST_MINOR = 1
+_CALLS = {"COND_IF": ("then_graph", "else_graph"), "WHILE_LOOP": ("cond_graph", "body_graph")}
+
 _OPERATOR = schema.field_ids("TosaOperator")
 _LOCATION = schema.field_ids("OpLocation")
 _CONSTANTS = ("CONST", "CONST_SHAPE")
 _VARIABLE_ACCESS = ("IDENTITY", "VARIABLE_READ", "VARIABLE_WRITE")
+
+_TENSOR = schema.field_ids("TosaTensor")
+_SHAPE = schema.field_ids("TosaShape")
+
+_SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
+
+
+def read_tosa(name: str, file: Buffer) -> Model:
+    """A graph for each block of each region."""
+    root = file.root()
+    model = Model(name, "tosa", "", [])
+    _read_version(root, model)
+    _check_compatibility(root, model)
+    graph_ids = UniqueNames()
+    graphs: list[Graph] = []
+    by_region: dict[str, Graph] = {}
+    by_block: dict[str, Graph] = {}
+    for region in root.tables(_GRAPH.regions):
+        region_name = region.string(_REGION.name)
+        for position, block in enumerate(region.tables(_REGION.blocks)):
+            block_name = block.string(_BLOCK.name)
+            graph_id = graph_ids.claim((block_name if position else region_name) or "main")
+            graph = _read_block(block, len(graphs), graph_id, old_writer=not root.has(_GRAPH.software_version))
+            by_region.setdefault(region_name, graph)
+            by_block.setdefault(block_name, graph)
+            graphs.append(graph)
+    if not graphs:
+        raise file.error("the TOSA flatbuffer holds no graph", root.position)
+    _link_regions(graphs, by_block | by_region)
+    model.entries = entries_among(graphs)
+    _merge_variables(model)
+    return model
+
+
+def _read_version(root: Table, model: Model) -> None:
+    version = root.table(_GRAPH.version)
+    if version is None:
+        raise root.buffer.error("the TOSA flatbuffer has no version; the file is damaged", root.position)
+    major, minor, patch = (version.scalar(f, "i", -1) for f in (_VERSION.major, _VERSION.minor, _VERSION.patch))
+    model.version = f"{major}.{minor}.{patch}" + ("-draft" if version.scalar(_VERSION.draft, "B", 1) else "")
+    if major != 1:
+        # Version 0.80 has the same tables but other numbers, so it would read as other operators.
+        advice = "upgrade vgf-adapter" if major > 1 else "export the model again for TOSA 1.0, or open it in Netron"
+        raise root.buffer.error(f"this is TOSA {model.version}, and we read 1.0 and 1.1; {advice}", version.position)
+    if minor > _NEWEST_MINOR:
+        message = f"TOSA {model.version} is newer than 1.{_NEWEST_MINOR}, the newest that we know"
+        model.file_warnings.append(ModelWarning("newer-version", message))
+
+
+def _check_compatibility(root: Table, model: Model) -> None:
+    """A writer states the oldest reader, and the features, without which the file would be misread."""
+    compatibility = root.table(_GRAPH.compatibility)
+    if compatibility is None:
+        return
+    needs = []
+    if reader := compatibility.table(_COMPATIBILITY.min_reader_version):
+        parts = (_SOFTWARE_VERSION.major, _SOFTWARE_VERSION.minor, _SOFTWARE_VERSION.micro)
+        version = tuple(reader.scalar(part, "i", -1) for part in parts)
+        if version > schema.LIBRARY_VERSION:
+            needs.append(f"a reader of {'.'.join(map(str, version))} or later")
+    features = compatibility.scalar(_COMPATIBILITY.features, "Q")
+    for bit in range(features.bit_length()):
+        if features >> bit & 1 and schema.enum_name("CompatibilityFeature", bit) is None:
+            needs.append(f"feature {bit}")
+    if needs:
+        known = ".".join(map(str, schema.LIBRARY_VERSION))
+        message = f"the file asks for {' and '.join(needs)}, and we know the format as of {known}; it may be misread"
+        model.file_warnings.append(ModelWarning("newer-version", message))
+
+
+def _link_regions(graphs: list[Graph], by_name: dict[str, Graph]) -> None:
+    """A walk in depth, which leaves out any call that would close a cycle."""
+    depths: dict[Graph, int | None] = {}
+    for root in graphs:
+        if root in depths:
+            continue
+        depths[root] = None
+        stack = [(root, _calls(root))]
+        while stack:
+            graph, calls = stack[-1]
+            for operator, key in calls:
+                name = str(operator.attributes[key])
+                callee = by_name.get(name)
+                if callee is None:
+                    message = f"{key} names the region '{name}', which the file does not have"
+                    graph.warnings.append(ModelWarning("region-missing", message, operator.id))
+                elif callee in depths and depths[callee] is None:
+                    message = f"{key} names the region '{callee.id}', which contains this operator"
+                    graph.warnings.append(ModelWarning("region-recursive", message, operator.id))
+                else:
+                    operator.subgraphs += ((key, callee),)
+                    if callee not in depths:
+                        depths[callee] = None
+                        stack.append((callee, _calls(callee)))
+                        break
+            else:
+                stack.pop()
+                below = [depths[callee] or 0 for op in graph.operators for _, callee in op.subgraphs]
+                depths[graph] = depth = max(below, default=-1) + 1
+                limits.require_at_most(limits.MAX_NESTING, depth, "the nesting of regions", None, None)
+
+
+def _merge_variables(model: Model) -> None:
+    """Each block that uses a variable lists it again. Only a listing that differs stays, for `check` to report."""
+    if not any(each.name == "VARIABLE" for graph in model.graphs for each in graph.declarations):
+        return
+    entries = {entry.graph for entry in model.entries}
+    first: dict[object, tuple[Graph, Value]] = {}
+    for graph in sorted(model.graphs, key=lambda each: each not in entries):
+        repeats = set()
+        for declaration in graph.declarations:
+            if declaration.name == "VARIABLE" and (name := declaration.attributes.get("name")):
+                owner, value = first.setdefault(name, (graph, declaration.outputs[0]))
+                if owner is not graph and _repeats(declaration.outputs[0], value):
+                    repeats.add(declaration.id)
+        graph.declarations = [each for each in graph.declarations if each.id not in repeats]
+        graph.constants = [each for each in graph.constants if each.id not in repeats]
+
+
+def _repeats(variable: Value, first: Value) -> bool:
+    if variable.type != first.type or variable.constant is None:
+        return variable.type == first.type
+    ours, theirs = variable.constant.stored, first.constant.stored if first.constant else None
+    return ours is not None and theirs is not None and bytes(ours) == bytes(theirs)
+
+
+def _calls(graph: Graph) -> Iterator[tuple[Operator, str]]:
+    for operator in graph.operators:
+        for key in _CALLS.get(operator.name, ()):
+            if key in operator.attributes:
+                yield operator, key
 
 
 class _Record(NamedTuple):
@@ -46,14 +193,14 @@ class _Record(NamedTuple):
     location: str
 
 
-def read_block(block: Table, index: int, graph_id: str, old_writer: bool) -> Graph:
+def _read_block(block: Table, index: int, graph_id: str, old_writer: bool) -> Graph:
     """`index` starts the node ids. `old_writer` is true of a file that does not name the library that wrote it."""
     block.buffer.budget.count_operators(block.count(_BLOCK.operators), None, block.offset)
     block.buffer.spend(limits.GRAPH_COST, block.position)
     records = [_record(position, table) for position, table in enumerate(block.tables(_BLOCK.operators))]
     # Converter 0.7 writes a dynamic dimension as 0. From any other writer, 0 is a fault to report.
     zero_is_dynamic = old_writer and any(record.location.startswith("loc(") for record in records)
-    return _BlockReader(index, graph_id, read_tensors(block, zero_is_dynamic)).read(block, records)
+    return _BlockReader(index, graph_id, _read_tensors(block, zero_is_dynamic)).read(block, records)
 
 
 def _record(position: int, table: Table) -> _Record:
@@ -89,7 +236,7 @@ class _BlockReader:
         for position, (name, variable) in enumerate(self._variables.items()):
             self._declare_variable(self._tensors[name], variable, f"{self._prefix}variable_{position}")
 
-        sequence, in_cycle = program_order(
+        sequence, in_cycle = _program_order(
             [(r.inputs, r.outputs) for r in records], ready={*self._values, *self._variables}
         )
         for position in sequence:
@@ -111,7 +258,7 @@ class _BlockReader:
         return Port(name, resource)
 
     def _declare_variable(self, tensor: Tensor, variable: str, node_id: str) -> None:
-        initial = None if tensor.data is None else make_constant(tensor, node_id, self._graph.warnings)
+        initial = None if tensor.data is None else _make_constant(tensor, node_id, self._graph.warnings)
         output = Value(tensor.name, tensor.type, constant=initial)
         self._graph.declarations.append(Operator(node_id, "VARIABLE", "tosa", [], (), {"name": variable}, [output]))
         self._graph.constants += [initial] if initial else []
@@ -158,7 +305,7 @@ class _BlockReader:
                 self._warn("attribute-invalid", f"it carries a {table_name}, not a {own_name}", operator.id)
             return {}
         typed = operator.inputs[0].type if operator.inputs else UNKNOWN_TYPE
-        attributes, problems = read_attributes(operator.name, table_name, stored, signless(typed.dtype))
+        attributes, problems = _read_attributes(operator.name, table_name, stored, signless(typed.dtype))
         for code, message in problems:
             self._warn(code, message, operator.id)
         return attributes
@@ -194,7 +341,7 @@ class _BlockReader:
         if tensor.data is not None:
             message = f"tensor '{name}' has data, but no operator declares it as a constant"
             self._warn("constant-undeclared", message, user)
-            value.constant = make_constant(tensor, f"{user}__const_{position}", self._graph.warnings)
+            value.constant = _make_constant(tensor, f"{user}__const_{position}", self._graph.warnings)
             self._graph.constants.append(value.constant)
             self._values[name] = value
         elif name in self._tensors:
@@ -206,7 +353,7 @@ class _BlockReader:
         value = Value(name, tensor.type, operator, index)
         if operator.name in (*_CONSTANTS, "VARIABLE"):
             node_id = f"{operator.id}__{index}" if index else operator.id
-            value = Value(name, tensor.type, constant=make_constant(tensor, node_id, self._graph.warnings))
+            value = Value(name, tensor.type, constant=_make_constant(tensor, node_id, self._graph.warnings))
             if value.constant and operator.name != "CONST_SHAPE":
                 self._graph.constants.append(value.constant)
         operator.outputs.append(value)
@@ -236,10 +383,6 @@ def _kind(name: str | None) -> OperatorKind:
     return "tosa" if specification.operator_info(name) else "tosa-draft"
 
 
-_TENSOR = schema.field_ids("TosaTensor")
-_SHAPE = schema.field_ids("TosaShape")
-
-
 class Tensor(NamedTuple):
     """A tensor or a shape as a block declares it. `problem` is reported wherever it is used."""
 
@@ -248,10 +391,10 @@ class Tensor(NamedTuple):
     data: StoredBytes | None
     variable: str | None = None
     """The name of the variable that it holds."""
-    problem: tuple[WarningCode, str] | None = None
+    problem: _Problem | None = None
 
 
-def read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
+def _read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
     """The block's tensors, then its shapes. Their data is not read."""
     types: dict[tuple[int, tuple[int, ...] | None], TensorType] = {}
     tensors = []
@@ -290,7 +433,7 @@ def _data(table: Table) -> StoredBytes | None:
     return view.stored if view and view.size else None
 
 
-def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> tuple[WarningCode, str] | None:
+def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> _Problem | None:
     if tensor_type.dtype.startswith("unknown"):
         return "unknown-value", f"has the element type {tensor_type.dtype}"
     if extents and min(extents) < -1:
@@ -300,7 +443,7 @@ def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) ->
     return None
 
 
-def make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
+def _make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
     """The tensor's data as a constant. With too few bytes, it gets a warning and unknown values."""
     if tensor.type.dtype in BLOCK_SCALED_TYPES:
         tensor = tensor._replace(type=TensorType(BLOCK_SCALED_TYPES[tensor.type.dtype], tensor.type.shape))
@@ -315,10 +458,6 @@ def make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) ->
     return Constant(node_id, tensor.type, None, packed=True)
 
 
-_SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
-Problem = tuple[WarningCode, str]
-
-
 @lru_cache(maxsize=256)
 def _layout(operator: str, table_name: str) -> list[tuple[int, str, str]]:
     """(field id, name, type) of each attribute, in the specification's order."""
@@ -329,12 +468,12 @@ def _layout(operator: str, table_name: str) -> list[tuple[int, str, str]]:
     return sorted(layout, key=lambda entry: order.get(entry[1], len(order)))
 
 
-def read_attributes(
+def _read_attributes(
     operator: str, table_name: str, table: Table, input_dtype: str
-) -> tuple[dict[str, AttributeValue], list[Problem]]:
+) -> tuple[dict[str, AttributeValue], list[_Problem]]:
     """The attributes, and what is wrong with them. `input_dtype` is the type of CLAMP's bounds."""
     attributes: dict[str, AttributeValue] = {}
-    problems: list[Problem] = []
+    problems: list[_Problem] = []
     for field, name, kind in _layout(operator, table_name):
         value = attributes[name] = _read_field(table, field, name, kind, input_dtype)
         if isinstance(value, Unknown):
@@ -379,7 +518,7 @@ def _element(data: bytes, dtype: str) -> AttributeValue:
     return values[0] if values else Unknown("0x" + data[:8].hex() if data else "no bytes")
 
 
-def program_order(
+def _program_order(
     operators: list[tuple[list[str], list[str]]], ready: set[str]
 ) -> tuple[list[int], dict[int, set[str]]]:
     """Sorts (input names, output names) so that producers come first, keeping the file's order where it can.
