@@ -19,5 +19,5 @@ What runs:      `runner` prepares, `cuts` plans the steps, and `stepping` takes 
                 TOSA operators to a `stepping.Backend`: `reference_model`, with `regions` and `accumulators`.
                 `obstacles` refuses what cannot run.
 What feeds it:  `feeding` and `random_inputs`, for the inputs that `interface` describes.
-What judges it: `recording`, `expectations` and `inner_tensors` for one model, and `two_runs` for two.
+What judges it: `recording`, `expectations` and `inner_tensors`. Two models are compared in `accuracy/`.
 """
