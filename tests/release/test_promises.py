@@ -17,6 +17,7 @@ LATEST = RELEASES[-1]
 # The release's docs showed none of these. CHANGELOG.md says what takes their place.
 RETIRED = {
     "Model": {"entry_graphs", "has_unread_delegate", "interface_graphs", "overviews"},
+    "Resource": {"properties"},
     "Method": {"called_graphs", "converts_interface", "delegate", "details", "fixed_values", "runs_on", "tensors"},
 }
 STORED_REPORTS = [
