@@ -5,12 +5,10 @@ from __future__ import annotations
 import filecmp
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import TYPE_CHECKING
 
 from vgf_adapter.accuracy.request import AccuracyOptions, Labels
-from vgf_adapter.analysis.diff.changes import Changes, CostChanges, coverage
-from vgf_adapter.analysis.diff.pairing import Pairing
+from vgf_adapter.analysis.diff.changes import Comparison
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair
 from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
@@ -134,34 +132,12 @@ def _size_hints(old: Model, new: Model) -> tuple[str, ...]:
 
 def _compare(old_model: Model, new_model: Model, are_copies: Callable[[], bool]) -> ComparedModels:
     old, new = ModelFacts(old_model), ModelFacts(new_model)
-    pairing = Pairing(old_model, new_model)
-    changes = Changes(pairing)
-    costs = CostChanges(pairing, changes, old.cost, new.cost)
-    covered = coverage(pairing, cache(are_copies))
-    named_data = changes.named_data()
+    comparison = Comparison(old.cost, new.cost)
     before, after = old.check.requires, new.check.requires
-    result = DiffResult(
-        added=changes.added,
-        removed=changes.removed,
-        changed=changes.changed,
-        interface=changes.interface,
-        cost=costs.totals(),
-        requires={
-            "target": {"old": before.target, "new": after.target},
-            "level": {"old": before.level, "new": after.level},
-        },
-        notes=covered.notes + _size_hints(old_model, new_model),
-        complete=covered.complete,
-        damaged=covered.damaged,
-        left_to_application=covered.left_to_application,
-        cost_leaves_out=costs.left_out(),
-        named_data=named_data,
-        named_data_bytes=changes.named_data_bytes() if named_data else None,
-        delegate_interface=changes.delegate_interface,
-        types=changes.types(),
-        values=changes.values(),
-        macs_by_dtype=costs.macs_by_dtype(),
-        modules=costs.modules(),
-        methods=tuple(costs.methods()),
-    )
-    return ComparedModels(old, new, changes.pairs(), changes.changed_ports, result)
+    requires: dict[str, dict[str, str]] = {
+        "target": {"old": before.target, "new": after.target},
+        "level": {"old": before.level, "new": after.level},
+    }
+    result = comparison.result(requires, are_copies)
+    result = replace(result, notes=result.notes + _size_hints(old_model, new_model))
+    return ComparedModels(old, new, comparison.pairs(), comparison.changed_ports, result)

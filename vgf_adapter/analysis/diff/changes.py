@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from vgf_adapter.analysis.cost import Cost, ModelCost
+from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.analysis.diff.common_form import blob
 from vgf_adapter.analysis.diff.differences import ComparedNames, Difference, FieldComparer, settings_differences
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing
 from vgf_adapter.analysis.diff.result import (
+    DiffResult,
     FieldChange,
     MethodChange,
     ModuleChange,
@@ -21,7 +22,6 @@ from vgf_adapter.analysis.diff.result import (
     OperatorChange,
     OperatorEntry,
     TypeChange,
-    ValueChange,
 )
 from vgf_adapter.ir import Entry, Graph, Model, ModelWarning, Operator, Value
 from vgf_adapter.ir.source_modules import operator_modules
@@ -41,27 +41,46 @@ _NOT_UNDERSTOOD = ("newer-version", "unknown-operator", "unknown-value")
 _MAX_QUOTED = 200
 
 
-class Changes:
-    """What was added, removed and changed."""
+class Comparison:
+    """Pairs two models, and finds what was added, removed and changed."""
 
-    def __init__(self, pairing: Pairing) -> None:
-        self._pairing = pairing
+    def __init__(self, old: ModelCost, new: ModelCost) -> None:
+        self._old, self._new = old, new
+        self._pairing = pairing = Pairing(old.model, new.model)
         self._fields = FieldComparer(pairing)
         self._modules = cache(operator_modules)
         self._reported: set[Graph] = set()
         """The old graphs whose ports have been compared."""
-        of_entries = tuple(self._interface())
-        self.delegate_interface = tuple(self._delegate_interface())
-        self.interface = of_entries + self.delegate_interface
-        self.removed = tuple(self._entry(node) for node in pairing.old_operators if node.match is None)
-        self.added = tuple(self._entry(node) for node in pairing.new_operators if node.match is None)
-        self.changed = tuple(filter(None, map(self._change, pairing.new_operators)))
+        self._of_entries, self._of_delegate = tuple(self._interface()), tuple(self._delegate_interface())
+        self._removed = tuple(self._entry(node) for node in pairing.old_operators if node.match is None)
+        self._added = tuple(self._entry(node) for node in pairing.new_operators if node.match is None)
+        self._changed = tuple(filter(None, map(self._change, pairing.new_operators)))
         self.changed_ports = list(self._fields.changed_ports)
 
-    def module(self, node: Node) -> str | None:
-        """The path of an operator's innermost module."""
-        stack = self._modules(node.graph).get(node.operator) if node.operator else None
-        return stack[-1].path if stack else None
+    def result(self, requires: dict[str, dict[str, str]], are_copies: Callable[[], bool]) -> DiffResult:
+        """`are_copies` tells whether the two files have the same bytes. It is asked only if that matters."""
+        old, new, pairing = self._old, self._new, self._pairing
+        covered, named_data = _coverage(pairing, cache(are_copies)), self._named_data()
+        data_sizes = [sum(map(len, cost.model.named_data.values())) for cost in (old, new)]
+        has_uncounted = any(cost.uncounted for cost in [*old.entries.values(), *new.entries.values()])
+        return DiffResult(
+            added=self._added,
+            removed=self._removed,
+            changed=self._changed,
+            interface=self._of_entries + self._of_delegate,
+            cost=_side_by_side(old.total._asdict(), new.total._asdict()),
+            requires=requires,
+            **covered._asdict(),
+            cost_leaves_out=("shaders and custom operators",) if has_uncounted else (),
+            named_data=named_data,
+            named_data_bytes={"old": data_sizes[0], "new": data_sizes[1]} if named_data else None,
+            delegate_interface=self._of_delegate,
+            types=self._types(),
+            values=self._meter.totals() if any(change.values for change in self._changed) else (),
+            macs_by_dtype=_side_by_side(old.main.macs_by_dtype, new.main.macs_by_dtype),
+            modules=self._changed_modules(),
+            methods=tuple(self._method(*pair) for pair in pairing.shared_entries if pairing.form.both_programs),
+        )
 
     def pairs(self) -> list[NodePair]:
         """Every two nodes that match: the ports, and then the operators in the new model's order."""
@@ -69,11 +88,12 @@ class Changes:
         nodes = ports + self._pairing.new_operators
         return [NodePair(new.match.graph.id, new.match.id, new.graph.id, new.id) for new in nodes if new.match]
 
-    def values(self) -> tuple[ValueChange, ...]:
-        """How far the numbers of each role moved in all."""
-        return self._meter.totals() if any(change.values for change in self.changed) else ()
+    def _module(self, node: Node) -> str | None:
+        """The path of an operator's innermost module."""
+        stack = self._modules(node.graph).get(node.operator) if node.operator else None
+        return stack[-1].path if stack else None
 
-    def types(self) -> tuple[TypeChange, ...]:
+    def _types(self) -> tuple[TypeChange, ...]:
         """How many operators went from each element type to each other, the most first."""
         modules: dict[tuple[_Typed, str, str], list[str | None]] = defaultdict(list)
         for new in self._pairing.new_operators:
@@ -82,13 +102,13 @@ class Changes:
                 before, after = self._dtypes(old), self._dtypes(new)
                 for of, dtype in before.items():
                     if after.get(of, dtype) != dtype:
-                        modules[of, dtype, after[of]].append(self.module(new) or self.module(old))
+                        modules[of, dtype, after[of]].append(self._module(new) or self._module(old))
         changes = [
             TypeChange(*key, len(each), tuple(dict.fromkeys(filter(None, each)))) for key, each in modules.items()
         ]
         return tuple(sorted(changes, key=lambda change: -change.operators))
 
-    def named_data(self) -> tuple[FieldChange, ...]:
+    def _named_data(self) -> tuple[FieldChange, ...]:
         """The data that only one of two programs has under a key, or that differs."""
         if not self._pairing.form.both_programs:
             return ()
@@ -96,10 +116,50 @@ class Changes:
         before, after = ({key: blob(stored) for key, stored in data.items()} for data in (old, new))
         return tuple(difference.change for difference in settings_differences(before, after))
 
-    def named_data_bytes(self) -> OldAndNew:
-        """The size of all the data that each program has under a key."""
-        models = {"old": self._pairing.old.model, "new": self._pairing.new.model}
-        return {label: sum(map(len, model.named_data.values())) for label, model in models.items()}
+    def _changed_modules(self) -> tuple[ModuleChange, ...]:
+        """Those in which something changed, in program order. There are none unless both models name modules."""
+        if not (self._added or self._removed or self._changed):
+            return ()
+        old, new = self._by_module(self._pairing.old_operators), self._by_module(self._pairing.new_operators)
+        if not any(old) or not any(new):
+            return ()
+        in_programs = {method.graph.id for method in self._old.model.methods + self._new.model.methods}
+        added = Counter(entry.module or "" for entry in self._added if entry.graph not in in_programs)
+        removed = Counter(entry.module or "" for entry in self._removed if entry.graph not in in_programs)
+        changed = Counter(change.module or "" for change in self._changed if change.new_graph not in in_programs)
+        modules = []
+        for path in new | old:
+            if added[path] or removed[path] or changed[path]:
+                before, after = self._old.across(old.get(path, {})), self._new.across(new.get(path, {}))
+                macs = {"old": before.macs, "new": after.macs}
+                constant_bytes = {"old": before.constant_bytes, "new": after.constant_bytes}
+                modules.append(ModuleChange(path, added[path], removed[path], changed[path], macs, constant_bytes))
+        return tuple(modules)
+
+    def _by_module(self, nodes: list[Node]) -> dict[str, dict[Graph, list[Operator]]]:
+        """A call of a region only repeats what is inside it, and a program does not say whose its CPU calls are."""
+        modules: dict[str, dict[Graph, list[Operator]]] = defaultdict(lambda: defaultdict(list))
+        for node in nodes:
+            operator = node.operator
+            if operator and not operator.subgraphs and operator.call is None and operator.name != "VARIABLE":
+                modules[self._module(node) or ""][node.graph].append(operator)
+        return modules
+
+    def _method(self, old: Entry, new: Entry) -> MethodChange:
+        before, after = self._old.entries[old], self._new.entries[new]
+        cost = {name: {"old": getattr(before, name), "new": getattr(after, name)} for name in _METHOD_FIGURES}
+        cost["planned_bytes"] = {"old": old.planned_bytes, "new": new.planned_bytes}
+        return MethodChange(
+            name=new.name,
+            delegation={"old": before.delegation or "", "new": after.delegation or ""},
+            cost=cost,
+            macs_by_dtype=_side_by_side(before.macs_by_dtype, after.macs_by_dtype),
+            added_on_cpu=_lone_cpu_calls(self._pairing.new.of(new.graph).operators),
+            removed_from_cpu=_lone_cpu_calls(self._pairing.old.of(old.graph).operators),
+            unread_backends=tuple(
+                sorted({each.backend for each in old.delegates + new.delegates if not each.holds_tosa})
+            ),
+        )
 
     @cached_property
     def _meter(self) -> ValueMeter:
@@ -149,7 +209,9 @@ class Changes:
         operator = node.operator
         assert operator is not None
         outputs = tuple(value.type for value in operator.outputs)
-        return OperatorEntry(operator.name, node.id, node.graph.id, location_text(operator), outputs, self.module(node))
+        return OperatorEntry(
+            operator.name, node.id, node.graph.id, location_text(operator), outputs, self._module(node)
+        )
 
     def _change(self, new: Node) -> OperatorChange | None:
         old = new.match
@@ -169,7 +231,7 @@ class Changes:
             new_graph=new.graph.id,
             source=location_text(new.operator) or location_text(old.operator),
             fields=tuple(each.change for each in differences),
-            module=self.module(new) or self.module(old),
+            module=self._module(new) or self._module(old),
             kinds=tuple(sorted({"values" if each.change.field in measured else each.kind for each in differences})),
             values=values,
             retyped={each.change.field: each.types for each in differences if each.types},
@@ -201,78 +263,6 @@ def _changed_keys(old: Entry, new: Entry) -> Iterator[FieldChange]:
             yield FieldChange(f"{new.name} {role} keys", before or None, after or None)
 
 
-class CostChanges:
-    """The costs of two paired models, side by side."""
-
-    def __init__(self, pairing: Pairing, changes: Changes, old: ModelCost, new: ModelCost) -> None:
-        self._pairing, self._changes = pairing, changes
-        self._old, self._new = old, new
-
-    def totals(self) -> dict[str, OldAndNew]:
-        """Those of each model's main entries."""
-        figures = zip(Cost._fields, self._old.total, self._new.total, strict=True)
-        return {name: {"old": old, "new": new} for name, old, new in figures}
-
-    def macs_by_dtype(self) -> dict[str, OldAndNew]:
-        """The MACs of `totals`, by the element type of each operator's first input."""
-        return _side_by_side(self._old.main.macs_by_dtype, self._new.main.macs_by_dtype)
-
-    def left_out(self) -> tuple[str, ...]:
-        """The work that `totals` does not count."""
-        costs = [*self._old.entries.values(), *self._new.entries.values()]
-        return ("shaders and custom operators",) if any(cost.uncounted for cost in costs) else ()
-
-    def methods(self) -> Iterator[MethodChange]:
-        """Each method that two programs both have."""
-        return (self._method(*pair) for pair in self._pairing.shared_entries if self._pairing.form.both_programs)
-
-    def modules(self) -> tuple[ModuleChange, ...]:
-        """Those in which something changed, in program order. There are none unless both models name modules."""
-        changes = self._changes
-        if not (changes.added or changes.removed or changes.changed):
-            return ()
-        old, new = self._by_module(self._pairing.old_operators), self._by_module(self._pairing.new_operators)
-        if not any(old) or not any(new):
-            return ()
-        in_programs = {method.graph.id for method in self._old.model.methods + self._new.model.methods}
-        added = Counter(entry.module or "" for entry in changes.added if entry.graph not in in_programs)
-        removed = Counter(entry.module or "" for entry in changes.removed if entry.graph not in in_programs)
-        changed = Counter(change.module or "" for change in changes.changed if change.new_graph not in in_programs)
-        modules = []
-        for path in new | old:
-            if added[path] or removed[path] or changed[path]:
-                before, after = self._old.across(old.get(path, {})), self._new.across(new.get(path, {}))
-                macs = {"old": before.macs, "new": after.macs}
-                constant_bytes = {"old": before.constant_bytes, "new": after.constant_bytes}
-                modules.append(ModuleChange(path, added[path], removed[path], changed[path], macs, constant_bytes))
-        return tuple(modules)
-
-    def _by_module(self, nodes: list[Node]) -> dict[str, dict[Graph, list[Operator]]]:
-        """A call of a region only repeats what is inside it, and a program does not say whose its CPU calls are."""
-        modules: dict[str, dict[Graph, list[Operator]]] = defaultdict(lambda: defaultdict(list))
-        for node in nodes:
-            operator = node.operator
-            if operator and not operator.subgraphs and operator.call is None and operator.name != "VARIABLE":
-                modules[self._changes.module(node) or ""][node.graph].append(operator)
-        return modules
-
-    def _method(self, old: Entry, new: Entry) -> MethodChange:
-        before, after = self._old.entries[old], self._new.entries[new]
-        cost = {name: {"old": getattr(before, name), "new": getattr(after, name)} for name in _METHOD_FIGURES}
-        cost["planned_bytes"] = {"old": old.planned_bytes, "new": new.planned_bytes}
-        return MethodChange(
-            name=new.name,
-            delegation={"old": before.delegation or "", "new": after.delegation or ""},
-            cost=cost,
-            macs_by_dtype=_side_by_side(before.macs_by_dtype, after.macs_by_dtype),
-            added_on_cpu=_lone_cpu_calls(self._pairing.new.of(new.graph).operators),
-            removed_from_cpu=_lone_cpu_calls(self._pairing.old.of(old.graph).operators),
-            unread_backends=tuple(
-                sorted({each.backend for each in old.delegates + new.delegates if not each.holds_tosa})
-            ),
-        )
-
-
 def _side_by_side(old: Mapping[str, int | None], new: Mapping[str, int | None]) -> dict[str, OldAndNew]:
     return {key: {"old": old.get(key, 0), "new": new.get(key, 0)} for key in {**old, **new}}
 
@@ -282,21 +272,25 @@ def _lone_cpu_calls(calls: list[Node]) -> tuple[str, ...]:
     return tuple(call.name for call in lone if not (call.delegate or call.is_view))
 
 
-class Coverage(NamedTuple):
-    """How much of two models was compared."""
+class _Coverage(NamedTuple):
+    """How much of two models was compared, as the fields of `DiffResult` that say so."""
 
     notes: tuple[str, ...]
     complete: bool
     damaged: bool
     left_to_application: bool
-    """Whether both files leave code or weights for the application to supply. That does not make it incomplete."""
 
 
-def coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> Coverage:
-    """`are_copies` tells whether the two files have the same bytes. It is asked only if that matters."""
+def _coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> _Coverage:
+    """A comparison that could not look at everything may not call two models identical."""
     models = {"old": pairing.old.model, "new": pairing.new.model}
-    damage = [note for label, model in models.items() for note in _damage_notes(label, model)]
-    gaps = [note for label, model in models.items() for note in _unread_notes(label, model, are_copies)]
+    damage, gaps = [], []
+    for label, model in models.items():
+        if found := [warning for warning in model.warnings if warning.is_damage]:
+            damage.append(f"part of the {label} model is damaged, so it is not compared: {_first_of(found)}")
+        found = [warning for warning in model.warnings if warning.is_unread]
+        if found and not (all(warning.code in _NOT_UNDERSTOOD for warning in found) and are_copies()):
+            gaps.append(f"part of the {label} model was not read, so it is not compared: {_first_of(found)}")
     if any(map(_has_other_dialect, models.values())) and not are_copies():
         gaps.append("of another MLIR dialect's operators, long attributes and regions without TOSA are not compared")
     has_warned = any(w.is_damage or w.is_unread for model in models.values() for w in model.warnings)
@@ -305,6 +299,7 @@ def coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> Coverage:
     if lacks_values and not has_warned:
         gaps.append("the values of some constants are not in the file, so they are not compared")
 
+    # What both files leave to the application does not make the comparison incomplete.
     supplied = []
     if lacks_values and not damage and not gaps and pairing.new.model.format == "spirv":
         supplied.append("the application supplies the graph constants of these two copies of one module")
@@ -314,18 +309,7 @@ def coverage(pairing: Pairing, are_copies: Callable[[], bool]) -> Coverage:
     calls = (call for model in models.values() for method in model.methods for call in method.graph.operators)
     if not pairing.form.both_programs and any(call.converts_interface for call in calls):
         remarks.append("only one model is a program, so the CPU calls that quantise its interface are left out")
-    return Coverage((*damage, *gaps, *remarks), not damage and not gaps, bool(damage), bool(supplied))
-
-
-def _damage_notes(label: str, model: Model) -> Iterator[str]:
-    if found := [warning for warning in model.warnings if warning.is_damage]:
-        yield f"part of the {label} model is damaged, so it is not compared: {_first_of(found)}"
-
-
-def _unread_notes(label: str, model: Model, are_copies: Callable[[], bool]) -> Iterator[str]:
-    found = [warning for warning in model.warnings if warning.is_unread]
-    if found and not (all(warning.code in _NOT_UNDERSTOOD for warning in found) and are_copies()):
-        yield f"part of the {label} model was not read, so it is not compared: {_first_of(found)}"
+    return _Coverage((*damage, *gaps, *remarks), not damage and not gaps, bool(damage), bool(supplied))
 
 
 def _has_other_dialect(model: Model) -> bool:
