@@ -98,8 +98,8 @@ def test_a_stack_stays_on_disk(tmp_path, name):
 
 @pytest.mark.parametrize(
     "content",
-    [b"2\n0\n10\n", b"\xef\xbb\xbf2\r\n0\r\n10", b" 2 \n0\n10\n\n\n", b"2.000e+00\n0.000e+00\n1.000e+01\n"],
-    ids=["plain", "from Windows", "with space", "from savetxt"],
+    [b"2\n0\n10\n", b"\xef\xbb\xbf2\r\n0\r\n10", b' 2 \n\n"0"\n10,\n\n\n', b"2.000e+00\n0.000e+00\n1.000e+01\n"],
+    ids=["plain", "from Windows", "untidy", "from savetxt"],
 )
 def test_labels_are_a_line_each(saved, content):
     assert read_labels(saved(content, "labels.txt"), 3).tolist() == [[2], [0], [10]]
@@ -110,7 +110,7 @@ def test_labels_are_a_line_each(saved, content):
     [
         (b"2\n0\n", "there are 2 labels for 3 samples"),
         (b"label\n2\n0\n1\n", "line 1 is 'label'"),
-        (b"2\n\n0\n1\n", "line 2 is empty"),
+        (b"2\n1,5\n1\n", "line 2 is '1,5'"),
         (b"2\n-1\n1\n", "line 2 is '-1'"),
         ("2\n0\n1\n".encode("utf-16"), "is not UTF-8"),
     ],
@@ -141,7 +141,7 @@ def test_the_figures_are_pooled(labels):
 
 @pytest.mark.vendor
 def test_a_label_past_the_classes_is_refused():
-    with pytest.raises(UsageError, match=r"a label is 3, but the classes of output 0.* are 0 to 2"):
+    with pytest.raises(UsageError, match=r"a label is 3, but the output.s classes are 0 to 2"):
         measured(labels=[1, 2, 3])
 
 

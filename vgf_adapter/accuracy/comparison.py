@@ -12,7 +12,7 @@ from dataclasses import replace
 from vgf_adapter.accuracy.first_difference import CompleteRun, NodeKey, counterparts, first_difference, rewired_outputs
 from vgf_adapter.accuracy.integer_tensors import rounds
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures
-from vgf_adapter.accuracy.output_errors import PooledError, SampleError, gates, sample_error
+from vgf_adapter.accuracy.output_errors import PooledError, SampleError, batch_size, gates, require_fit, sample_error
 from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.accuracy.sampled_model import SampledModel
 from vgf_adapter.accuracy.samples import Samples, on_every_core, open_samples, read_labels
@@ -95,8 +95,10 @@ class _Comparison:
 
     def outputs(self, progress: Progress) -> Numerics:
         """Runs every sample."""
-        rows = []
+        rows: list[list[SampleError]] = []
         for shapes, row in on_every_core(self._sample_errors, range(self.samples.length)):
+            if self._labels is not None and not rows:
+                require_fit(self._labels, row)
             rows.append(row)
             self._shapes.append(shapes)
             progress(len(rows) / self.samples.length)
@@ -113,8 +115,6 @@ class _Comparison:
         )
         if self._options.min_agreement is not None and not any(each.top1_agreement is not None for each in outputs):
             notes.append("top-1 agreement needs an output that is a score for each class, and the models have none")
-        if self._labels is not None and not any(each.top1_accuracy for each in outputs):
-            raise UsageError("labels need an output that is a score for each class, and the models have none")
         is_whole = len(self._errors) == len(listed) > 0
         is_whole = is_whole and not any(each.obstacle or each.has_nan for each in self._errors.values())
         return Numerics(
@@ -205,15 +205,13 @@ class _Comparison:
         return {old: old.arrays(given[: len(old.inputs)]), new: new.arrays(given[len(old.inputs) :])}
 
     def _sample_name(self, index: int) -> str:
-        if self._options.samples is None:
-            return "this input"
-        return self.samples.names[index] if self.samples.names else f"sample {index}"
+        return "this input" if self._options.samples is None else self.samples.name(index)
 
     def _sample_errors(self, index: int) -> tuple[object, list[SampleError]]:
         """The shapes of a sample, and the error of each output on it."""
         arrays = self._arrays(index)
         shapes = [array.shape for array in arrays[self._old]]
-        batch = shapes[0][0] if shapes and len(shapes[0]) > 1 else 1
+        batch = batch_size(arrays[self._old])
         with ExitStack() as stack:
             wanted, found = (each.outputs_on(arrays[each], self._sample_name(index), stack) for each in self._both())
             pairs = [(wanted[theirs], found[ours]) for ours, theirs in self._positions.items()]

@@ -16,6 +16,9 @@ _WORTH_MENDING = 3 / 4
 _LEAST_LARGE_MODEL = 16
 """Of fewer modules than this, no more than a few can be said to stand out."""
 _LEAST_SHARE_OF_HARM = 0.7
+"""Modules with less than this share of the harm are not worth an experiment."""
+_PATIENCE = 6
+"""When this many modules in a row cannot be spared, those that do more harm are not tried."""
 
 
 class Search:
@@ -60,10 +63,12 @@ class Search:
             return []
         counts = range(1, len(worst))
         chosen = with_readers(1 + bisect.bisect_left(counts, True, key=lambda n: self.noise(with_readers(n)) <= goal))
-        needed = 0
+        needed = needed_in_a_row = 0
         for module in reversed([module for module in self._ranked if module in chosen]):
+            if needed > most or needed_in_a_row == _PATIENCE:
+                break
             if self._harms[module] <= 2 * goal and self.noise(chosen - {module}) <= goal:
-                chosen -= {module}
-            elif (needed := needed + 1) > most:
-                return []
-        return [module for module in self._ranked if module in chosen]
+                chosen, needed_in_a_row = chosen - {module}, 0
+            else:
+                needed, needed_in_a_row = needed + 1, needed_in_a_row + 1
+        return [module for module in self._ranked if module in chosen] if len(chosen) <= most else []

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgf_adapter.accuracy.similarity import CONVINCING_DB, MIN_FITTED_SIZE, SIGNIFICANT_BITS, best_sqnr, have_one_shape
+from vgf_adapter.accuracy.similarity import CONVINCING_DB, SIGNIFICANT_BITS, best_sqnr, have_one_shape
 from vgf_adapter.analysis.numerics import LOWEST_DB, Gate, OutputDistance, WorstSample
 from vgf_adapter.errors import UsageError
+from vgf_adapter.execution.expectations import MIN_FITTED_SIZE
 from vgf_adapter.execution.interface import InterfaceTensor
 from vgf_adapter.execution.statistics import decibels, distance
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir.arrays import Array
-from vgf_adapter.ir.types import is_float, shape_text
+from vgf_adapter.ir.types import is_float
+from vgf_adapter.support.units import plural
 
 
 class SampleError(NamedTuple):
@@ -53,7 +55,7 @@ def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: boo
             if needs_fit:
                 sums += (x.size, x.sum(), y.sum(), np.sum(x * x), np.sum(y * y), np.sum(x * y))
     is_far = looks_at_layout and apart.sqnr_db is not None and apart.sqnr_db < CONVINCING_DB
-    old, new = top_classes(wanted, batch), top_classes(found, batch)
+    old, new = (_top_classes(each, batch) if found.type.dtype in SIGNIFICANT_BITS else None for each in (wanted, found))
     return SampleError(
         signal=signal,
         noise=math.inf if apart.largest_error is None else noise,
@@ -66,26 +68,38 @@ def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: boo
     )
 
 
-def top_classes(output: Tensor, batch: int) -> Array | None:
+def _top_classes(output: Tensor, batch: int) -> Array | None:
     """For each item, the class with the highest score, or -1 for NaN. None if the output is no set of scores."""
     sizes = [size for size in output.shape if size > 1]
-    if not sizes or sizes[:-1] != ([batch] if batch > 1 else []) or output.type.dtype not in SIGNIFICANT_BITS:
+    if not sizes or sizes[:-1] != ([batch] if batch > 1 else []):
         return None
     scores = output.array().reshape(batch, -1)
     return np.where(np.isnan(scores).any(axis=1), -1, scores.argmax(axis=1))
 
 
-def right_share(classes: Sequence[Array], labels: Array, class_count: int, output: InterfaceTensor) -> float:
-    """The top-1 accuracy. Raises `UsageError` for labels that cannot be this output's."""
-    found = np.stack(classes)
-    if labels.shape[1] == class_count != found.shape[1] and np.all(labels.sum(axis=1) == 1):
+def batch_size(inputs: Sequence[Array]) -> int:
+    """The number of items that a model takes at once."""
+    return len(inputs[0]) if inputs and inputs[0].ndim > 1 else 1
+
+
+def require_fit(labels: Array, errors: Sequence[SampleError]) -> None:
+    """Takes each output's error on one sample. Raises `UsageError` unless the labels can be some output's classes."""
+    scores = [error for error in errors if error.classes]
+    if not scores:
+        raise UsageError("labels need an output that is a score for each class, and there is none")
+    if all(_classes(labels, error) is None for error in scores):
+        classes, count = scores[0].classes, scores[0].class_count
+        if classes and labels.shape[1] != len(classes[0]):
+            raise UsageError(f"each sample needs {plural(len(classes[0]), 'label')}, but has {labels.shape[1]:,}")
+        raise UsageError(f"a label is {labels.max()}, but the output's classes are 0 to {count - 1}")
+
+
+def _classes(labels: Array, error: SampleError) -> Array | None:
+    """The labels as class numbers of this output. None if they cannot be."""
+    items = len(error.classes[0]) if error.classes else 0
+    if labels.shape[1] == error.class_count != items and np.all(labels.sum(axis=1) == 1):
         labels = labels.argmax(axis=1)[:, None]
-    if labels.shape != found.shape:
-        wanted = f"{shape_text(found.shape)}, a class number for each item of each sample"
-        raise UsageError(f"the labels have the shape {shape_text(labels.shape)}, but {output} needs {wanted}")
-    if labels.max() >= class_count:
-        raise UsageError(f"a label is {labels.max()}, but the classes of {output} are 0 to {class_count - 1}")
-    return float(np.mean(found == labels))
+    return labels if labels.shape[1] == items and labels.max() < error.class_count else None
 
 
 class PooledError:
@@ -103,7 +117,6 @@ class PooledError:
         if self.is_fitted and not self._is_equal:
             self._fit(np.array([error.sums for error in errors]))
         self.has_nan = any(error.has_nan for error in errors)
-        self.class_count = errors[0].class_count if all(error.classes for error in errors) else None
 
     @property
     def sqnr_db(self) -> float | None:
@@ -130,12 +143,13 @@ class PooledError:
         worst = min(range(len(each)), key=lambda index: math.inf if (db := each[index]) is None else db)
         sizes = [error.largest for error in self._errors if error.largest is not None]
         agreement = accuracy = None
-        if self.class_count is not None:
-            old, new = zip(*(error.classes for error in self._errors if error.classes), strict=True)
-            agreement = float(np.mean((np.stack(old) == np.stack(new)) & (np.stack(old) >= 0)))
-            if labels is not None:
-                shares = [right_share(classes, labels, self.class_count, self.output) for classes in (old, new)]
-                accuracy = (shares[0], shares[1]) if is_old_reference else (shares[1], shares[0])
+        if all(error.classes for error in self._errors):
+            old, new = map(np.concatenate, zip(*(each.classes for each in self._errors if each.classes), strict=True))
+            agreement = float(np.mean((old == new) & (old >= 0)))
+            right = None if labels is None else _classes(labels, self._errors[0])
+            if right is not None and right.size == old.size:
+                shares = float(np.mean(old == right.ravel())), float(np.mean(new == right.ravel()))
+                accuracy = shares if is_old_reference else (shares[1], shares[0])
         return OutputDistance(
             name=self.output.name or self.output.node_id,
             sqnr_db=self.sqnr_db,

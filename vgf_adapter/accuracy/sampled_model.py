@@ -22,11 +22,12 @@ from vgf_adapter.ir.text import location_text
 class SampledModel:
     """It is prepared once for each size of input, and its files go with `stack`. An error names the model."""
 
-    def __init__(self, model: Model, stack: ExitStack) -> None:
+    def __init__(self, model: Model, stack: ExitStack, path: str | None = None) -> None:
         self.model = model
+        self._path = path or model.name
         with self._naming():
             self.entry = entry_to_run(model)
-            require_runnable(model, self.entry, model.name)
+            require_runnable(model, self.entry, self._path)
         self.inputs, self.outputs = interface(self.entry, "input"), interface(self.entry, "output")
         self._stack = stack
         self._runners: dict[tuple[tuple[int, ...], ...], Runner] = {}
@@ -75,5 +76,5 @@ class SampledModel:
         try:
             yield
         except VgfAdapterError as error:
-            error.path = error.path or self.model.name
+            error.path = error.path or self._path
             raise

@@ -45,10 +45,17 @@ class Samples(NamedTuple):
     names: Sequence[str] = ()
     """Of each sample, if each is a file."""
 
+    def name(self, index: int) -> str:
+        """For messages."""
+        return self.names[index] if self.names else f"sample {index}"
+
 
 @contextmanager
 def open_samples(source: Arrays, inputs: Sequence[InterfaceTensor], labels: Labels | None = None) -> Iterator[Samples]:
-    """`source` is a folder, or else stacked arrays, given as a run's inputs are. `labels` may lie in the folder."""
+    """`source` is a folder, or else stacked arrays, given as a run's inputs are. `labels` may lie in the folder.
+
+    Expected outputs are read in the same way, with the outputs for `inputs`.
+    """
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
     if isinstance(only, str | os.PathLike) and Path(only).is_dir():
         yield _folder_samples(Path(only), inputs, labels)
@@ -84,7 +91,7 @@ def _stacked_samples(stacks: list[GivenArray], inputs: Sequence[InterfaceTensor]
     if len(inputs) == 1 and len(stacks) > 1 and not any(stack.name for stack in stacks):
         # As `numpy.savez(file, *samples)` writes them.
         return Samples(len(stacks), lambda index: _with_batch_axes([_loaded(stacks[index], ...)], inputs), files)
-    for position, stack in assign(stacks, inputs, "input").items():
+    for position, stack in _assigned(stacks, inputs).items():
         _require_stack(stack, inputs[position])
     for stack in stacks:
         if len(stack.array) != len(stacks[0].array):
@@ -96,6 +103,10 @@ def _stacked_samples(stacks: list[GivenArray], inputs: Sequence[InterfaceTensor]
         return _with_batch_axes(parts, inputs)
 
     return Samples(len(stacks[0].array), read, files)
+
+
+def _assigned(arrays: Sequence[GivenArray], tensors: Sequence[InterfaceTensor]) -> dict[int, GivenArray]:
+    return assign(arrays, tensors, tensors[0].role if tensors else "input")
 
 
 def _require_stack(stack: GivenArray, tensor: InterfaceTensor) -> None:
@@ -114,7 +125,7 @@ def _lacks_batch_axis(shape: tuple[int, ...], tensor: InterfaceTensor) -> bool:
 
 
 def _with_batch_axes(arrays: list[GivenArray], inputs: Sequence[InterfaceTensor]) -> list[GivenArray]:
-    assigned = assign(arrays, inputs, "input").items()
+    assigned = _assigned(arrays, inputs).items()
     lacking = {id(each) for position, each in assigned if _lacks_batch_axis(each.array.shape, inputs[position])}
     return [each._replace(array=each.array[None]) if id(each) in lacking else each for each in arrays]
 
@@ -171,17 +182,19 @@ def read_labels(source: Labels, count: int) -> Array:
 
 
 def _text_labels(path: str) -> Array:
+    """A spreadsheet may have quoted the numbers, or added empty cells."""
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").rstrip().splitlines()
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:
         raise ReadError(f"cannot be read: {error.strerror}", path=path) from error
     except UnicodeDecodeError as error:
         raise ReadError("is not UTF-8 text; save it as that, or as a .npy file", path=path) from error
-    for number, line in enumerate(lines, 1):
-        if not _CLASS_NUMBER.fullmatch(line.strip()):
-            found = f"'{shortened(line.strip(), 40)}'" if line.strip() else "empty"
-            raise UsageError(f"line {number} is {found}, but each line must be one class number", path=path)
-    return np.array([float(line) for line in lines])
+    cells = [line.strip().rstrip(",;").strip('"') for line in lines]
+    for number, cell in enumerate(cells, 1):
+        if cell and not _CLASS_NUMBER.fullmatch(cell):
+            found = shortened(lines[number - 1].strip(), 40)
+            raise UsageError(f"line {number} is '{found}', but each line must be one class number", path=path)
+    return np.array([float(cell) for cell in cells if cell])
 
 
 def on_every_core(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:

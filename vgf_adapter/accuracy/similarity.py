@@ -26,8 +26,6 @@ SIGNIFICANT_BITS = {
     "uint16": 15,
 }
 """Of each type that activations have. An integer's range has room for outliers, which costs about a bit."""
-MIN_FITTED_SIZE = 4
-"""A scale and an offset fit almost anything smaller."""
 _MAX_REORDERED_RANK = 4
 CONVINCING_DB = 15.0
 """No wrong order of the axes comes this close, so the others need not be tried."""

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgf_adapter.accuracy.request import Labels
 from vgf_adapter.api.output_folder import OutputFolder
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model, source_path
 from vgf_adapter.errors import UsageError
@@ -49,6 +50,10 @@ class RunOptions(NamedTuple):
     report_file: str = STANDARD_OUTPUT
     """Where the caller will write the report. It must be none of the files that are read."""
     with_page: bool = False
+    samples: Arrays | None = None
+    labels: Labels | None = None
+    holds_outputs: bool = True
+    """Whether the outputs of all samples are kept in memory, if there is no folder for them."""
 
 
 class FinishedRun(NamedTuple):
@@ -62,6 +67,8 @@ def run(
     source: ModelSource,
     inputs: Arrays | None = None,
     *,
+    samples: Arrays | None = None,
+    labels: Labels | None = None,
     seed: int | None = None,
     expect: Arrays | None = None,
     tolerance: float = 0,
@@ -80,12 +87,16 @@ def run(
     not given are random. `keep` lists the nodes or modules whose results are wanted besides the outputs, or is `all`.
     They are written to the folder `output`, or else held in memory; either way, `RunResult.numpy` gives them.
 
+    `samples` takes the place of `inputs`, with one more leading axis or as a folder. `expect` and the outputs then
+    have that axis too, and `labels` may give each sample's class.
+
     A broken run-time rule is a finding. So is an element that is off by more than `tolerance` plus `rtol` times the
     expected one, and a tensor whose SQNR is below `min_sqnr` decibels. Raises `UsageError` for a model or an input that
     cannot run, and `ToolError` if the reference model is missing, crashes or hangs.
     """
     folder = None if output is None else os.fspath(output)
     options = RunOptions(inputs, seed, expect, Limits(tolerance, rtol, min_sqnr), _as_list(keep), folder)
+    options = options._replace(samples=samples, labels=labels)
     return run_model(source, options, ReadOptions(decoder, input_shapes, method)).result
 
 
@@ -200,14 +211,26 @@ def run_model(
     """One run from the initial state. Every argument is checked first, so that a mistake costs no time."""
     _require_valid(options)
     with collector_paused(), contextlib.ExitStack() as stack:
-        read_files = [source_path(source), *named_files(options.inputs), *named_files(options.expect)]
+        given = options.inputs, options.expect, options.samples
+        read_files = [source_path(source), *(file for each in given for file in named_files(each))]
+        read_files += [os.fspath(options.labels)] if isinstance(options.labels, str | os.PathLike) else []
         refuse_inputs(options.report_file, read_files)
         store = _Store()
         if options.folder is not None:
             folder = OutputFolder(options.folder, "run", source_path(source), read_files)
             store = _Store(stack.enter_context(folder), options.folder)
-        prepared = stack.enter_context(PreparedModel(open_model(source, reading), source_path(source)))
-        result, model = prepared._record(options, None, store, progress)
+        model = open_model(source, reading)
+        if options.samples is None:
+            prepared = stack.enter_context(PreparedModel(model, source_path(source)))
+            result, model = prepared._record(options, None, store, progress)
+        else:
+            from vgf_adapter.accuracy.sample_runs import SampleRequest, run_samples
+
+            stacks = options.holds_outputs or options.folder is not None
+            request = SampleRequest(
+                options.samples, options.labels, options.expect, options.limits, options.keep, stacks
+            )
+            result, model = run_samples(model, source_path(source), request, store, progress)
         if not options.with_page:
             return FinishedRun(result, None)
 
@@ -226,6 +249,10 @@ def _as_list(names: str | Sequence[str]) -> Sequence[str]:
 def _require_valid(options: RunOptions) -> None:
     if options.seed is not None and not _SEEDS.start <= options.seed < _SEEDS.stop:
         raise UsageError(f"the seed is {options.seed}; it must be 0 to {_SEEDS[-1]:,}")
+    if options.samples is not None and (options.inputs is not None or options.seed is not None):
+        raise UsageError("--samples gives every input, so it takes no --input and no --seed")
+    if options.labels is not None and options.samples is None:
+        raise UsageError("--labels needs samples to run the model on; give them with --samples")
     tolerance, rtol, min_sqnr = options.limits
     for name, limit in (("tolerance", tolerance), ("relative tolerance", rtol)):
         if not limit >= 0:

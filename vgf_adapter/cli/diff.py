@@ -14,7 +14,7 @@ from vgf_adapter.api.comparing import compare_files
 from vgf_adapter.api.outputs import write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import complain, late_progress, warn, write_document
-from vgf_adapter.cli.options import output_option, reading_options, report_format_option
+from vgf_adapter.cli.options import output_option, reading_options, report_format_option, samples_options
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.diff_report import diff_document, diff_json
 from vgf_adapter.support.files import STANDARD_OUTPUT
@@ -32,13 +32,7 @@ _FORMATS = ("text", "json", "markdown", "html")
     metavar="[NAME=]FILE",
     help="Also run both models on this .npy or .npz file, and say where their results part. Repeat it for each input.",
 )
-@click.option(
-    "--samples",
-    multiple=True,
-    metavar="[NAME=]PATH",
-    help="Run both on many inputs: a stacked .npy or .npz file, or a folder with a file for each sample.",
-)
-@click.option("--labels", metavar="FILE", help="The class of each sample: a .npy file, or text with a line each.")
+@samples_options
 @click.option("--min-sqnr", type=float, metavar="DB", help="Fail if an output's SQNR is lower.")
 @click.option(
     "--min-agreement", type=float, metavar="SHARE", help="Fail if fewer samples get the same class, such as 0.99."

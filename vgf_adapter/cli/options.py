@@ -34,6 +34,14 @@ def report_format_option(*names: str) -> Callable[[FC], FC]:
     )
 
 
+def samples_options(command: FC) -> FC:
+    """`--samples` and `--labels`."""
+    samples = "Run on many inputs: a stacked .npy or .npz file, or a folder with a file for each sample."
+    labels = "The class of each sample: a .npy file, or text with a line each."
+    command = click.option("--labels", metavar="FILE", help=labels)(command)
+    return click.option("--samples", multiple=True, metavar="[NAME=]PATH", help=samples)(command)
+
+
 def _announce_patterns(_context: click.Context, _argument: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
     """A missing `m[1].vgf` is read as a pattern, and must not silently stand for `m1.vgf`."""
     for path in paths:

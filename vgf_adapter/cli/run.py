@@ -11,7 +11,7 @@ from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.outputs import require_replaceable, write_export, write_file, writing_report
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import late_progress, say, write_document
-from vgf_adapter.cli.options import reading_options, report_format_option
+from vgf_adapter.cli.options import reading_options, report_format_option, samples_options
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.formats import chosen_format, promises_format
 from vgf_adapter.support.files import STANDARD_OUTPUT
@@ -29,6 +29,7 @@ _FORMATS = ("text", "json", "markdown", "html")
     metavar="[NAME=]FILE",
     help="A .npy or .npz file. Repeat it for each input. Default: random inputs.",
 )
+@samples_options
 @click.option("--seed", type=int, metavar="N", help="Make the inputs that are not given from this seed. Default: 0.")
 @click.option(
     "--expect",
@@ -53,6 +54,8 @@ _FORMATS = ("text", "json", "markdown", "html")
 def command(
     path: str,
     inputs: tuple[str, ...],
+    samples: tuple[str, ...],
+    labels: str | None,
     seed: int | None,
     expect: tuple[str, ...],
     tolerance: float,
@@ -73,6 +76,7 @@ def command(
       vgf-adapter run model.vgf
       vgf-adapter run model.pte --input x.npy --expect y.npy --tolerance 0.05
       vgf-adapter run int8.pte --input x.npy --expect modules.npz --min-sqnr 20
+      vgf-adapter run model.pte --samples images.npy --labels classes.txt
       vgf-adapter run model.vgf --input x.npy --keep all -o tensors/
       vgf-adapter run model.vgf --input x.npy -o run.html
     """
@@ -89,7 +93,10 @@ def command(
         raise click.UsageError("--keep needs a folder for the tensors; add -o DIR")
     require_replaceable(report_file)
     limits = Limits(tolerance, rtol, min_sqnr)
-    options = RunOptions(inputs, seed, expect or None, limits, keep, folder, report_file, output_format == "html")
+    options = RunOptions(
+        inputs or None, seed, expect or None, limits, keep, folder, report_file, output_format == "html"
+    )
+    options = options._replace(samples=samples or None, labels=labels, holds_outputs=False)
     try:
         with writing_report(report_file), late_progress("Running") as progress, one_file(path):
             result, page = run_model(path, options, reading, progress)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import InitVar, dataclass
 from typing import TYPE_CHECKING, Literal
 
+from vgf_adapter.analysis.numerics import WorstSample
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.errors import UsageError
 
@@ -60,7 +61,13 @@ class OutputResult:
     largest_error: int | float | None
     """None if it was not compared, or if only one of the two is NaN or infinite somewhere."""
     sqnr_db: float | None
-    """None if it was not compared, or is equal."""
+    """None if it was not compared, or is equal. It and the figures above are of all samples together."""
+    worst_sample: WorstSample | None = None
+    sample_sqnr_db: tuple[float | None, ...] = ()
+    top1_agreement: float | None = None
+    """The share of the samples that get the expected array's class. These three need samples and expected arrays."""
+    top1_accuracy: float | None = None
+    """The share of the samples that get their label's class."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +112,8 @@ class RunResult:
     """The inner tensors and modules that arrays were given for, in the order that the model computes them."""
     first_difference: str | None = None
     """The name of the first of `expected` that is not as expected."""
+    samples: int = 1
+    """How many were run. `tensors` are those of one, which a note names."""
     loaders: InitVar[Mapping[int | str, Callable[[], Array]] | None] = None
 
     def __post_init__(self, loaders: Mapping[int | str, Callable[[], Array]] | None) -> None:

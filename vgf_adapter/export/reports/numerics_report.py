@@ -212,11 +212,21 @@ def _what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
 
 
 def quantiser_lines(settings: QuantiserSettings, config: str) -> Iterator[str]:
-    """Python for ExecuTorch's quantiser. A later setting wins, so each module comes after those around it."""
+    """Python for ExecuTorch's quantiser. A later setting wins, so each module comes after those around it.
+
+    One that has the setting of the module around it needs no line.
+    """
     configs = dict.fromkeys(settings.modules, config) | dict.fromkeys(settings.inner_modules, "quantizer.global_config")
 
-    def turn(module: str) -> tuple[int, bool]:
-        return sum(module.startswith(f"{outer}.") for outer in configs), configs[module] != config
+    def around(module: str) -> list[str]:
+        return [outer for outer in configs if module.startswith(f"{outer}.")]
+
+    for module in list(configs):
+        if around(module) and configs[max(around(module), key=len)] == configs[module]:
+            del configs[module]
+
+    def turn(module: str) -> int:
+        return len(around(module))
 
     for _, group in groupby(sorted(configs, key=turn), turn):
         modules = list(group)

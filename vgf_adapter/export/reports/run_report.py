@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
+from vgf_adapter.analysis.numerics import LOWEST_DB
 from vgf_adapter.execution.run_result import MAX_DISTINCT, ExpectedTensor, OutputResult, RunResult, TensorResult
 from vgf_adapter.export.reports.check_report import finding_line, place, short_source
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
@@ -37,6 +38,7 @@ def run_error_json(path: str, error: str) -> bytes:
         "method": None,
         "seed": None,
         "first_difference": None,
+        "samples": 0,
         "error": error,
     }
     return json_report({"files": [entry]})
@@ -49,6 +51,7 @@ def run_document(path: str, result: RunResult, list_all: bool) -> Iterator[Block
     yield Heading(f"{path}: {result.status} ({_reason(result, len(suspicious))})")
     for found in result.findings:
         yield f"  {finding_line(found.severity, found.rule, place(found) if found.op else '', found.message)}"
+    yield from (f"  {line}" for position, each in enumerate(result.outputs) for line in _over_samples(position, each))
     if result.method not in (None, "forward"):
         yield f"  The method that ran is {result.method}."
     if result.seed is not None:
@@ -64,6 +67,17 @@ def run_document(path: str, result: RunResult, list_all: bool) -> Iterator[Block
     yield from _tensor_table("Suspicious tensors", suspicious, limit, names_graph)
     yield Table("Outputs", _OUTPUT_COLUMNS, [_output_row(*each) for each in enumerate(result.outputs)])
     yield from _tensor_table("Other tensors" if suspicious else "Tensors", others, limit, names_graph)
+
+
+def _over_samples(position: int, output: OutputResult) -> Iterator[str]:
+    figures = []
+    if output.sqnr_db is not None and output.worst_sample and output.worst_sample.sqnr_db is not None:
+        worst = f"sample {output.worst_sample.index} is the worst, at {output.worst_sample.sqnr_db:.1f} dB"
+        figures.append(f"the SQNR is {output.sqnr_db:.1f} dB, and {worst}")
+    shares = {"agreement": output.top1_agreement, "accuracy": output.top1_accuracy}
+    figures += [f"top-1 {name} is {share:.1%}" for name, share in shares.items() if share is not None]
+    if figures:
+        yield f"For {output.name or f'output_{position}'}, {'; '.join(figures)}."
 
 
 def _reason(result: RunResult, suspicious_count: int) -> str:
@@ -91,7 +105,12 @@ def _reason(result: RunResult, suspicious_count: int) -> str:
 
 def _comparison(compared: OutputResult | ExpectedTensor) -> list[str]:
     if compared.largest_error is None:
-        return ["", ""] if compared.as_expected is None else ["unknown", "unknown"]
+        is_known = compared.sqnr_db not in (None, LOWEST_DB)
+        return (
+            ["", ""]
+            if compared.as_expected is None
+            else ["unknown", f"{compared.sqnr_db:.1f}" if is_known else "unknown"]
+        )
     return [_number(compared.largest_error), "equal" if compared.sqnr_db is None else f"{compared.sqnr_db:.1f}"]
 
 
