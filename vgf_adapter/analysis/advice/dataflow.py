@@ -39,6 +39,8 @@ class Dataflow:
                 self.from_constants.add(operator)
         self.working = [op for op in self.operators if op in self.needed and op not in self.from_constants]
         """The rest, in program order: those that turn inputs into outputs."""
+        self.names = {operator.name for operator in self.working}
+        """Those of `working`. A search for any other ends at once."""
 
     def _is_needed_for_itself(self, operator: Operator) -> bool:
         return operator not in self.understood or any(map(self.is_stored, operator.outputs))
@@ -108,6 +110,8 @@ class Pattern:
 
     def find(self, flow: Dataflow) -> list[Operator]:
         """Each operator that fits, in program order."""
+        if self._names.isdisjoint(flow.names):
+            return []
         return [op for op in flow.working if op.name in self._names and op in flow.understood and self._where(op)]
 
     def find_groups(self, flow: Dataflow) -> list[list[Operator]]:

@@ -39,10 +39,11 @@ def quantised_graphs(model: Model, flows: Sequence[Dataflow]) -> set[Graph]:
 
 def float_regions(flow: Dataflow) -> Iterator[Advice]:
     """Each connected group of float operators that does more than convert, or lies between quantised ones."""
-    quantised = _QUANTISED_WORK.find(flow)
-    between_quantised = flow.between(quantised)
+    dtypes = {value.type.dtype for operator in flow.working for value in operator.inputs + operator.outputs}
+    if not any(map(is_float, dtypes)):
+        return
     on_floats = [op for op in flow.working if op in flow.understood and any(map(_is_float, op.inputs + op.outputs))]
-    all_work = _real_work(flow)
+    between_quantised, all_work = flow.between(_QUANTISED_WORK.find(flow)), _real_work(flow)
     for region in connected_groups(on_floats):
         work = [operator for operator in region if operator in all_work]
         if work or _leaves_and_returns(region, between_quantised):

@@ -181,7 +181,9 @@ _FEWEST_DISCARDED_ELEMENTS = 8192
 
 def discarded_work(flow: Dataflow) -> Iterator[Advice]:
     """Each convolution or MATMUL of whose large result more than half is cut away."""
-    cuts = _cuts(flow) if Pattern(*_CUTS).find(flow) else {}
+    if flow.names.isdisjoint(_CUTS):
+        return
+    cuts = _cuts(flow)
     for operator in Pattern(*CONVOLUTIONS, "MATMUL", where=cuts.__contains__).find(flow):
         (kept, cut), result, macs = cuts[operator], operator.outputs[0].type, operator_macs(operator)
         count = result.element_count or 0

@@ -45,6 +45,8 @@ class _Stretch(NamedTuple):
 
 def needless_transposes(flow: Dataflow) -> Iterator[Advice]:
     """Each place where TRANSPOSEs can go. No TRANSPOSE is counted at two places."""
+    if "TRANSPOSE" not in flow.names:
+        return
     taken: set[Operator] = set()
     for stretch in [*_side_by_side(flow), *_across_elementwise(flow)]:
         transposes = stretch.opening + stretch.closing
