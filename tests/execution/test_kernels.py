@@ -158,7 +158,7 @@ def test_without_pytorch_one_line_says_how_to_get_it(monkeypatch):
     with pytest.raises(UsageError) as raised:
         require_kernel(call)
     assert (
-        str(raised.value) == "call_0 calls aten::_cdist_forward, which needs PyTorch: pip install 'vgf-adapter[torch]'"
+        str(raised.value) == "call_0 calls aten::_cdist_forward, which needs PyTorch: pip install torch"
     )
 
 

@@ -41,7 +41,7 @@ def require_kernel(call: Operator) -> None:
         if value.type.dtype not in ELEMENT_BITS:
             raise UsageError(f"{call.id} calls {call.name} on the type {value.type.dtype}, which cannot be run")
     if not has_numpy_kernel and find_spec("torch") is None:
-        raise UsageError(f"{call.id} calls {call.name}, which needs PyTorch: pip install 'vgf-adapter[torch]'")
+        raise UsageError(f"{call.id} calls {call.name}, which needs PyTorch: pip install torch")
 
 
 def run_kernel(call: Operator, inputs: Sequence[Array]) -> list[Array]:
