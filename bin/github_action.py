@@ -19,13 +19,16 @@ from vgf_adapter.api.discovery import find_inputs
 from vgf_adapter.api.output_folder import OutputFolder
 from vgf_adapter.api.sources import ModelSource, ReadOptions, load
 from vgf_adapter.conformance.gate import Gate
-from vgf_adapter.errors import UsageError, VgfAdapterError, WriteError
+from vgf_adapter.errors import ToolError, UsageError, VgfAdapterError, WriteError
 from vgf_adapter.export.reports.check_report import STATUSES, Checked, check_document, headroom_text
 from vgf_adapter.export.reports.diff_report import diff_document
 from vgf_adapter.export.reports.document import Table, as_markdown
 from vgf_adapter.export.reports.sarif import check_sarif
 from vgf_adapter.support.escaping import markdown
 from vgf_adapter.support.units import UNKNOWN
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, tools_by_wheel
+from vgf_adapter.vendor_tools.install import install
+from vgf_adapter.vendor_tools.lookup import find, user_folder
 
 MAX_SUMMARY_BYTES = 1 << 20
 """GitHub drops a longer summary whole."""
@@ -101,6 +104,7 @@ def save(folder: OutputFolder, name: str, text: str) -> Section:
 def check(models: str, options: CheckOptions, folder: OutputFolder) -> tuple[Section, list[Checked]]:
     """Also writes the findings as SARIF, for code scanning. Each model is checked once, since that may run it."""
     try:
+        install_reference_model_if_needed(options)
         results = check_files([models], options, ReadOptions(), "-", Batch(None, lambda results, _: results))
     except VgfAdapterError as error:
         return Section(f"## Conformance\n\n- {markdown(str(error))}\n", 2), []
@@ -110,6 +114,16 @@ def check(models: str, options: CheckOptions, folder: OutputFolder) -> tuple[Sec
     return Section(
         f"## Conformance\n\n{as_markdown(check_document(files, as_table=True))}\n{saved.text}", status
     ), files
+
+
+def install_reference_model_if_needed(options: CheckOptions) -> None:
+    """Only a target file that asks for accuracy runs models."""
+    file = Checker(options, ReadOptions()).file
+    if file and file.accuracy_tables:
+        try:
+            find(REFERENCE_MODEL)
+        except ToolError:
+            install(REFERENCE_MODEL.wheel, tools_by_wheel()[REFERENCE_MODEL.wheel], user_folder())
 
 
 def export(models: str, output: Path) -> Section:

@@ -169,3 +169,13 @@ def test_the_summary_says_how_the_headroom_moved(runner, saved):
     status, summary = report(runner, {"baseline": "baseline", "target": "device.toml"})
     assert status == 0
     assert "| forward | 100,000 (100.0%) | 44,704 (44.7%) | -55,296 |" in summary.replace("\\", "")
+
+
+@pytest.mark.parametrize(("keys", "count"), [("", 0), ('models."*".accuracy.min_sqnr_db = 20', 1)])
+def test_the_reference_model_is_installed_only_for_accuracy(saved, monkeypatch, keys, count):
+    monkeypatch.setenv("VGF_ADAPTER_TOSA_REFERENCE_MODEL", "absent")
+    script, installed = runpy.run_path(str(ROOT / "bin" / "github_action.py")), []
+    function = script["install_reference_model_if_needed"]
+    function.__globals__["install"] = lambda wheel, tools, folder: installed.append(wheel.distribution)
+    function(script["CheckOptions"](saved(f"version = 2\n{keys}", "device.toml")))
+    assert installed == ["tosa-tools"] * count

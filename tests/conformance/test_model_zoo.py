@@ -7,7 +7,7 @@ from pathlib import PurePath
 import pytest
 
 import vgf_adapter
-from tests.helpers.graphs import DATA, EXAMPLE
+from tests.helpers.graphs import DATA, EXAMPLE, ROOT
 from vgf_adapter.conformance.target_file import read_target_file
 
 ON_CPU = DATA / "programs" / "conv_on_cpu.pte"
@@ -90,3 +90,36 @@ def test_a_pattern_that_matches_none_of_a_folders_models_is_an_error(cli, zoo, o
 def test_a_pattern_without_quotes_is_named(saved, text):
     with pytest.raises(vgf_adapter.UsageError, match="with the quotes"):
         read_target_file(str(saved(f"version = 2\n{text}", "t.toml")))
+
+
+@pytest.fixture
+def quantised(saved):
+    """Writes a target file in another folder than the one that commands run in."""
+    for name in ("float.pte", "int8.pte", "samples.npy"):
+        saved((ROOT / "examples" / "quantisation" / name).read_bytes(), f"nets/{name}")
+    table = 'version = 2\naccuracy.samples = "../nets/samples.npy"\n[models."*.pte".accuracy]\n'
+    return lambda keys: saved(f'{table}reference = "../nets/float.pte"\n{keys}', "ci/device.toml")
+
+
+@pytest.mark.vendor
+def test_accuracy_is_that_which_diff_measures(cli, quantised, tmp_path):
+    models = [tmp_path / "nets" / name for name in ("float.pte", "int8.pte")]
+    measured = vgf_adapter.diff(*models, samples=tmp_path / "nets/samples.npy", min_sqnr=0).numerics.outputs[0].sqnr_db
+    result = vgf_adapter.check(models[1], target=quantised(f"min_sqnr_db = {int(measured)}"))
+    assert (result.passed, astuple(result.accuracy[0])) == (True, ("min_sqnr_db", int(measured), measured))
+    quantised(f"min_sqnr_db = {int(measured) + 1}")
+    done = cli("check", "nets", "--target", "ci/device.toml", "--format", "junit")
+    assert (done.returncode, done.out.count("<failure"), "policy.accuracy" in done.out) == (1, 1, True)
+
+
+@pytest.mark.vendor
+@pytest.mark.parametrize("keys", ["", "min_agreement = 0.5", 'min_sqnr_db = 1\nlabels = "absent.txt"'])
+def test_an_accuracy_that_cannot_be_measured_fails(quantised, tmp_path, keys):
+    findings = vgf_adapter.check(tmp_path / "nets/int8.pte", target=quantised(keys)).findings
+    assert [found.rule for found in findings if found.severity == "error"] == ["policy.not-judged"]
+
+
+def test_a_report_never_replaces_the_samples(cli, quantised):
+    quantised("min_sqnr_db = 1")
+    done = cli("check", "nets/int8.pte", "--target", "ci/device.toml", "--format", "json", "-o", "nets/samples.npy")
+    assert (done.returncode, "input" in done.err) == (2, True)

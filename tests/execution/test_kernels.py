@@ -157,9 +157,7 @@ def test_without_pytorch_one_line_says_how_to_get_it(monkeypatch):
     call, _ = kernel_call("aten::_cdist_forward.out", [tensor([[1]]), tensor([[1]]), 3.0, None], ANY_FLOATS)
     with pytest.raises(UsageError) as raised:
         require_kernel(call)
-    assert (
-        str(raised.value) == "call_0 calls aten::_cdist_forward, which needs PyTorch: pip install torch"
-    )
+    assert str(raised.value) == "call_0 calls aten::_cdist_forward, which needs PyTorch: pip install torch"
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,7 @@ def check_files(
     `output` is where the caller will write the report. It must be none of the files that are read.
     """
     checker, inputs = Checker(options, reading), find_inputs(paths)
-    refuse_inputs(output, [checker.file_path or "", *(entry.path for entry in inputs)])
+    refuse_inputs(output, [*checker.files_read(), *(entry.path for entry in inputs)])
     results = batch.run(checker.check_input, inputs)
     if any(entry.is_from_folder for entry in inputs) and (idle := checker.idle_patterns(inputs)):
         patterns = listed([f'[models."{shortened(pattern, 100)}"]' for pattern in idle], 5)
@@ -82,6 +82,7 @@ class Checker:
         self._reading = reading
         self._level = parse_level(options.level) if options.level else None
         self.file_path = _target_path(options.target)
+        self._folder = Path(self.file_path or "").parent
         self.file: TargetFile | None = None
         self._target: Target | None = None
         if self.file_path:
@@ -101,8 +102,21 @@ class Checker:
         """A model that is in memory goes by its file's name."""
         whole = open_model(source, ReadOptions(self._reading.decoder))
         other_methods = [method.name for method in whole.methods if self._reading.method not in (None, method.name)]
-        gate = self.gate(source.name if isinstance(source, Model) else os.fspath(source))
-        return gate.check(open_model(whole, self._reading), other_methods)
+        model, path = open_model(whole, self._reading), source.name if isinstance(source, Model) else os.fspath(source)
+        result = self.gate(path).check(model, other_methods)
+        accuracy = self.file.for_model(self._from_file(path)).accuracy if self.file else None
+        if accuracy is None or not accuracy.model_fields_set:
+            return result
+        # Running models needs NumPy, which is slow to import.
+        from vgf_adapter.api.accuracy_gate import with_accuracy
+
+        return with_accuracy(result, model, path, accuracy, self._folder, self._reading)
+
+    def files_read(self) -> list[str]:
+        """The target file, and the files that it names."""
+        tables = self.file.accuracy_tables if self.file else []
+        named = [name for each in tables for name in (each.reference, each.samples, each.labels) if name]
+        return [self.file_path or "", *(str(self._folder / name) for name in named)]
 
     def check_input(self, entry: Input) -> CheckResult:
         """One file of a batch."""
@@ -115,7 +129,7 @@ class Checker:
     def _from_file(self, path: str) -> PurePath:
         """A path as the target file would write it."""
         try:
-            return PurePath(os.path.relpath(path, Path(self.file_path or "").parent))
+            return PurePath(os.path.relpath(path, self._folder))
         except ValueError:
             # It is on another drive.
             return Path(path).absolute()

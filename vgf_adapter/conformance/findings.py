@@ -91,6 +91,16 @@ class BudgetUse:
 
 
 @dataclass(frozen=True, slots=True)
+class AccuracyFloor:
+    """A least accuracy of a target file, and that of a model's worst output."""
+
+    key: str
+    limit: float
+    value: float | None
+    """None if it could not be measured."""
+
+
+@dataclass(frozen=True, slots=True)
 class CheckResult:
     """What a model needs, what is wrong with it, and what could not be checked."""
 
@@ -99,6 +109,7 @@ class CheckResult:
     unchecked: tuple[str, ...] = ()
     """What was not checked, each in a few words, such as `1 CUSTOM operator`."""
     budgets: tuple[BudgetUse, ...] = ()
+    accuracy: tuple[AccuracyFloor, ...] = ()
 
     @property
     def complete(self) -> bool:

@@ -98,6 +98,7 @@ _ERRORS = {
     "policy.operator-count": "There are more of an operator than the target file allows.",
     "policy.operator-name": "A target file nearly names a CPU operator of the program, and so does not limit it.",
     "policy.budget": "A cost is over its budget in the target file.",
+    "policy.accuracy": "The outputs are further from those of the reference than the target file allows.",
     "policy.not-judged": "The target file sets a budget or a rule, but what it limits cannot be known.",
     "policy.interface": "The inputs or outputs are not those that the target file expects.",
     "policy.shader": "The target file allows no shaders.",

@@ -214,9 +214,20 @@ class Policy(_Section):
     outputs: list[ExpectedTensor] | None = None
 
 
+class AccuracyRules(_Section):
+    """The table `[accuracy]`. Its paths start from the target file's folder."""
+
+    reference: str | None = None
+    samples: str | None = None
+    labels: str | None = None
+    min_sqnr_db: float | None = None
+    min_agreement: Annotated[float, Field(ge=0, le=1)] | None = None
+
+
 class ModelRules(Policy):
     """The keys that one model is held to."""
 
+    accuracy: AccuracyRules = Field(default_factory=AccuracyRules)
     methods: dict[str, Policy] = {}
 
     def for_method(self, name: str) -> Policy:
@@ -246,6 +257,11 @@ class TargetFile(ModelRules):
                 }
                 rules = _overridden(rules, own).model_copy(update={"methods": methods})
         return rules
+
+    @property
+    def accuracy_tables(self) -> list[AccuracyRules]:
+        """Each `[accuracy]` of the file that gives any key."""
+        return [rules.accuracy for rules in (self, *self.models.values()) if rules.accuracy.model_fields_set]
 
     def idle_patterns(self, paths: Sequence[PurePath]) -> list[str]:
         """The patterns that match none of some models."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import shlex
 import shutil
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from vgf_adapter.execution.kernels import require_kernel
 from vgf_adapter.ir import Entry, Graph, Model, Operator, Value
 from vgf_adapter.ir.arrays import numpy_type
 from vgf_adapter.ir.walk import walk
+from vgf_adapter.support.escaping import shell_word
 from vgf_adapter.support.units import bytes_text, listed, plural
 from vgf_adapter.transforms.tosa_terms import declares_draft
 
@@ -47,7 +47,7 @@ def require_runnable(model: Model, entry: Entry, path: str) -> None:
     for warning in model.file_warnings + (entry.graph.warnings if entry.graph.is_method else []):
         if warning.is_damage:
             raise UsageError(f"cannot run, as a part of it is damaged: {warning.message}")
-    convert = f"vgf-adapter convert {shlex.quote(path)}"
+    convert = f"vgf-adapter convert {shell_word(path)}"
     _require_runnable_calls(entry.graph, convert)
     for graph in shown_graphs(entry):
         if not graph.is_method and (obstacles := _obstacles(graph)):
@@ -122,7 +122,7 @@ def _slice_advice(graph: Graph, obstacles: list[Operator], convert: str, names_g
     for side, option, operators in (("before", "--to", before), ("after", "--from", after)):
         node_ids = dict.fromkeys(prefix + operator.id for operator in operators if operator)
         if node_ids:
-            slices.append((side, " ".join(f"{option} {shlex.quote(node_id)}" for node_id in node_ids)))
+            slices.append((side, " ".join(f"{option} {shell_word(node_id)}" for node_id in node_ids)))
     if not slices:
         return "no TOSA operator comes before or after it"
     side, options = slices[0]

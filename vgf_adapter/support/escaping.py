@@ -1,6 +1,7 @@
 """Keeps text from a model file as text, wherever it is written."""
 
 import re
+import sys
 
 JSON_HASH, XML_HASH, MLIR_HASH = b"\\u0023", b"&#35;", b"\\23"
 """How each format can spell `#` inside a string. HTML and DOT spell it as XML does."""
@@ -37,6 +38,18 @@ def without_log_commands(document: bytes, hash_spelling: bytes) -> bytes:
 def markdown(text: str) -> str:
     """Text for a Markdown paragraph or a table cell."""
     return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+
+
+def shell_word(text: str) -> str:
+    """One argument of a command that we print for the user to run, quoted for this system's shells."""
+    if sys.platform != "win32":
+        import shlex
+
+        return shlex.quote(text)
+    # Inside double quotes, cmd or PowerShell still acts on these, and no escape suits both.
+    if re.search(r'["$`%!\u201c-\u201e]', text):
+        return "NAME"
+    return text if re.fullmatch(r"[\w./\\:-]+", text, re.ASCII) else f'"{text}"'
 
 
 def shortened(text: str, limit: int) -> str:

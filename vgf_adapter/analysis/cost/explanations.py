@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +9,7 @@ from vgf_adapter.analysis.cost.figures import Cost
 from vgf_adapter.analysis.cost.macs import is_counted_kernel
 from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.ir.graph import VGF_BACKEND
-from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.escaping import shell_word, shortened
 from vgf_adapter.support.units import count_text, listed, plural
 
 UNKNOWN_INTERFACE = "an input or output has a dynamic shape or an unknown type"
@@ -140,5 +139,5 @@ def _explain_open_sizes(reason: str, model: Model, method: str | None) -> str:
     if options is None:
         return reason
     if method is not None:
-        options = f"--method {shlex.quote(shortened(method, 100))} {options}"
+        options = f"--method {shell_word(shortened(method, 100))} {options}"
     return f"{reason}; give {options}" + (", with a size for each ?" if "?" in options else "")

@@ -9,7 +9,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from vgf_adapter.conformance.findings import BudgetUse, CheckResult, Finding, Requirements, operators_text
+from vgf_adapter.conformance.findings import (
+    AccuracyFloor,
+    BudgetUse,
+    CheckResult,
+    Finding,
+    Requirements,
+    operators_text,
+)
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
 from vgf_adapter.export.reports.advice_report import closing_advice_lines, without_exporter_notes
 from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
@@ -50,6 +57,7 @@ def check_json(files: list[Checked]) -> bytes:
             "unchecked": file.result.unchecked if file.result else ["the whole file"],
             "requires": file.result and asdict(file.result.requires),
             "findings": [{key: getattr(found, key) for key in Finding.__slots__} for found in file.findings],
+            "accuracy": [asdict(floor) for floor in file.result.accuracy] if file.result else [],
             "budgets": [asdict(use) for use in file.result.budgets] if file.result else [],
         }
         for file in files
@@ -86,6 +94,7 @@ def check_document(
         if len(told) < len(file.findings) or any(cause.left_out for cause in found_causes):
             yield f"  {plural(len(file.findings), 'finding')} in all; --all lists each one."
         yield Table("Budgets", ("Budget", "Method", ">Value", ">Limit", ">Headroom"), _budget_rows(file.result))
+        yield Table("Accuracy", ("Key", ">Measured", ">At least"), list(map(_accuracy_row, file.result.accuracy)))
     if len(files) > 1:
         yield Heading(_tally(files))
 
@@ -102,6 +111,10 @@ def _budget_rows(result: CheckResult) -> list[tuple[str, ...]]:
         )
         for use in result.budgets
     ]
+
+
+def _accuracy_row(floor: AccuracyFloor) -> tuple[str, ...]:
+    return floor.key, UNKNOWN if floor.value is None else f"{floor.value:.4g}", f"{floor.limit:g}"
 
 
 def headroom_text(use: BudgetUse) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from operator import index
@@ -14,7 +13,7 @@ from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.ir.lookup import did_you_mean, find_ports, quoted
 from vgf_adapter.ir.model import InputShapes
 from vgf_adapter.ir.types import in_logical_order, shape_text
-from vgf_adapter.support.escaping import shortened
+from vgf_adapter.support.escaping import shell_word, shortened
 from vgf_adapter.support.units import listed, plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, refined, shapes_agree
 from vgf_adapter.transforms.shapes.inference import Place
@@ -79,7 +78,7 @@ def matching_size_hint(first: Model, second: Model) -> str | None:
 
 
 def _option(target: Input, shape: Shape | None, is_named: bool) -> str:
-    name = shlex.quote(shortened(target.name or target.place.id, 100)) + "=" if is_named else ""
+    name = shell_word(shortened(target.name or target.place.id, 100)) + "=" if is_named else ""
     return f"--input-shape {name}{'SHAPE' if shape is None else shape_argument(shape)}"
 
 
