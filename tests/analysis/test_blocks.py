@@ -30,13 +30,23 @@ def layers(*steps, outputs=(), grouping="blocks"):
     return ["/".join(path) for path in group_operators(graph, grouping).values()]
 
 
+def test_a_layer_of_rescales_alone_says_what_they_do():
+    assert layers(("RESCALE", 0), ("RESCALE", 1), ("ABS", 2)) == ["1. change of scale"] * 2 + [""]
+
+
+@pytest.mark.parametrize(("root", "kind"), [("RSQRT", "normalisation"), ("EXP", "branches")])
+def test_a_mean_a_variance_and_an_inverse_root_are_a_normalisation(root, kind):
+    steps = [("ABS", 0), ("REDUCE_SUM", 1), ("SUB", 1, 2), ("MUL", 3, 3), ("REDUCE_SUM", 4), (root, 5), ("ABS", 1)]
+    assert layers(*steps, ("MUL", 7, 6))[-1].startswith(f"1. {kind}: ")
+
+
 def test_an_operator_takes_the_rescale_and_the_activation_after_it():
     found = layers(("3x3", 0), ("RESCALE", 1), ("wide CLAMP", 2), ("ABS", 3))
-    assert found == ["1. CONV2D 3x3 + RESCALE + CLAMP"] * 3 + [""]
+    assert found == ["1. CONV2D 3x3 + CLAMP"] * 3 + [""]
 
 
 def test_a_rescale_to_int32_belongs_to_what_follows():
-    assert layers(("ABS", 0), ("wide RESCALE", 1), ("EXP", 2)) == ["", "1. RESCALE + EXP", "1. RESCALE + EXP"]
+    assert layers(("ABS", 0), ("wide RESCALE", 1), ("EXP", 2)) == ["", "1. EXP", "1. EXP"]
 
 
 def test_a_result_that_is_used_elsewhere_too_ends_its_unit():
@@ -45,7 +55,7 @@ def test_a_result_that_is_used_elsewhere_too_ends_its_unit():
 
 
 def test_a_unit_has_at_most_six_operators():
-    assert layers(("ABS", 0), *[("CLAMP", step) for step in range(1, 7)]) == ["1. ABS + 5 CLAMP"] * 6 + [""]
+    assert layers(("ABS", 0), *[("CLAMP", step) for step in range(1, 7)]) == ["1. ABS + CLAMP x5"] * 6 + [""]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +113,7 @@ def test_what_is_not_a_separable_convolution():
 def test_a_long_name_counts_its_operators():
     names = ["ABS", "EXP", "LOG", "EXP", "CEIL", "FLOOR"]
     found = layers(("ABS", 0), *[(name, step) for step, name in enumerate(names, 1)], ("SUB", 7, 1))
-    assert found[-1] == "1. branches: 2 EXP, ABS, LOG, CEIL, ..."
+    assert found[-1] == "1. branches: EXP x2, ABS, LOG, CEIL, ..."
 
 
 @pytest.mark.parametrize(("count", "is_nested"), [(30, False), (31, True)])
@@ -129,7 +139,7 @@ def test_auto_needs_debug_info_for_a_quarter_of_the_operators(located, is_nested
 def test_the_rescales_before_a_join_do_not_hide_its_fork():
     steps = ("ABS", 0), ("3x3", 1), ("EXP", 2), ("wide RESCALE", 3), ("wide RESCALE", 1), ("ADD", 4, 5)
     block = "1. residual: CONV2D"
-    assert layers(*steps) == ["", block, block, *[f"{block}/1. 2 RESCALE + ADD"] * 3]
+    assert layers(*steps) == ["", block, block, *[f"{block}/1. ADD"] * 3]
 
 
 def test_a_separable_convolution_at_a_shared_input_has_no_expansion():

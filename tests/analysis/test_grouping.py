@@ -44,8 +44,8 @@ def test_location_names_nest_without_the_part_that_all_share():
 
 def test_blocks_say_what_is_inside():
     found = layers("small_cnn_int8.vgf", group="blocks")
-    assert found[1:3] == [("CONV2D", "1. CONV2D 3x3 + RESCALE"), ("RESCALE", "1. CONV2D 3x3 + RESCALE")]
-    assert dict(found)["ADD"] == "2. residual: 2 CONV2D/3. 2 RESCALE + ADD + RESCALE + CLAMP"
+    assert found[1:3] == [("CONV2D", "1. CONV2D 3x3"), ("RESCALE", "1. CONV2D 3x3")]
+    assert dict(found)["ADD"] == "2. residual: CONV2D x2/3. ADD + CLAMP"
 
 
 def test_each_of_several_segments_is_a_layer():

@@ -102,7 +102,7 @@ def test_a_shader_has_its_own_colour_and_its_source():
 
 def test_layers_carry_their_cost():
     described = draw("small_cnn_int8.vgf", group="blocks")[0]["groupNodeAttributes"]
-    assert described["2. residual: 2 CONV2D"]["MACs"] == f"{2 * 16 * 16 * 8 * 3 * 3 * 8:,}"
+    assert described["2. residual: CONV2D x2"]["MACs"] == f"{2 * 16 * 16 * 8 * 3 * 3 * 8:,}"
     assert described[""]["costliest layer"].startswith("2. residual")
 
 

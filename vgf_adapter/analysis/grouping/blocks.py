@@ -181,31 +181,48 @@ def _assign_layers(parts: list[_Part], parent: tuple[str, ...], paths: dict[Oper
             _assign_layers(part.children, (*parent, f"{number}. {_block_name(part)}"), paths)
         elif len(part.operators) > 1:
             number += 1
-            path = (*parent, f"{number}. {_summary(' + ', *map(_title, part.operators))}")
+            path = (*parent, f"{number}. {_unit_name(part)}")
         for operator in part.operators:
             paths[operator] = path
 
 
+def _unit_name(unit: _Part) -> str:
+    """RESCALEs stand around nearly every quantised operator, and say nothing of what a layer is."""
+    titles = [_title(operator) for operator in unit.operators if operator.name != "RESCALE"]
+    return _summary(" + ", *titles) if titles else "change of scale"
+
+
 def _block_name(block: _Part) -> str:
     names = _main_names(block)
-    heavy = [name for name in names if name in _HEAVY_OPERATORS]
-    return f"{block.kind}: {_summary(', ', *(heavy or names))}"
+    if heavy := [name for name in names if name in _HEAVY_OPERATORS]:
+        return f"{block.kind}: {_summary(', ', *heavy)}"
+    kind = "normalisation" if _is_normalisation(block) else block.kind
+    return f"{kind}: {_summary(', ', *([name for name in names if name != 'RESCALE'] or names))}"
+
+
+def _is_normalisation(block: _Part) -> bool:
+    """A mean and a variance, and a product with the inverse root, which is a TABLE once it is quantised."""
+    counts = Counter(operator.name for unit in _units_in(block) for operator in unit.operators)
+    has_root = counts["RSQRT"] + counts["TABLE"] == 1
+    return counts["REDUCE_SUM"] == 2 and has_root and {"SUB", "MUL"} <= counts.keys() and not counts["REDUCE_MAX"]
+
+
+def _units_in(part: _Part) -> list[_Part]:
+    return [unit for child in part.children for unit in _units_in(child)] if part.children else [part]
 
 
 def _main_names(part: _Part) -> list[str]:
     """The name of the main operator of each unit in it."""
-    if part.children:
-        return [name for child in part.children for name in _main_names(child)]
-    return [part.main.name] if part.main else []
+    return [unit.main.name for unit in _units_in(part) if unit.main]
 
 
 @lru_cache(maxsize=256)
 def _summary(separator: str, *names: str) -> str:
-    """Such as `2 RESCALE + ADD`. A long list is counted by name instead, the commonest first."""
+    """Such as `CONV2D x2, ADD`. A long list is counted by name instead, the commonest first."""
     runs = [(name, len(list(run))) for name, run in groupby(names)]
     if len(runs) > _MAX_NAMES:
         runs = Counter(names).most_common()
-    return listed([name if count == 1 else f"{count} {name}" for name, count in runs], _MAX_NAMES, separator)
+    return listed([name if count == 1 else f"{name} x{count}" for name, count in runs], _MAX_NAMES, separator)
 
 
 def _title(operator: Operator) -> str:
