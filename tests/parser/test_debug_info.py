@@ -4,6 +4,7 @@ import pytest
 
 from tests.helpers.graphs import EXAMPLE, load, shown
 from vgf_adapter.ir.debug_info import parse_location
+from vgf_adapter.writer.locations import location_record
 
 
 @pytest.mark.parametrize(
@@ -37,6 +38,20 @@ def test_the_line_is_the_users_not_the_frameworks():
     ]
     location = parse_location(json.dumps({"torch_info": {"stack_trace": trace}}))
     assert (location.stored.file, location.line, location.code) == ("/home/me/torch/net.py", 7, "return self.fc(x)")
+
+
+@pytest.mark.parametrize(
+    ("trace", "nearest"),
+    [
+        (["torch/nn/modules/a.py", "torch/nn/functional.py", "", "executorch/exir/b.py"], "torch/nn/functional.py:5"),
+        (["", "executorch/exir/b.py", "", "executorch/exir/c.py"], "executorch/exir/b.py:5"),
+    ],
+)
+def test_with_no_frame_of_the_users_the_nearest_is_kept_apart(trace, nearest):
+    frames = [name and f'  File "/env/site-packages/{name}", line 5, in f' for name in trace]
+    location = parse_location(json.dumps({"torch_info": {"stack_trace": frames}}))
+    assert (location.file, location.nearest_frame) == (None, nearest)
+    assert parse_location(location_record(location)) == location
 
 
 def test_the_panel_shows_module_class_operator_and_line():

@@ -175,8 +175,17 @@ def _location_attributes(location: SourceLocation) -> list[Json]:
         "location": "; ".join(location.names),
         "source line": location.position,
         "source code": location.code,
+        "no source line": _why_no_source_line(location),
+        "nearest frame": location.nearest_frame,
     }
     return [item for key, text in parts.items() if text for item in model_attributes(key, text)]
+
+
+def _why_no_source_line(location: SourceLocation) -> str | None:
+    if location.nearest_frame:
+        return "its stack trace has no frame in the model's own code"
+    is_from_pytorch = location.modules or location.aten_operator
+    return "the exporter kept no stack trace" if is_from_pytorch and not location.file else None
 
 
 def cost_texts(cost: Cost) -> dict[str, str]:

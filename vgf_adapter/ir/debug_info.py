@@ -74,9 +74,11 @@ def _executorch_location(record: dict[str, Any]) -> SourceLocation | None:
     candidates = [_field(aten, "operator_name", str)]
     candidates += [_field(step, "target", str) for step in _field(torch, "node_trace", list)]
     operator = next((name for name in candidates if name.startswith("aten.")), None)
-    file, line, code = _user_frame([x for x in _field(torch, "stack_trace", list) if isinstance(x, str)])
-    location = SourceLocation(modules, operator and _clean(operator), (), file, line, code)
-    return location if str(location) or modules else None
+    trace = [x for x in _field(torch, "stack_trace", list) if isinstance(x, str)]
+    file, line, code = _user_frame(trace)
+    nearest = None if file else _nearest_frame(trace)
+    location = SourceLocation(modules, operator and _clean(operator), (), file, line, code, nearest)
+    return location if str(location) or modules or nearest else None
 
 
 def _user_frame(trace: list[str]) -> tuple[str | None, int | None, str | None]:
@@ -89,6 +91,15 @@ def _user_frame(trace: list[str]) -> tuple[str | None, int | None, str | None]:
             code = _clean(following.strip()) if following.startswith("    ") else None
             return _clean(frame[1]), int(frame[2]), code
     return None, None, None
+
+
+def _nearest_frame(trace: list[str]) -> str | None:
+    """The innermost frame from before the compiler passes, or else that of the first pass."""
+    end = trace.index("") if "" in trace else len(trace)
+    for text in [*reversed(trace[:end]), *trace[end:]]:
+        if frame := _FRAME.match(text[:4096]):
+            return f"{_clean(frame[1])}:{frame[2]}"
+    return None
 
 
 def _field(record: object, key: str, kind: type) -> Any:

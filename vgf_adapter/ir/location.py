@@ -32,6 +32,8 @@ class SourceLocation:
     line: int | None = None
     code: str | None = None
     """The text of that line."""
+    nearest_frame: str | None = None
+    """`file:line` in PyTorch or in the exporter, if the stack trace has no frame in the model's own code."""
     stored: StoredText = field(init=False, repr=False)
     """With whole paths. It is only for writing the model itself."""
 
@@ -41,6 +43,7 @@ class SourceLocation:
         assign(self, "names", tuple(map(with_short_paths, self.names)))
         assign(self, "file", self.file and short_path(self.file))
         assign(self, "code", self.code and with_short_paths(self.code))
+        assign(self, "nearest_frame", self.nearest_frame and short_path(self.nearest_frame))
 
     @property
     def position(self) -> str | None:

@@ -9,7 +9,7 @@ from vgf_adapter.ir import SourceLocation
 
 def location_record(location: SourceLocation) -> str:
     """ExecuTorch's JSON for what came from PyTorch; otherwise names and a position, joined with `;`."""
-    if location.modules or location.aten_operator or location.stored.code:
+    if location.modules or location.aten_operator or location.stored.code or location.nearest_frame:
         return _executorch_record(location)
     parts = list(location.stored.names)
     if location.stored.file is not None:
@@ -24,6 +24,9 @@ def _executorch_record(location: SourceLocation) -> str:
         trace.append(f'  File "{location.stored.file}", line {location.line or 0}')
     if location.stored.code is not None:
         trace.append(f"    {location.stored.code}")
+    if location.nearest_frame is not None:
+        # After an empty line, no frame is taken for the model's own.
+        trace += ["", '  File "{}", line {}'.format(*location.nearest_frame.rsplit(":", 1))]
     modules = {str(depth): module for depth, module in enumerate(location.modules)}
     return json.dumps(
         {
