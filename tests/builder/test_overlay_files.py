@@ -1,5 +1,7 @@
 """A user's own figures, from CSV and JSON as people and programs write them."""
 
+from collections import Counter
+
 import pytest
 
 from tests.helpers.graphs import CORPUS, EXAMPLE, MOBILENET, load
@@ -83,13 +85,34 @@ def test_vela_adds_up_the_cycles_of_one_node_and_takes_the_peak_of_its_memory(ov
     }
 
 
+@pytest.mark.parametrize(
+    ("operators", "expected"),
+    [
+        (["Conv2D"], {CONV1: 10}),
+        (["Rescale"], {CONV1_RESCALE: 10}),
+        (["Conv2D", "Rescale"], {CONV1: 10, CONV1_RESCALE: 10}),
+        (["Mul", "Add"], {CONV1_RESCALE: 20}),
+    ],
+    ids=["fused", "on its own", "both", "a RESCALE that Vela took apart"],
+)
+def test_velas_figures_go_to_the_operator_that_does_the_work(overlay, operators, expected):
+    rows = "".join(f"{name},{name},10,{CONV1_RESCALE}\n" for name in operators)
+    loaded = overlay(f"Original Operator,NNG Operator,Op Cycles,Name\n{rows}")
+    assert figures(loaded) == {"Vela time (cycles)": expected}
+
+
 @pytest.mark.corpus
 def test_a_real_report_of_vela():
     loaded = load_overlays([str(CORPUS / "runs" / "mobilenet_v2_vela.csv")], ModelFacts(load(MOBILENET)))
     cycles = loaded.overlays[0].figures["main"]
     assert "133 of 133 rows matched" in loaded.notes[0]
     # Vela gives the first row as 8.7424% of the network's cycles.
-    assert cycles["0__op_18812"] / sum(cycles.values()) == pytest.approx(0.087424, rel=1e-4)
+    operators = {operator.id: operator for operator in load(MOBILENET).operators}
+    first_convolution = operators["0__op_18812"].inputs[0].producer
+    assert cycles[first_convolution.id] / sum(cycles.values()) == pytest.approx(0.087424, rel=1e-4)
+    # The rows of each kind of operator, as Vela's first column counts them.
+    kinds = Counter(operators[node_id].name for node_id in cycles)
+    assert [kinds[name] for name in ("CONV2D", "DEPTHWISE_CONV2D", "ADD", "RESCALE")] == [36, 17, 17, 31]
 
 
 def test_an_id_that_several_graphs_have_needs_its_graph(overlay):

@@ -12,12 +12,23 @@ from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import LimitError, ReadError, UsageError, VgfAdapterError
 from vgf_adapter.ir.lookup import Match, Names, quoted
-from vgf_adapter.parser.figure_tables import Column, read_columns, read_table
+from vgf_adapter.parser.figure_tables import Column, Key, combined_figure, read_columns, read_table
 from vgf_adapter.support.escaping import printable, shortened
 from vgf_adapter.support.units import bytes_text, listed, plural
 
 _MAX_BYTES = 64 << 20
 _MAX_NAME = 60
+_FUSED_BY_VELA = ("RESCALE", "CLAMP", "TABLE", "CAST", "RESHAPE", "TRANSPOSE", "REVERSE", "IDENTITY")
+# How a TOSA operator's name starts, less its underscores, where Vela has another word for it.
+_TOSA_NAMES = {
+    "asr": "ARITHMETICRIGHTSHIFT",
+    "shl": "LOGICALLEFTSHIFT",
+    "shr": "LOGICALRIGHTSHIFT",
+    "div": "INTDIV",
+    "neg": "NEGATE",
+    "lut": "TABLE",
+    "fullyconnected": "CONV2D",
+}
 
 
 class LoadedOverlays(NamedTuple):
@@ -60,16 +71,16 @@ def _load(path: str, names: Names) -> tuple[list[Overlay], str]:
     return overlays, note
 
 
-def _matches(keys: Iterable[tuple[str, str]], names: Names) -> dict[tuple[str, str], list[Match]]:
-    """The matches of each (graph id, name) that has any. The graph id can be empty.
+def _matches(keys: Iterable[Key], names: Names) -> dict[Key, list[Match]]:
+    """The matches of each key that has any.
 
-    Then a module is found in every graph. A node id that several graphs have goes to the one that has the most
-    of the names; if that does not settle it, this raises `UsageError`.
+    If it names no graph, a module is found in every graph. A node id that several graphs have goes to the one that
+    has the most of the names; if that does not settle it, this raises `UsageError`.
     """
     found = {}
-    for graph_id, name in keys:
-        if matches := [match for match in names.find(name) if graph_id in ("", match.graph.id)]:
-            found[graph_id, name] = matches
+    for key in keys:
+        if matches := [match for match in names.find(key.name) if key.graph in ("", match.graph.id)]:
+            found[key] = [_unfused(match, key.vela_operator) for match in matches] if key.vela_operator else matches
     counts = Counter(match.graph for matches in found.values() for match in matches)
     for key, matches in found.items():
         if len(matches) > 1 and not all(match.is_module for match in matches):
@@ -77,8 +88,19 @@ def _matches(keys: Iterable[tuple[str, str]], names: Names) -> dict[tuple[str, s
             found[key] = [match for match in matches if counts[match.graph] == most]
             if len(found[key]) > 1:
                 graphs = listed([quoted(match.graph.id) for match in found[key]], 3)
-                raise UsageError(f"{quoted(key[1])} is in the graphs {graphs}; name one in a column headed graph")
+                raise UsageError(f"{quoted(key.name)} is in the graphs {graphs}; name one in a column headed graph")
     return found
+
+
+def _unfused(match: Match, vela_operator: str) -> Match:
+    """Vela names a fused operator after its last tensor. This goes back from there to the one that does the work."""
+    wanted = _TOSA_NAMES.get(vela_operator.lower(), vela_operator.upper())
+    operator = match.operators[0] if len(match.operators) == 1 else None
+    while operator is not None:
+        if operator.name.replace("_", "").startswith(wanted):
+            return Match(match.graph, [operator])
+        operator = operator.inputs[0].producer if operator.name in _FUSED_BY_VELA and operator.inputs else None
+    return match
 
 
 def _read(path: str) -> bytes:
@@ -94,13 +116,16 @@ def _read(path: str) -> bytes:
     return data
 
 
-def _overlay(column: Column, matches: Mapping[tuple[str, str], list[Match]], file_name: str) -> Overlay:
+def _overlay(column: Column, matches: Mapping[Key, list[Match]], file_name: str) -> Overlay:
     """Each operator of a module gets the module's figure, unless it or a module inside has one of its own."""
-    placed = [(match, figure) for key, figure in column.figures.items() for match in matches.get(key, ())]
+    placed = [(match, key) for key in column.figures for match in matches.get(key, ())]
     placed.sort(key=lambda entry: math.inf if entry[0].module_depth is None else entry[0].module_depth)
     figures: dict[str, dict[str, Figure]] = defaultdict(dict)
-    for match, figure in placed:
-        figures[match.graph.id].update(dict.fromkeys(match.node_ids, figure))
+    for match, key in placed:
+        by_node, figure = figures[match.graph.id], column.figures[key]
+        for node_id in match.node_ids:
+            parts = [by_node[node_id], figure] if key.vela_operator and node_id in by_node else [figure]
+            by_node[node_id] = combined_figure(parts, column.additive)
     by_module = any(match.is_module for match, _ in placed)
     name = shortened(column.name or file_name, _MAX_NAME)
     return Overlay(f"{name}, by module" if by_module else name, figures, additive=column.additive and not by_module)

@@ -27,9 +27,9 @@ class Row(NamedTuple):
     """Such as `line 3`, for a message."""
     cells: list[str]
 
-    def cell(self, column: int) -> str:
-        """Empty if the row is too short."""
-        return self.cells[column] if column < len(self.cells) else ""
+    def cell(self, column: int | None) -> str:
+        """Empty if there is no such column, or the row is too short."""
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
 
 
 class Table(NamedTuple):
@@ -115,6 +115,8 @@ class Key(NamedTuple):
     graph: str
     """From a column headed `graph`; else empty."""
     name: str
+    vela_operator: str = ""
+    """In Vela's report, the operator that does the work, such as `Conv2D`. Vela may have fused others into it."""
 
 
 class Column(NamedTuple):
@@ -150,10 +152,11 @@ def read_columns(table: Table, is_key: IsKey) -> FigureFile:
     headings, rows = _split_at_headings(table, key_column, is_key)
     lowered = [unicodedata.normalize("NFKC", heading).lower() for heading in headings.cells]
     graph_column = lowered.index("graph") if "graph" in lowered else None
-    keys = [Key("" if graph_column is None else row.cell(graph_column), row.cell(key_column)) for row in rows]
+    is_vela = "nng operator" in lowered
+    operator_column = lowered.index("original operator") if is_vela and "original operator" in lowered else None
+    keys = [Key(row.cell(graph_column), row.cell(key_column), row.cell(operator_column)) for row in rows]
     matched = [(key, row) for key, row in zip(keys, rows, strict=True) if is_key(key.name)]
 
-    is_vela = "nng operator" in lowered
     if is_vela:
         chosen = [lowered.index(heading) for heading in _VELA_COLUMNS if heading in lowered]
     else:
@@ -270,10 +273,10 @@ def _figures(matched: list[tuple[Key, Row]], column: int, mark: str, additive: b
             raise ReadError(f"'{shortened(text, 40)}' is not a number; {hint}", section=row.place)
         if text:
             found[key].append(figure)
-    return {key: _combined(figures, additive) for key, figures in found.items()}
+    return {key: combined_figure(figures, additive) for key, figures in found.items()}
 
 
-def _combined(figures: list[int | float | None], additive: bool) -> int | float | None:
+def combined_figure(figures: list[int | float | None], additive: bool) -> int | float | None:
     """Vela can make several operations of one node. Their figures are added up, or else the greatest counts."""
     known = [figure for figure in figures if figure is not None]
     if len(known) < len(figures):
