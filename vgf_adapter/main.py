@@ -21,7 +21,7 @@ from model_explorer.node_data_provider import (
 )
 
 from vgf_adapter.api.sources import ReadOptions, open_model
-from vgf_adapter.builder.drawing import MAX_PREVIEW_VALUES, Drawing, ViewOptions
+from vgf_adapter.builder.drawing import Drawing, ViewOptions
 from vgf_adapter.builder.heat_maps import HEAT_MAPS
 from vgf_adapter.builder.host_json import HostJson
 from vgf_adapter.builder.host_text import Json, popup_text
@@ -31,6 +31,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
+from vgf_adapter.support.limits import MAX_PREVIEW_VALUES
 from vgf_adapter.support.own_process import collector_paused
 
 ADAPTER_ID = "vgf_adapter"

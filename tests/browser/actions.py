@@ -28,6 +28,19 @@ def click_on_canvas(page, label, pane):
             return
 
 
+def switch_graph(page, name):
+    page.locator(".graph-selector-label").click()
+    page.locator(".cdk-overlay-container").get_by_text(name).click()
+
+
+def row(panel, heading):
+    return panel.locator("tr", has=panel.page.get_by_text(heading, exact=True)).first
+
+
+def shown_map(page):
+    return page.locator("node-data-provider-summary-panel .index-row.selected")
+
+
 def assert_shows_the_first_convolution(panel):
     for text in ("acc_type", "INT32", "int8[8, 3, 3, 3]", "stem.0", "55,296"):
         expect(panel).to_contain_text(text)

@@ -41,8 +41,20 @@ def browser():
 
 @pytest.fixture
 def page(browser):
+    with new_page(browser, 1500, 950) as page:
+        yield page
+
+
+@pytest.fixture(scope="session")
+def laptop(browser):
+    """One page for many tests, of the size that a browser has on a screen of 1366 x 768."""
+    with new_page(browser, 1366, 680) as page:
+        yield page
+
+
+def new_page(browser, width, height):
     """Lets no request leave this machine, and lists in `outside` those that tried."""
-    page = browser.new_page(viewport={"width": 1500, "height": 950})
+    page = browser.new_page(viewport={"width": width, "height": height})
     page.set_default_timeout(120_000)
     page.outside, page.requests = [], []
 
@@ -55,8 +67,7 @@ def page(browser):
             route.abort()
 
     page.route("**/*", route)
-    yield page
-    page.close()
+    return page
 
 
 @pytest.fixture

@@ -70,7 +70,7 @@ def forwarded(address):
 
 def assert_shows_the_model(page):
     """The worker has laid the graph out, and the server has sent its heat maps."""
-    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
+    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
 
 
 def status_of(address, path, headers):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 import vgf_adapter
-from tests.browser.actions import select
+from tests.browser.actions import row, select, shown_map
 from tests.helpers import vgf
 from tests.helpers.drawings import with_error
 from tests.helpers.graphs import DATA, EXAMPLE
@@ -26,16 +26,8 @@ def open_page(page, tmp_path):
     return open_model
 
 
-def row(panel, heading):
-    return panel.locator("tr", has=panel.page.get_by_text(heading, exact=True)).first
-
-
 def sums(page):
     return row(page.locator("node-data-provider-summary-panel"), "Sum").locator("td:visible")
-
-
-def shown_map(page):
-    return page.locator("node-data-provider-summary-panel .index-row.selected")
 
 
 def test_the_plugin_opens_on_the_method_although_its_delegate_is_larger(page, open_in_host):
@@ -76,7 +68,7 @@ def test_an_overlay_shows_first_with_its_sum(page, open_page, saved):
     figures = saved("node;time (ms)\n0__op_211;1,5\n0__op_228;2,25\n", "times.csv")
     open_page(EXAMPLE, overlays=[figures])
     expect(shown_map(page)).to_contain_text("time (ms)")
-    expect(sums(page).last).to_have_text("3.75")
+    expect(sums(page).nth(1)).to_have_text("3.75")
 
 
 def test_a_name_that_is_not_ascii_is_drawn_as_svg_text(page, open_page, saved):

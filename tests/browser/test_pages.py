@@ -72,7 +72,7 @@ def site(cli, saved, tmp_path):
 def test_a_page_needs_nothing_else(page, cli, tmp_path):
     cli("convert", EXAMPLE, "-o", "a page #1.html")
     page.goto((tmp_path / "a page #1.html").as_uri())
-    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
+    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
     assert_shows_the_first_convolution(select(page, "CONV2D"))
     assert len([url for url in page.requests if not url.startswith(("blob:", "data:"))]) == 1
 
@@ -121,7 +121,7 @@ def test_the_index_tallies_gives_reasons_and_sorts(page, site):
 def test_a_site_in_a_subfolder_of_a_web_server_links_both_ways(page, site, web_server):
     index = f"{web_server.url}/pages/nightly/index.html"
     page.goto(index)
-    for name, shown in (("a good #1.vgf", "354896"), ("fallback.pte", "55296")):
+    for name, shown in (("a good #1.vgf", "354,896"), ("fallback.pte", "55,296")):
         page.get_by_role("link", name=name).click()
         expect(page.locator("node-data-provider-summary-panel")).to_contain_text(shown)
         page.get_by_role("link", name="All models").click()
@@ -154,7 +154,7 @@ def test_a_page_opens_in_firefox(cli, saved, web_server, display):
         has_report = web_server.has_report.wait(120)
         firefox.terminate()
     assert has_report
-    assert "354896" in web_server.report
+    assert "354,896" in web_server.report
 
 
 def test_a_diff_page_links_its_panes(page, cli, tmp_path):

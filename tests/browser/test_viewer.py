@@ -40,7 +40,7 @@ def test_an_error_reads_well_in_the_popup(page, open_in_host, saved):
 
 def test_view_preloads_heat_maps_and_calls_nobody(page, serve):
     page.goto(serve("-m", "vgf_adapter", "view", EXAMPLE, DATA / "release_v0_11.vgf", "--no-browser", "--port", "0"))
-    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
+    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
     assert page.evaluate("fetch('/api/v1/check_new_version').then(r => r.json())")["runningVersion"] == ""
     assert page.outside == []
 
@@ -49,24 +49,24 @@ def test_view_follows_the_file_with_its_heat_maps(page, serve, saved):
     path = saved(EXAMPLE.read_bytes(), "m.vgf")
     page.goto(serve("-m", "vgf_adapter", "view", path, "--no-browser", "--port", "0"))
     figures = page.locator("node-data-provider-summary-panel")
-    expect(figures).to_contain_text("354896")
+    expect(figures).to_contain_text("354,896")
     assert "token" not in page.url
     path.write_bytes((DATA / "small_cnn_v2_int8_debug.vgf").read_bytes())
     macs = vgf_adapter.inspect(path).macs
     expect(page.locator("info-panel")).to_contain_text(f"{macs:,}")
-    expect(figures).to_contain_text(str(macs))
+    expect(figures).to_contain_text(f"{macs:,}")
 
 
 def test_view_says_on_the_page_which_model_it_cannot_read(page, serve, saved):
     page.goto(serve("-m", "vgf_adapter", "view", EXAMPLE, saved(b"", "a&amp;b.vgf"), "--no-browser", "--port", "0"))
-    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
+    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
     expect(page.get_by_role("alert")).to_contain_text("a&amp;b.vgf: the file is empty")
 
 
 def test_view_opens_models_whatever_their_names_end_in(page, serve, saved):
     bare, numbered = saved(EXAMPLE.read_bytes(), "model"), saved(EXAMPLE.read_bytes(), "model.v2")
     page.goto(serve("-m", "vgf_adapter", "view", bare, numbered, "--no-browser", "--port", "0"))
-    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354896")
+    expect(page.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
     page.locator("graph-selector").click()
     expect(page.get_by_text("model.v2.bin", exact=True)).to_be_visible()
 

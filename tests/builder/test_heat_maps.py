@@ -8,7 +8,9 @@ from tests.helpers.drawings import facts_of, with_error
 from tests.helpers.graphs import EXAMPLE
 from tests.helpers.tosa import chain, single
 from vgf_adapter.builder import palette
-from vgf_adapter.builder.heat_maps import findings_map, macs_map, memory_map, preloaded_heat_maps
+from vgf_adapter.builder.drawing import ViewOptions
+from vgf_adapter.builder.heat_maps import findings_map, macs_map, maps_of_each_graph, memory_map, preloaded_heat_maps
+from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.overlay import Overlay, node_data
 
 COLOURS = palette.scale(*palette.OVERLAY_SCALE)
@@ -73,28 +75,21 @@ def test_only_an_error_is_red_and_a_delegate_has_the_findings_inside_it():
 @pytest.mark.parametrize(
     ("model", "overlays", "loaded"),
     [
-        (EXAMPLE, [], ["Memory", "MACs"]),
+        (EXAMPLE, [], ["MACs", "Memory"]),
         (chain("ABS"), [], ["Memory"]),
-        (chain("EXP", type_text="int32[4]"), [], ["Memory", "Findings"]),
+        (chain("EXP", type_text="int32[4]"), [], ["Findings", "Memory"]),
         (
             chain("ABS"),
             [Overlay(name, {"main": {"0__op_0": 1}}) for name in "ab"],
-            ["Memory", "overlay-2", "overlay-1"],
+            ["overlay-1", "overlay-2", "Memory"],
         ),
     ],
     ids=["sound", "no MACs", "an error", "overlays"],
 )
-def test_the_map_to_show_is_loaded_last_and_an_empty_one_not_at_all(model, overlays, loaded):
-    assert list(preloaded_heat_maps(facts_of(model), overlays)) == loaded
-
-
-def test_for_the_other_graphs_the_map_to_show_is_loaded_first():
-    loaded = preloaded_heat_maps(facts_of("programs/conv_on_cpu.pte"))
-    assert [key for key, maps in loaded.items() if "forward delegate 0" in maps] == [
-        "MACs-elsewhere",
-        "Memory-elsewhere",
-    ]
-    assert [key for key, maps in loaded.items() if "forward overview" in maps] == ["Findings", "Memory", "MACs"]
+def test_the_map_to_show_is_loaded_first_and_an_empty_one_not_at_all(model, overlays, loaded):
+    facts = facts_of(model)
+    (maps,) = maps_of_each_graph(draw_model(facts, ViewOptions()), preloaded_heat_maps(facts, overlays))
+    assert list(maps) == loaded
 
 
 @pytest.mark.parametrize(

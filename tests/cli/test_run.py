@@ -44,8 +44,8 @@ def arrays_in(folder):
 
 def heat_maps(page):
     packed = re.search(rb'id="model">(.*?)</script>', page)[1]
-    files = json.loads(gzip.decompress(base64.b64decode(packed)))["files"]
-    maps = [data for name, by_graph in files.items() if name.startswith("maps") for data in by_graph.values()]
+    (graphs,) = json.loads(gzip.decompress(base64.b64decode(packed)))["heatMaps"].values()
+    maps = [data for of_graph in graphs for data in of_graph.values()]
     return {data["name"]: {node: cell["value"] for node, cell in data["results"].items()} for data in maps}
 
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import mimetypes
 import os
 import re
 import signal
@@ -19,7 +20,7 @@ ROUTES = [
     ("GET", "/"),
     ("GET", "/index.html"),
     ("GET", "/api/v1/get_extensions"),
-    ("GET", "/api/v1/load_node_data?node_data_index=0"),
+    ("GET", "/api/v1/viewing?path=m.vgf"),
     ("GET", "/api/v1/send_command?json={}"),
     ("GET", "/apistream/server_director"),
     ("POST", "/apipost/v1/send_command"),
@@ -48,6 +49,9 @@ class Server:
     def convert(self, path, delete=False):
         command = {"cmdId": "convert", "extensionId": "vgf_adapter", "modelPath": path.as_posix(), "settings": {}}
         return self.get("/api/v1/send_command?json=" + quote(json.dumps(command | {"deleteAfterConversion": delete})))
+
+    def viewing(self, path):
+        return self.get("/api/v1/viewing?path=" + quote(path.as_posix()))
 
     def state(self):
         page = self.send("/", headers=self.holder).read().decode()
@@ -160,8 +164,8 @@ def test_the_server_follows_a_file_that_is_exported_over(view, saved):
     assert server.convert(path) == {"error": "m.vgf: the file is empty"}
 
     path.write_bytes(EXAMPLE.read_bytes())
-    last_map = len(server.state()["nodeData"]) - 1
-    macs = json.loads(server.get(f"/api/v1/load_node_data?node_data_index={last_map}")["content"])["main"]
+    assert "graphCollections" in server.convert(path)
+    macs = server.viewing(path)["heatMaps"][0]["MACs"]
     assert sum(result["value"] for result in macs["results"].values()) == 354_896
 
 
@@ -169,8 +173,41 @@ def test_two_models_of_one_name_are_told_apart(view, saved):
     first = saved(EXAMPLE.read_bytes(), "float/out/m.vgf")
     saved((DATA / "release_v0_11.vgf").read_bytes(), "int8/out/m.vgf")
     server = view("float", "int8")
-    assert set(server.state()["nodeDataTargets"]) == {"m.vgf (float/out)", "m.vgf (int8/out)"}
+    assert server.state()["uiState"]["paneStates"][0]["selectedCollectionLabel"] == "m.vgf (float/out)"
     assert server.convert(first)["graphCollections"][0]["label"] == "float/out"
+
+
+def test_with_no_path_it_starts_and_follows_a_model_that_is_added(view, saved):
+    server, path = view(), saved(EXAMPLE.read_bytes(), "m.vgf")
+    assert server.state()["models"] == []
+    events = server.send("/apistream/server_director", headers=server.holder)
+    assert "graphCollections" in server.convert(path)
+    assert list(server.viewing(path)["heatMaps"][0]) == ["MACs", "Memory"]
+    # Adding a model is no reason to reload the page.
+    assert [events.readline().strip() for _ in range(8)] == [b": heartbeat", b""] * 4
+    path.write_bytes(b"")
+    assert b"refreshPage" in events.read()
+
+
+def test_with_no_path_an_option_for_a_model_is_refused(cli):
+    done = cli("view", "--overlay", "times.csv", "--no-browser", "--port", "0")
+    assert (done.returncode, "give a path" in done.err) == (2, True)
+
+
+def test_a_script_is_served_as_one_whatever_the_system_calls_it(monkeypatch, tmp_path):
+    from vgf_adapter.api.sources import ReadOptions
+    from vgf_adapter.api.viewing import ViewedModels, view_settings
+    from vgf_adapter.cli.server.access import Access
+    from vgf_adapter.cli.server.routes import make_app
+    from vgf_adapter.export.html.assets import web_app_folder
+
+    # As Windows' registry can have it.
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    assert mimetypes.guess_type("main.js")[0] == "text/plain"
+    app = make_app(ViewedModels([], view_settings(ReadOptions(), ()), print), Access(), tmp_path)
+    with app.test_client().get(next(web_app_folder().glob("main-*.js")).name) as answer:
+        assert answer.mimetype.endswith("/javascript")
 
 
 def test_with_no_model_to_show_it_does_not_start(cli, saved):

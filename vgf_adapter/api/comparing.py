@@ -35,6 +35,8 @@ class ComparedModels:
     pairs: list[NodePair]
     changed_ports: list[NodePair]
     result: DiffResult
+    max_values: int | None = None
+    """How many values of a constant the page may hold, if the user has said."""
 
     def run_on(self, options: AccuracyOptions, progress: Progress | None = None) -> ComparedModels:
         """The same, with the `numerics` of running both models."""
@@ -47,14 +49,21 @@ class ComparedModels:
     def page(self, old_name: str, new_name: str) -> bytes:
         """The HTML report."""
         from vgf_adapter.builder.diff_panes import Panes
+        from vgf_adapter.builder.drawing import ViewOptions
         from vgf_adapter.export.html.diff_page import diff_page
         from vgf_adapter.export.reports.diff_report import summary_blocks
         from vgf_adapter.export.reports.numerics_report import error_overlays
 
+        result = self.result
+        if self.max_values == 0:
+            # The ends of a range are weights, and a lone weight follows from its relative difference.
+            values = [replace(each, old_range=None, new_range=None, relative_difference=None) for each in result.values]
+            result = replace(result, values=tuple(values))
+        options = ViewOptions() if self.max_values is None else ViewOptions(max_values=self.max_values)
         with one_file(new_name):
-            panes = Panes(self.old, self.new, self.pairs, self.result, self.changed_ports)
-            overlays = error_overlays(self.result.numerics, self.pairs) if self.result.numerics else []
-            return diff_page(panes, summary_blocks(old_name, new_name, self.result), overlays)
+            panes = Panes(self.old, self.new, self.pairs, result, self.changed_ports, options)
+            overlays = error_overlays(result.numerics, self.pairs) if result.numerics else []
+            return diff_page(panes, summary_blocks(old_name, new_name, result), overlays)
 
 
 def diff(
@@ -91,7 +100,12 @@ def compare(old: ModelSource, new: ModelSource, reading: ReadOptions) -> Compare
 
 
 def compare_files(
-    old: str, new: str, reading: ReadOptions, options: AccuracyOptions, progress: Progress | None
+    old: str,
+    new: str,
+    reading: ReadOptions,
+    options: AccuracyOptions,
+    progress: Progress | None,
+    max_values: int | None = None,
 ) -> ComparedModels:
     """As `compare`, but every failure names its file."""
     if old == new == STANDARD_INPUT:
@@ -105,7 +119,8 @@ def compare_files(
     with one_file(old):
         before = _with_options(before, after, reading)
     with one_file(new):
-        compared = _compare(before, _with_options(after, before, reading), lambda: _are_copies(old, new))
+        after = _with_options(after, before, reading)
+        compared = _compare(before, after, lambda: _are_copies(old, new), max_values)
         return compared.run_on(options, progress) if options.runs else compared
 
 
@@ -130,9 +145,11 @@ def _size_hints(old: Model, new: Model) -> tuple[str, ...]:
     return ()
 
 
-def _compare(old_model: Model, new_model: Model, are_copies: Callable[[], bool]) -> ComparedModels:
+def _compare(
+    old_model: Model, new_model: Model, are_copies: Callable[[], bool], max_values: int | None = None
+) -> ComparedModels:
     old, new = ModelFacts(old_model), ModelFacts(new_model)
-    comparison = Comparison(old.cost, new.cost)
+    comparison = Comparison(old.cost, new.cost, max_values)
     before, after = old.check.requires, new.check.requires
     requires: dict[str, dict[str, str]] = {
         "target": {"old": before.target, "new": after.target},
@@ -140,4 +157,4 @@ def _compare(old_model: Model, new_model: Model, are_copies: Callable[[], bool])
     }
     result = comparison.result(requires, are_copies)
     result = replace(result, notes=result.notes + _size_hints(old_model, new_model))
-    return ComparedModels(old, new, comparison.pairs(), comparison.changed_ports, result)
+    return ComparedModels(old, new, comparison.pairs(), comparison.changed_ports, result, max_values)

@@ -54,6 +54,8 @@ class RunOptions(NamedTuple):
     labels: Labels | None = None
     holds_outputs: bool = True
     """Whether the outputs of all samples are kept in memory, if there is no folder for them."""
+    max_values: int | None = None
+    """How many values of a constant the page may hold, if the user has said."""
 
 
 class FinishedRun(NamedTuple):
@@ -236,7 +238,7 @@ def run_model(
 
         from vgf_adapter.export.html.run_page import run_page
 
-        page = run_page(model, result)
+        page = run_page(model, result, options.max_values)
         if store.folder:
             store.folder.write(PAGE_NAME, [page])
         return FinishedRun(result, page)

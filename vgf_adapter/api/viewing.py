@@ -15,9 +15,12 @@ from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.rendering import Settings, prepare, read_overlays
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.builder.drawing import ViewOptions
-from vgf_adapter.builder.heat_maps import HeatMap, preloaded_heat_maps
+from vgf_adapter.builder.heat_maps import maps_of_each_graph, preloaded_heat_maps
+from vgf_adapter.builder.host_text import Json
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph, has_non_ascii_text
+from vgf_adapter.builder.overlay import Overlay
+from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import VgfAdapterError
 from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.parser.source import fingerprint
@@ -33,15 +36,19 @@ class Snapshot(NamedTuple):
 
     path: str
     version: Version
+    max_values: int
     error: str | None = None
     """If it is set, the other fields are empty."""
     graph_json: bytes = b""
     graph_ids: tuple[str, ...] = ()
     first_graph: str = ""
-    heat_maps: tuple[tuple[str, HeatMap], ...] = ()
+    heat_maps: Sequence[Json] = ()
+    """Those of each graph."""
     needs_svg_text: bool = False
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    unused_overlays: tuple[str, ...] = ()
+    """Why each one that is not shown is not."""
 
 
 def view_settings(reading: ReadOptions, overlays: tuple[str, ...]) -> Settings:
@@ -77,24 +84,42 @@ class ViewedModels:
             self._keep(snapshot)
 
     def snapshots(self) -> list[Snapshot]:
-        """As they were last read, so that heat maps match the graphs that have been sent."""
-        return list(self._snapshots.values())
+        """Of the models of the command line, as they were last read."""
+        return [self._snapshots[path] for path in self.qualifiers if path in self._snapshots]
 
-    def versions(self) -> list[Version]:
-        """Of the files as they are on disk now."""
-        return [_version(path, self._settings) for path in self.qualifiers]
+    def last_read(self, path: str) -> Snapshot | None:
+        """Whatever the file holds by now, so that heat maps match the graphs that have been sent."""
+        return self._snapshots.get(path)
 
-    def refresh(self, max_values: int | None = None) -> list[Snapshot]:
-        """Reads again what has changed, or all if the viewer now asks for another number of constant values."""
+    def versions_read(self) -> dict[str, Version]:
+        """By path, for every model that has been read."""
+        return {path: snapshot.version for path, snapshot in self._snapshots.copy().items()}
+
+    def versions_on_disk(self) -> dict[str, Version]:
+        """Of the same files, as they are now."""
+        return {path: _version(path, self._settings_of(path)) for path in self._snapshots.copy()}
+
+    def refresh(self) -> list[Snapshot]:
+        """The models of the command line, as they are now."""
+        return [self.read(path) for path in self.qualifiers]
+
+    def read(self, path: str, max_values: int | None = None) -> Snapshot:
+        """Any model, as it is now. `max_values` is how many values of a constant the viewer asks for from now on."""
         with self._lock:
-            redraw = max_values not in (None, self._settings.view.max_values)
             if max_values is not None:
                 self._settings = self._settings._replace(view=replace(self._settings.view, max_values=max_values))
-            for path, qualifier in self.qualifiers.items():
-                if redraw or self._snapshots[path].version != _version(path, self._settings):
-                    self._keep(_take_snapshot(path, qualifier, self._settings))
-                    free_finished_models()
-            return self.snapshots()
+            settings, known = self._settings_of(path), self._snapshots.get(path)
+            if not known or (known.version, known.max_values) != (_version(path, settings), settings.view.max_values):
+                qualifier = self.qualifiers.get(path, _qualifiers([*self._snapshots, path])[path])
+                self._keep(_take_snapshot(path, qualifier, settings))
+                free_finished_models()
+            return self._snapshots[path]
+
+    def _settings_of(self, path: str) -> Settings:
+        """The shapes, the method and the overlays of the command line are not meant for a model that is added later."""
+        if path in self.qualifiers:
+            return self._settings
+        return Settings(reading=ReadOptions(self.reading.decoder), view=self._settings.view)
 
     def _keep(self, snapshot: Snapshot) -> None:
         self._snapshots[snapshot.path] = snapshot
@@ -117,23 +142,39 @@ def _take_snapshot(path: str, qualifier: str, settings: Settings) -> Snapshot:
     try:
         with one_file(path):
             facts = prepare(path, settings)
-            overlays, notes = read_overlays(facts, settings)
+            overlays, notes, unused = _overlays(facts, settings)
             drawing = draw_model(facts, settings.view)
             # The host puts the file's name before this.
             drawing.label = qualifier
             return Snapshot(
                 path,
                 version,
+                settings.view.max_values,
                 graph_json=b"".join(graph_json(drawing)),
                 graph_ids=tuple(graph.id for graph in drawing.graphs),
                 first_graph=first_graph(facts).id,
-                heat_maps=tuple(preloaded_heat_maps(facts, overlays).items()),
+                heat_maps=maps_of_each_graph(drawing, preloaded_heat_maps(facts, overlays)),
                 needs_svg_text=has_non_ascii_text(drawing),
                 warnings=tuple(warning.message for warning in facts.model.warnings),
                 notes=tuple(notes),
+                unused_overlays=tuple(unused),
             )
     except VgfAdapterError as error:
-        return Snapshot(path, version, error=str(error))
+        return Snapshot(path, version, settings.view.max_values, error=str(error))
+
+
+def _overlays(facts: ModelFacts, settings: Settings) -> tuple[list[Overlay], list[str], list[str]]:
+    """With their notes, and why others are left out. A file may be meant for another model, or not be written yet."""
+    overlays, notes, unused = [], [], []
+    for path in settings.overlays:
+        try:
+            columns, lines = read_overlays(facts, settings._replace(overlays=(path,)))
+        except VgfAdapterError as error:
+            unused.append(f"shown without the overlay {error}")
+        else:
+            overlays += columns
+            notes += lines
+    return overlays, notes, unused
 
 
 def _version(path: str, settings: Settings) -> Version:

@@ -14,7 +14,7 @@ from vgf_adapter.builder.drawing import Drawing, DrawnGraph, ViewOptions
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.opening import first_graph
 from vgf_adapter.builder.overlay import Overlay
-from vgf_adapter.builder.palette import DIFFERENCES
+from vgf_adapter.builder.palette import DIFF_SCALE, DIFFERENCES
 from vgf_adapter.conformance.facts import ModelFacts
 
 Kind = Literal["changed", "added", "removed"]
@@ -46,8 +46,8 @@ class Change(NamedTuple):
 class _Pane:
     """One model's drawing. It is asked in the model's own ids, whatever its nodes are called by now."""
 
-    def __init__(self, facts: ModelFacts, side: str, counterparts: dict[Place, Place]) -> None:
-        self.drawing = draw_model(facts, ViewOptions())
+    def __init__(self, facts: ModelFacts, side: str, counterparts: dict[Place, Place], options: ViewOptions) -> None:
+        self.drawing = draw_model(facts, options)
         self.drawing.label = f"{side}: {self.drawing.label}"
         self.graphs = {graph.id: graph for graph in self.drawing.graphs}
         self.counterparts = counterparts
@@ -106,10 +106,11 @@ class Panes:
         pairs: Sequence[NodePair],
         result: DiffResult,
         changed_ports: Sequence[NodePair] = (),
+        options: ViewOptions = ViewOptions(),  # noqa: B008 (it is frozen)
     ) -> None:
         forward = dict(map(_places, pairs))
-        self._old = _Pane(old, "old", forward)
-        self._new = _Pane(new, "new", {new_place: old_place for old_place, new_place in forward.items()})
+        self._old = _Pane(old, "old", forward, options)
+        self._new = _Pane(new, "new", {new_place: old_place for old_place, new_place in forward.items()}, options)
         self.old: Drawing = self._old.drawing
         self.new: Drawing = self._new.drawing
         changes = [*self._port_changes(changed_ports), *self._operator_changes(result)]
@@ -124,13 +125,19 @@ class Panes:
         self.changes = [c._replace(old=self._old.shown(c.old), new=self._new.shown(c.new)) for c in changes]
         self.opening = self._opening()
 
+    def places(self, place: Place, is_in_old_model: bool) -> tuple[Place, Place]:
+        """Where the two panes go, to show a node of one of the models."""
+        if is_in_old_model:
+            return self._old.shown(place), self._new.shown(self._old.nearest_counterpart(place))
+        return self._old.shown(self._new.nearest_counterpart(place)), self._new.shown(place)
+
     def renamed(self, overlay: Overlay) -> Overlay:
-        """An overlay for the new model, under the ids that its pane has."""
+        """An overlay for the new model, under the ids that its pane has, in colours that no change has."""
         figures = {}
         for graph_id, by_node in overlay.figures.items():
             if graph := self._new.graphs.get(graph_id):
                 figures[graph.id] = {graph.nodes[key].id: by_node[key] for key in by_node if key in graph.nodes}
-        return replace(overlay, figures=figures)
+        return replace(overlay, figures=figures, colours=DIFF_SCALE)
 
     def _operator_changes(self, result: DiffResult) -> Iterator[Change]:
         for entry in result.added:
@@ -159,12 +166,12 @@ class Panes:
             yield Change("removed", "interface", [label], place, self._old.nearest_counterpart(place))
 
     def _opening(self) -> tuple[Place, Place]:
-        """The pair of graphs with the most changes."""
+        """The first change in the pair of graphs that has the most."""
         counts = Counter((change.old.graph, change.new.graph) for change in self.changes)
         if not counts:
             return self._old.shown(Place("")), self._new.shown(Place(""))
-        old_graph, new_graph = max(counts, key=lambda pair: counts[pair])
-        return Place(old_graph), Place(new_graph)
+        first = max(self.changes, key=lambda change: counts[change.old.graph, change.new.graph])
+        return first.old, first.new
 
 
 def _places(pair: NodePair) -> tuple[Place, Place]:

@@ -16,9 +16,9 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, Resource, TensorType, Value
+from vgf_adapter.support.limits import MAX_PREVIEW_VALUES
 
 ConstantStyle = Literal["inline", "nodes"]
-MAX_PREVIEW_VALUES = 65536
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from vgf_adapter.analysis.cost.figures import Cost, total
 from vgf_adapter.builder import palette
+from vgf_adapter.builder.drawing import Drawing
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.builder.node_findings import node_findings
-from vgf_adapter.builder.opening import first_graph
 from vgf_adapter.builder.overlay import Overlay, node_data
 from vgf_adapter.conformance.facts import ModelFacts
 
 HeatMap = dict[str, Json]
 """The host's per-node data, by graph id. A graph for which the map would be empty is left out."""
+COLOUR_NAMES = {colour: name for name, colour in palette.SEVERITIES.items()} | {palette.UNKNOWN_FIGURE: "no number"}
+"""For a map's key: what each colour means that is on no scale."""
 _NO_STATISTICS = {"hideInAggregatedStatsTable": True, "hideInChildrenStatsTable": True}
 
 
@@ -55,24 +57,18 @@ HEAT_MAPS: dict[str, Callable[[ModelFacts], HeatMap]] = {
 
 
 def preloaded_heat_maps(facts: ModelFacts, overlays: Sequence[Overlay] = ()) -> dict[str, HeatMap]:
-    """The maps for a viewer to load, in this order, each under a key that is safe in a file name or a URL.
+    """The maps for a viewer to load, each under a name that is the same in all graphs.
 
-    The one that shows is the first overlay; else Findings, if there are errors; else MACs.
+    It shows the first: your first overlay; else Findings, if there are errors; else MACs.
     """
     titles = ("MACs", "Memory", "Findings") if facts.check.passed else ("Findings", "MACs", "Memory")
-    ranked = {f"overlay-{number}": overlay_map(overlay) for number, overlay in enumerate(overlays, 1)}
-    ranked |= {title: HEAT_MAPS[title](facts) for title in titles}
+    maps = {f"overlay-{number}": overlay_map(overlay) for number, overlay in enumerate(overlays, 1)}
+    return maps | {title: HEAT_MAPS[title](facts) for title in titles}
 
-    # The host shows the last map on the graph that it opens, and the first on any graph that the user goes to.
-    opened = first_graph(facts).id
-    loaded = {}
-    for key, heat_map in ranked.items():
-        if elsewhere := {graph_id: data for graph_id, data in heat_map.items() if graph_id != opened}:
-            loaded[f"{key}-elsewhere"] = elsewhere
-    for key, heat_map in reversed(ranked.items()):
-        if opened in heat_map:
-            loaded[key] = {opened: heat_map[opened]}
-    return loaded
+
+def maps_of_each_graph(drawing: Drawing, maps: Mapping[str, HeatMap]) -> list[Json]:
+    """In the order of the graphs, because the host changes an id that two open models share."""
+    return [{name: each[graph.id] for name, each in maps.items() if graph.id in each} for graph in drawing.graphs]
 
 
 def _cost_map(facts: ModelFacts, name: str, colours: tuple[str, str], measure: Callable[[Cost], int | None]) -> HeatMap:

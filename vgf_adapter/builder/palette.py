@@ -36,6 +36,8 @@ SEVERITIES = {"error": "#ef5350", "warning": "#ffd54f", "note": "#e0e0e0"}
 MACS_SCALE = ("#fff0d9", "#f59b14")
 MEMORY_SCALE = ("#e8f1fb", "#6cb2e6")
 OVERLAY_SCALE = ("#e2f6f1", "#2bb39a")
+# In a diff, green means that a node was added.
+DIFF_SCALE = ("#f1e9fb", "#a678e2")
 UNKNOWN_FIGURE = "#d6d6d6"
 _SCALE_STEPS = 10
 

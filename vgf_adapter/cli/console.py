@@ -39,6 +39,12 @@ def warn(path: str, messages: Sequence[str]) -> None:
         say(f"warning: {path}: {len(messages) - _MAX_WARNINGS:,} more; `vgf-adapter check` lists them")
 
 
+def say_verdict(verdict: str, output: str) -> None:
+    """A report that went to a file has shown the user nothing."""
+    if output != STANDARD_OUTPUT:
+        say(f"{verdict}; wrote {output}")
+
+
 def write_document(blocks: Iterable[Block], output: str, markdown: bool) -> None:
     """Writes a report for people, in colour if it goes to a terminal."""
     from vgf_adapter.export.reports.document import as_markdown, as_text

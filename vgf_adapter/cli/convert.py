@@ -11,11 +11,12 @@ from vgf_adapter.api.batch import Batch
 from vgf_adapter.api.converting import Converted, convert_files, is_compressed, output_format
 from vgf_adapter.api.rendering import Depth, OutputFormat, Settings
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.builder.drawing import MAX_PREVIEW_VALUES, ConstantStyle, ViewOptions
+from vgf_adapter.builder.drawing import ConstantStyle, ViewOptions
 from vgf_adapter.cli.console import say, warn
 from vgf_adapter.cli.options import choice, jobs_option, overlay_option, paths_argument, reading_options
 from vgf_adapter.export.reports.convert_report import Outcome
 from vgf_adapter.support.files import STANDARD_OUTPUT
+from vgf_adapter.support.limits import MAX_PREVIEW_VALUES
 from vgf_adapter.support.units import plural
 
 

@@ -13,10 +13,17 @@ from vgf_adapter.analysis.numerics import Numerics
 from vgf_adapter.api.comparing import compare_files
 from vgf_adapter.api.outputs import write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import complain, late_progress, warn, write_document
-from vgf_adapter.cli.options import output_option, reading_options, report_format_option, samples_options
+from vgf_adapter.cli.console import complain, late_progress, say_verdict, warn, write_document
+from vgf_adapter.cli.options import (
+    output_option,
+    page_values_option,
+    reading_options,
+    report_format_option,
+    require_page_options,
+    samples_options,
+)
 from vgf_adapter.export.formats import chosen_format
-from vgf_adapter.export.reports.diff_report import diff_document, diff_json
+from vgf_adapter.export.reports.diff_report import diff_document, diff_json, diff_verdict
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown", "html")
@@ -38,6 +45,7 @@ _FORMATS = ("text", "json", "markdown", "html")
     "--min-agreement", type=float, metavar="SHARE", help="Fail if fewer samples get the same class, such as 0.99."
 )
 @click.option("--all", "list_all", is_flag=True, help="List every change, instead of the main ones.")
+@page_values_option
 @report_format_option(*_FORMATS)
 @output_option
 @reading_options
@@ -50,6 +58,7 @@ def command(
     min_sqnr: float | None,
     min_agreement: float | None,
     list_all: bool,
+    max_values: int | None,
     given_format: str | None,
     output: str,
     reading: ReadOptions,
@@ -68,11 +77,12 @@ def command(
       vgf-adapter diff old.vgf new.vgf --format html -o diff.html
     """
     output_format = chosen_format(given_format, output, _FORMATS, "text")
+    require_page_options(output_format, max_values)
     if output_format == "html" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise click.UsageError("a page is too large for a terminal; add -o diff.html")
     options = AccuracyOptions(inputs or None, samples or None, labels, min_sqnr, min_agreement, output)
     with late_progress("Running") if options.runs else nullcontext() as progress:
-        compared = compare_files(old, new, reading, options, progress)
+        compared = compare_files(old, new, reading, options, progress, max_values)
     for path, facts in ((old, compared.old), (new, compared.new)):
         warn(path, [warning.message for warning in facts.model.warnings])
     if output_format == "json":
@@ -82,6 +92,7 @@ def command(
     else:
         markdown = output_format == "markdown"
         write_document(diff_document(old, new, compared.result, markdown, list_all), output, markdown)
+    say_verdict(diff_verdict(old, new, compared.result), output)
     return _exit_status(compared.result)
 
 

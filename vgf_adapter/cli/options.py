@@ -15,6 +15,7 @@ from vgf_adapter.api.outputs import writing_report
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import watch
 from vgf_adapter.parser.loading import DECODER_VARIABLE, Decoder
+from vgf_adapter.support.limits import MAX_PREVIEW_VALUES
 from vgf_adapter.support.own_process import say
 from vgf_adapter.support.units import listed, plural
 
@@ -42,6 +43,20 @@ def samples_options(command: FC) -> FC:
     return click.option("--samples", multiple=True, metavar="[NAME=]PATH", help=samples)(command)
 
 
+page_values_option = click.option(
+    "--max-values",
+    type=click.IntRange(0, MAX_PREVIEW_VALUES),
+    metavar="N",
+    help="How many values of a constant a page holds. With 0, it has no weights. Default: 16.",
+)
+
+
+def require_page_options(output_format: str, max_values: int | None) -> None:
+    """Nobody may think that another format has left the weights out."""
+    if max_values is not None and output_format != "html":
+        raise click.UsageError(f"--max-values is for pages, not for {output_format}")
+
+
 def _announce_patterns(_context: click.Context, _argument: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
     """A missing `m[1].vgf` is read as a pattern, and must not silently stand for `m1.vgf`."""
     for path in paths:
@@ -51,6 +66,7 @@ def _announce_patterns(_context: click.Context, _argument: click.Parameter, path
     return paths
 
 
+optional_paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...", callback=_announce_patterns)
 paths_argument = click.argument("paths", nargs=-1, required=True, metavar="PATH...", callback=_announce_patterns)
 overlay_option = click.option(
     "--overlay",

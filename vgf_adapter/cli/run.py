@@ -10,8 +10,14 @@ import click
 from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.outputs import require_replaceable, write_export, write_file, writing_report
 from vgf_adapter.api.sources import ReadOptions
-from vgf_adapter.cli.console import late_progress, say, write_document
-from vgf_adapter.cli.options import reading_options, report_format_option, samples_options
+from vgf_adapter.cli.console import late_progress, say, say_verdict, write_document
+from vgf_adapter.cli.options import (
+    page_values_option,
+    reading_options,
+    report_format_option,
+    require_page_options,
+    samples_options,
+)
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.formats import chosen_format, promises_format
 from vgf_adapter.support.files import STANDARD_OUTPUT
@@ -42,6 +48,7 @@ _FORMATS = ("text", "json", "markdown", "html")
 @click.option("--min-sqnr", type=float, metavar="DB", help="The lowest SQNR to pass, for a quantised model.")
 @click.option("--keep", multiple=True, metavar="NODE|all", help="Also write this node's or module's result.")
 @click.option("--all", "list_all", is_flag=True, help="List every tensor in the text report.")
+@page_values_option
 @report_format_option(*_FORMATS)
 @click.option(
     "-o",
@@ -63,6 +70,7 @@ def command(
     min_sqnr: float | None,
     keep: tuple[str, ...],
     list_all: bool,
+    max_values: int | None,
     given_format: str | None,
     output: str,
     reading: ReadOptions,
@@ -82,10 +90,11 @@ def command(
     """
     from vgf_adapter.api.running import PAGE_NAME, RunOptions, run_model
     from vgf_adapter.execution.expectations import Limits
-    from vgf_adapter.export.reports.run_report import run_document, run_error_json, run_json
+    from vgf_adapter.export.reports.run_report import run_document, run_error_json, run_json, run_verdict
 
     folder, report_file = _destinations(output)
     output_format = chosen_format(given_format, report_file, _FORMATS, "text")
+    require_page_options(output_format, max_values)
     is_on_screen = report_file == STANDARD_OUTPUT and sys.stdout.isatty()
     if output_format == "html" and is_on_screen and folder is None:
         raise click.UsageError("a page is too large for a terminal; add -o run.html")
@@ -96,7 +105,7 @@ def command(
     options = RunOptions(
         inputs or None, seed, expect or None, limits, keep, folder, report_file, output_format == "html"
     )
-    options = options._replace(samples=samples or None, labels=labels, holds_outputs=False)
+    options = options._replace(samples=samples or None, labels=labels, holds_outputs=False, max_values=max_values)
     try:
         with writing_report(report_file), late_progress("Running") as progress, one_file(path):
             result, page = run_model(path, options, reading, progress)
@@ -113,6 +122,7 @@ def command(
     else:
         markdown = output_format == "markdown"
         write_document(run_document(path, result, list_all or markdown), report_file, markdown)
+    say_verdict(run_verdict(path, result), report_file)
     if folder is not None:
         count = sum(each.file is not None for each in result.outputs + result.tensors)
         say(f"wrote {plural(count, 'array')}{f' and {PAGE_NAME}' if page else ''} to {folder}")

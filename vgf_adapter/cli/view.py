@@ -15,7 +15,7 @@ import click
 from vgf_adapter.api.discovery import find_inputs
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import complain, say, warn
-from vgf_adapter.cli.options import overlay_option, paths_argument, reading_options
+from vgf_adapter.cli.options import optional_paths_argument, overlay_option, reading_options
 from vgf_adapter.parser.loading import DECODER_VARIABLE
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.files import temporary_folder_error
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @click.command("view")
-@paths_argument
+@optional_paths_argument
 @click.option("--port", type=click.IntRange(0, 65535), help="Default: 8085, or any free port.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 @overlay_option
@@ -35,6 +35,8 @@ def command(
     paths: tuple[str, ...], port: int | None, no_browser: bool, overlays: tuple[str, ...], reading: ReadOptions
 ) -> int:
     """Open models in Model Explorer, with heat maps. The page follows the files as they change.
+
+    With no path, it opens the start page, where you can add models.
 
     The server listens on this machine alone, serves only the holder of the printed address, and makes no call to the
     outside. Ctrl-C stops it.
@@ -46,6 +48,8 @@ def command(
     from vgf_adapter.api.viewing import ViewedModels, view_settings
     from vgf_adapter.cli.server.launcher import serve
 
+    if not paths and (overlays or reading.input_shapes or reading.method):
+        raise click.UsageError("--overlay, --input-shape and --method are for the models that you name; give a path")
     # The plugin reads this, for the files that the user opens from the page.
     os.environ[DECODER_VARIABLE] = reading.decoder
     with _own_folder() as folder:
@@ -55,7 +59,7 @@ def command(
                 complain(entry.error)
         found = [entry.path for entry in inputs if entry.error is None]
         models = ViewedModels(found, view_settings(reading, overlays), _announce)
-        if found:
+        if found or not paths:
             serve(models, folder, port, open_browser=not no_browser)
     return 0 if sum(snapshot.error is None for snapshot in models.snapshots()) == len(inputs) else 2
 
@@ -63,7 +67,7 @@ def command(
 def _announce(snapshot: Snapshot) -> None:
     if snapshot.error is not None:
         complain(snapshot.error)
-    warn(snapshot.path, snapshot.warnings)
+    warn(snapshot.path, snapshot.warnings + snapshot.unused_overlays)
     for note in snapshot.notes:
         say(f"note: {snapshot.path}: {note}")
 

@@ -44,10 +44,11 @@ _MAX_QUOTED = 200
 class Comparison:
     """Pairs two models, and finds what was added, removed and changed."""
 
-    def __init__(self, old: ModelCost, new: ModelCost) -> None:
+    def __init__(self, old: ModelCost, new: ModelCost, max_values: int | None = None) -> None:
+        """A changed constant is shown with its first few values, and with no more than `max_values`."""
         self._old, self._new = old, new
         self._pairing = pairing = Pairing(old.model, new.model)
-        self._fields = FieldComparer(pairing)
+        self._fields = FieldComparer(pairing, max_values)
         self._modules = cache(operator_modules)
         self._reported: set[Graph] = set()
         """The old graphs whose ports have been compared."""

@@ -44,7 +44,8 @@ class Difference(NamedTuple):
 class FieldComparer:
     """Compares the nodes of one pairing, and remembers which ports changed."""
 
-    def __init__(self, pairing: Pairing) -> None:
+    def __init__(self, pairing: Pairing, max_values: int | None) -> None:
+        self._max_values = _PREVIEW_VALUES if max_values is None else min(max_values, _PREVIEW_VALUES)
         self.changed_ports: dict[NodePair, None] = {}
         self._pairing = pairing
         self._form = pairing.form
@@ -150,7 +151,7 @@ class FieldComparer:
             return None
         if value.constant is None:
             return str(value.type)
-        text = f"{value.type} {preview_text(value.constant, _PREVIEW_VALUES)}"
+        text = f"{value.type} {preview_text(value.constant, self._max_values)}"
         digest = self._form.digest(value.constant)
         if digest is not None and (value.type.element_count or 0) > _PREVIEW_VALUES:
             text += f" {short_digest(digest)}"

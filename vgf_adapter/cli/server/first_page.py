@@ -1,33 +1,23 @@
-"""The web app's first page, told which models and heat maps to open."""
+"""The web app's first page, told which models to open."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from vgf_adapter.api.viewing import Snapshot
-from vgf_adapter.builder.heat_maps import HeatMap
+from vgf_adapter.builder.heat_maps import COLOUR_NAMES
 from vgf_adapter.export.html.assets import web_app_folder
 from vgf_adapter.export.html.markup import packaged_text
-from vgf_adapter.export.html.page import pane_state
+from vgf_adapter.export.html.page import pane_state, viewer_script
 from vgf_adapter.main import ADAPTER_ID, VgfAdapter
 from vgf_adapter.support.escaping import printable
 
 _TOKEN_KEY = "vgf_adapter_token"
 _OUTSIDE_FONTS = re.compile(r"<link[^>]*https://[^>]*>|@font-face\{[^}]*https://[^}]*\}")
-
-
-class PreloadedMap(NamedTuple):
-    """A heat map under the graph ids that the host uses."""
-
-    path: str
-    key: str
-    data: HeatMap
 
 
 def model_url(path: str) -> str:
@@ -38,47 +28,33 @@ def model_url(path: str) -> str:
     return url if is_claimed else f"{url}.bin"
 
 
-def opened(snapshots: Sequence[Snapshot]) -> list[Snapshot]:
-    """One model that fails keeps the host from opening the others. If all fail, it shows their errors."""
-    return [snapshot for snapshot in snapshots if snapshot.error is None] or list(snapshots)
-
-
-def preloaded_maps(snapshots: Sequence[Snapshot]) -> list[PreloadedMap]:
-    """In the order of loading. The host numbers the graph ids that several models share."""
-    uses: Counter[str] = Counter()
-    maps = []
-    for snapshot in snapshots:
-        uses.update(snapshot.graph_ids)
-        host_ids = {own: f"{own} ({uses[own]})" if uses[own] > 1 else own for own in snapshot.graph_ids}
-        for key, heat_map in snapshot.heat_maps:
-            maps.append(PreloadedMap(snapshot.path, key, {host_ids[own]: data for own, data in heat_map.items()}))
-    return maps
-
-
 def first_page(snapshots: Sequence[Snapshot], qualifiers: Mapping[str, str], token: str) -> str:
     """Without the host's web fonts, and with a script that puts what to open into the address."""
-    shown, maps = opened(snapshots), preloaded_maps(snapshots)
-    labels = {path: _label(path, qualifier) for path, qualifier in qualifiers.items()}
+    # One model that fails keeps the host from opening the others. If all fail, it shows their errors.
+    shown = [snapshot for snapshot in snapshots if snapshot.error is None] or snapshots
+    panes = [pane_state(_label(each.path, qualifiers[each.path]), each.first_graph) for each in shown[:1]]
     state = {
         "models": [{"url": model_url(snapshot.path), "adapterId": ADAPTER_ID} for snapshot in shown],
-        "nodeData": [f"node_data://{each.key}/{index}" for index, each in enumerate(maps)],
-        "nodeDataTargets": [labels[each.path] for each in maps],
-        "uiState": {"paneStates": [pane_state(labels[shown[0].path], shown[0].first_graph)]},
+        "uiState": {"paneStates": panes},
     }
+    notices = [f"Not shown: {snapshot.error}" for snapshot in snapshots if snapshot.error is not None]
+    notices += [f"{snapshot.path}: {message}" for snapshot in snapshots for message in snapshot.unused_overlays]
     served = {
         "state": state,
         "token": token,
         "tokenKey": _TOKEN_KEY,
         "urls": [model_url(snapshot.path) for snapshot in snapshots],
-        "errors": [printable(snapshot.error) for snapshot in snapshots if snapshot.error is not None],
+        "notices": list(map(printable, notices)),
+        "adapterId": ADAPTER_ID,
+        "colourNames": COLOUR_NAMES,
         "svgText": any(snapshot.needs_svg_text for snapshot in snapshots),
     }
     # With no `<`, no name can end the script.
     literal = json.dumps(served).replace("<", "\\u003c")
     start = Path(__file__).with_name("start.js").read_text(encoding="utf-8")
-    script = f"<script>{{\nconst served = {literal};\n{packaged_text('opening.js')}\n{start}}}</script>"
+    script = f"<script>{{\nconst served = {literal};\n{viewer_script()}\n{start}}}</script>"
     page = _OUTSIDE_FONTS.sub("", (web_app_folder() / "index.html").read_text(encoding="utf-8"))
-    return page.replace("</head>", f"{script}</head>", 1)
+    return page.replace("</head>", f"<style>{packaged_text('viewer.css')}</style>{script}</head>", 1)
 
 
 def returning_page(refusal: str) -> str:

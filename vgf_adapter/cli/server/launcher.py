@@ -19,7 +19,7 @@ _PREFERRED_PORT = 8085
 
 
 def serve(models: ViewedModels, uploads: Path, port: int | None, open_browser: bool) -> None:
-    """Returns when the user stops the server, or at once if no model can be read."""
+    """Returns when the user stops the server, or at once if there are models and none can be read."""
     with models.loading():
         # These take as long to import as a large model does to read.
         try:
@@ -31,7 +31,7 @@ def serve(models: ViewedModels, uploads: Path, port: int | None, open_browser: b
             raise ToolError(f"`view` needs Model Explorer, which cannot be imported ({error})") from error
         access = Access()
         app = make_app(models, access, uploads)
-    if all(snapshot.error is not None for snapshot in models.snapshots()):
+    if models.snapshots() and all(snapshot.error is not None for snapshot in models.snapshots()):
         return
     # It would log every request, with the token.
     logging.getLogger("werkzeug").disabled = True

@@ -7,6 +7,7 @@ So this one takes only its web app and its extensions. It has no code that delet
 from __future__ import annotations
 
 import json
+import mimetypes
 import tempfile
 import time
 from collections.abc import Iterator
@@ -14,20 +15,22 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import orjson
-from flask import Flask, Response, request, send_from_directory
+from flask import Flask, Response, abort, request, send_from_directory
 from flask.typing import ResponseReturnValue
 from model_explorer.extension_manager import ExtensionManager
 
 from vgf_adapter.api.viewing import ViewedModels
 from vgf_adapter.builder.host_text import popup_text
 from vgf_adapter.cli.server.access import Access, is_from_another_page
-from vgf_adapter.cli.server.first_page import first_page, model_url, preloaded_maps, returning_page
+from vgf_adapter.cli.server.first_page import first_page, model_url, returning_page
 from vgf_adapter.export.html.assets import web_app_folder
 from vgf_adapter.main import ADAPTER_ID, VIEWED_MODELS, preview_limit
 from vgf_adapter.support.own_process import say
 
 _POLL_SECONDS = 0.5
 _NO_NEW_VERSION = dict.fromkeys(("version", "runningVersion", "releaseUrl", "desktopAppUrl"), "")
+# Python's own table. The system's can be wrong: Windows often calls a script plain text, and a browser then refuses it.
+_MEDIA_TYPES = mimetypes.MimeTypes()
 _REFUSAL = "Open the address that `vgf-adapter view` printed, with its token.\n"
 
 
@@ -57,10 +60,10 @@ def make_app(models: ViewedModels, access: Access, uploads: Path) -> Flask:
     app.get("/index.html")(routes.page)
     app.get("/api/v1/check_new_version")(routes.version)
     app.get("/api/v1/get_extensions")(routes.extensions)
-    app.get("/api/v1/load_node_data")(routes.heat_map)
     app.get("/api/v1/notify_user_provided_model_path")(routes.acknowledge)
     app.get("/api/v1/read_text_file")(routes.text_file)
     app.get("/api/v1/send_command")(routes.command_in_address)
+    app.get("/api/v1/viewing")(routes.viewing)
     app.post("/apipost/v1/send_command")(routes.command_in_body)
     app.post("/apipost/v1/upload")(routes.upload)
     app.get("/apistream/server_director")(routes.changes)
@@ -84,7 +87,7 @@ class _Routes:
 
     def asset(self, name: str) -> ResponseReturnValue:
         """A script, a font or an image of the web app."""
-        return send_from_directory(web_app_folder(), name)
+        return send_from_directory(web_app_folder(), name, mimetype=_MEDIA_TYPES.guess_type(name)[0])
 
     def version(self) -> ResponseReturnValue:
         """The host would ask a package index."""
@@ -95,15 +98,19 @@ class _Routes:
         return {"status": "ok"}
 
     def extensions(self) -> ResponseReturnValue:
-        """Ours, and the host's own adapters."""
-        return _json(self._host.get_extensions_metadata())
+        """Ours first, as the web app gives a file to the first adapter that claims its extension."""
+        return _json(sorted(self._host.get_extensions_metadata(), key=lambda each: each["id"] != ADAPTER_ID))
 
-    def heat_map(self) -> ResponseReturnValue:
-        """One of the maps that the first page named."""
-        maps, index = preloaded_maps(self._models.snapshots()), request.args.get("node_data_index", -1, type=int)
-        if not 0 <= index < len(maps):
-            return {"error": "the model has changed; reload the page"}
-        return {"content": orjson.dumps(maps[index].data).decode()}
+    def viewing(self) -> ResponseReturnValue:
+        """What `start.js` needs to know of a model whose graphs have been sent."""
+        snapshot = self._models.last_read(self._path(request.args["path"])) or abort(404)
+        content = {
+            "graphIds": snapshot.graph_ids,
+            "firstGraph": snapshot.first_graph,
+            "heatMaps": snapshot.heat_maps,
+            "svgText": snapshot.needs_svg_text,
+        }
+        return Response(orjson.dumps(content), mimetype="application/json")
 
     def text_file(self) -> ResponseReturnValue:
         """A graph or per-node data in JSON, whose path the user has typed."""
@@ -136,11 +143,17 @@ class _Routes:
 
     def changes(self) -> ResponseReturnValue:
         """A stream that has the page reload once a file has changed, and has then stopped changing."""
-        shown = [snapshot.version for snapshot in self._models.snapshots()]
+        shown = self._models.versions_read()
 
         def events() -> Iterator[str]:
-            previous = shown
-            while (current := self._models.versions()) == shown or current != previous:
+            previous = None
+            while True:
+                current = self._models.versions_on_disk()
+                # The user may have added a model since.
+                for path, version in self._models.versions_read().items():
+                    shown.setdefault(path, version)
+                if current == previous and not current.items() <= shown.items():
+                    break
                 previous = current
                 # Only writing tells us that the page has gone.
                 yield ": heartbeat\n\n"
@@ -152,19 +165,24 @@ class _Routes:
     def _command(self, text: str) -> ResponseReturnValue:
         try:
             command = json.loads(text)
-            path = self._paths.get(command.get("modelPath"))
-            if path is not None and command["extensionId"] == ADAPTER_ID:
-                return self._served_graphs(path, command.get("settings", {}))
+            if command["extensionId"] == ADAPTER_ID:
+                return self._graphs(command["modelPath"], command.get("settings", {}))
             return _json(self._host.run_cmd(command))
         # Other people's extensions can raise anything, and the web app expects it as an answer.
         except Exception as error:
             return {"error": f"{type(error).__name__}: {error}"}
 
-    def _served_graphs(self, path: str, settings: dict[str, Any]) -> ResponseReturnValue:
-        snapshots = self._models.refresh(preview_limit(settings))
-        snapshot = next(each for each in snapshots if each.path == path)
+    def _path(self, url: str) -> str:
+        """A model of the command line has the path that was typed there."""
+        return self._paths.get(url) or str(Path(url).expanduser().absolute())
+
+    def _graphs(self, url: str, settings: dict[str, Any]) -> ResponseReturnValue:
+        path = self._path(url)
+        snapshot = self._models.read(path, preview_limit(settings))
         if snapshot.error is not None:
-            return {"error": popup_text(snapshot.error)}
+            # An upload lies in a temporary folder, whose name means nothing to the user.
+            is_upload = Path(path).is_relative_to(self._uploads)
+            return {"error": popup_text(snapshot.error.replace(path, Path(path).name) if is_upload else snapshot.error)}
         return Response(b'{"graphCollections":[%b]}' % snapshot.graph_json, mimetype="application/json")
 
 

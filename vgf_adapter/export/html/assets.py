@@ -13,8 +13,11 @@ from vgf_adapter.errors import ToolError
 _PACKAGE = "ai-edge-model-explorer"
 _TESTED_VERSION = "0.1.34"
 _BUNDLES = {"polyfills": "polyfills-*.js", "main": "main-*.js", "worker": "worker-*.js", "styles": "styles-*.css"}
-# `boot.js` answers these in the server's place.
-_PRIVATE_NAMES = ("/api/v1/get_extensions", "/api/v1/read_text_file", "builtin_json", "static_files")
+# `boot.js` answers the first four in the server's place. `steering.js` and `heat_maps.js` call the others.
+_PRIVATE_NAMES = (
+    *("/api/v1/get_extensions", "/api/v1/read_text_file", "builtin_json", "static_files"),
+    *("me_test", "centerViewAt", "revealNode", "getRunsForModelGraph", "handleCurNodeDataProviderResultsChanged"),
+)
 # Google publishes Material Icons under Apache-2.0. The host's other fonts, Google Sans Text and Google Material Icons
 # Filled, say "All Rights Reserved" and come with no licence, so pages use the system's font in their place.
 _LICENSED_FONT = "material_icon.woff2"

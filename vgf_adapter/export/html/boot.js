@@ -8,7 +8,7 @@
     return document.head.appendChild(Object.assign(document.createElement(tag), properties));
   }
   const fileName = (url) => String(url).split("?")[0].split("/").pop();
-  const [host, { files, state, places, svgText }] = await Promise.all([unpack("host"), unpack("model")]);
+  const [host, { files, state, heatMaps, colourNames, svgText }] = await Promise.all([unpack("host"), unpack("model")]);
 
   const jsonLoader = { id: "builtin_json", name: "JSON", type: "adapter", fileExts: ["json"], description: "" };
   window.fetch = async (resource) => {
@@ -38,12 +38,25 @@
     },
   });
 
-  // A link in the list of changes names the place to open on.
-  const place = new URLSearchParams(location.search).get("place");
-  const chosen = document.querySelector(`header a[href="?place=${Number(place ?? NaN)}"]`);
-  chosen?.setAttribute("aria-current", "true");
-  chosen?.scrollIntoView({ block: "nearest" });
-  putStateInAddress(chosen ? { ...state, uiState: places[Number(place)] } : state);
+  // A link that is clicked while the app starts has to wait for it.
+  let clicked;
+  function followLink() {
+    if (!clicked || !app?.panes().every((pane) => renderers.has(pane.id))) return;
+    document.querySelector("header [aria-current]")?.removeAttribute("aria-current");
+    clicked.setAttribute("aria-current", "true");
+    goTo(JSON.parse(clicked.dataset.panes));
+    clicked = undefined;
+  }
+  document.querySelector("header")?.addEventListener("click", (event) => {
+    clicked = event.target.closest("[data-panes]");
+    if (clicked) event.preventDefault();
+    followLink();
+  });
+  watchRenderers((renderer, model, position) => {
+    showHeatMaps(renderer, heatMaps[model.label][position], colourNames);
+    followLink();
+  });
+  putStateInAddress(state);
   if (svgText) turnOnSvgText();
 
   // A page from a file may change its query, but not its path.

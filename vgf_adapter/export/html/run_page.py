@@ -1,30 +1,50 @@
-"""The page of `run`: its report, above the graph with each tensor's figures as heat maps."""
+"""The page of `run`: its report, beside the graph with each tensor's figures as heat maps."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.builder.overlay import Figure, Overlay
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.execution.run_result import ExpectedTensor, RunResult, TensorResult
-from vgf_adapter.export.html.page import model_page
+from vgf_adapter.export.html.page import model_page, page_options
 from vgf_adapter.export.reports.run_report import run_document
 from vgf_adapter.ir import Model
 
 
-def run_page(model: Model, result: RunResult) -> bytes:
+def run_page(model: Model, result: RunResult, max_values: int | None = None) -> bytes:
     """The run's findings are marked on their nodes, beside those of `check`."""
+    if max_values == 0:
+        result = _without_weights(model, result)
     facts = ModelFacts(model)
     for found in result.findings:
         facts.findings[found.graph].setdefault(found.node_id, []).insert(0, found)
-    drawing = draw_model(facts, ViewOptions(interactive=True))
+    drawing = draw_model(facts, page_options(max_values))
     # A graph with no finding of its own must not look as if the run had passed.
     for graph in drawing.graphs:
         graph.remarks = [("run", result.status)]
     overlays = _sqnr_overlays(result.expected) + run_overlays(result.tensors)
-    return model_page(drawing, overlays, report=run_document(model.name, result, list_all=True))
+    report = run_document(model.name, result, list_all=True)
+    # Any other map would paint over the node at fault, and draw the eye to another.
+    return model_page(drawing, overlays, report=report, findings_first=not result.passed)
+
+
+def _without_weights(model: Model, result: RunResult) -> RunResult:
+    """The least and the greatest value of a result that comes from constants alone, as by a RESHAPE, are weights."""
+    fixed: set[tuple[str, str]] = set()
+    for graph in model.all_graphs:
+        for operator in graph.operators:
+            sources = [value.origin for value in operator.inputs]
+            if all(each.constant or (each.producer and (graph.id, each.producer.id) in fixed) for each in sources):
+                fixed.add((graph.id, operator.id))
+    tensors = [
+        replace(each, minimum=None, maximum=None) if (each.graph, each.node_id) in fixed else each
+        for each in result.tensors
+        if each.suspicion or (each.graph, each.node_id) not in fixed
+    ]
+    return replace(result, tensors=tuple(tensors))
 
 
 def run_overlays(tensors: Sequence[TensorResult]) -> list[Overlay]:

@@ -19,7 +19,7 @@ from vgf_adapter.conformance.findings import (
 )
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, RULES
 from vgf_adapter.export.reports.advice_report import closing_advice_lines, without_exporter_notes
-from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
+from vgf_adapter.export.reports.document import Block, Heading, Sentence, Table, json_report, linked
 from vgf_adapter.support.units import UNKNOWN, exact, plural
 
 STATUSES = ("pass", "fail", "error")
@@ -80,7 +80,7 @@ def check_document(
             yield Heading(f"{file.path}: {file.status}")
             yield f"  {file.error}"
             continue
-        yield Heading(f"{file.path}: {file.result.summary if file.result.passed else file.status}")
+        yield Heading(check_verdict([file]))
         if not any(found.rule == "program.no-vgf" for found in file.findings):
             yield from _requirement_lines(file.result.requires)
         told = file.findings if list_all else without_exporter_notes(file.findings)
@@ -96,7 +96,7 @@ def check_document(
         yield Table("Budgets", ("Budget", "Method", ">Value", ">Limit", ">Headroom"), _budget_rows(file.result))
         yield Table("Accuracy", ("Key", ">Measured", ">At least"), list(map(_accuracy_row, file.result.accuracy)))
     if len(files) > 1:
-        yield Heading(_tally(files))
+        yield Heading(check_verdict(files))
 
 
 def _budget_rows(result: CheckResult) -> list[tuple[str, ...]]:
@@ -134,11 +134,11 @@ def _requirement_lines(requires: Requirements) -> Iterator[str]:
 
 
 def _lines(cause: Cause) -> Iterator[str]:
-    yield f"  {finding_line(cause.severity, cause.rule, cause.where, cause.message)}"
+    yield Sentence("  ", finding_line(cause.severity, cause.rule, cause.where, cause.message))
     if cause.modules:
         yield f"    in {cause.modules}"
     for where, message in cause.examples:
-        yield "    at " + ": ".join(filter(None, (where, message))) if where else f"    {message}"
+        yield Sentence("    at ", where, message and f": {message}") if where else f"    {message}"
     if cause.examples and cause.left_out:
         yield f"    and {cause.left_out:,} more"
 
@@ -152,7 +152,11 @@ def _rows(cause: Cause) -> Iterator[tuple[str, str, str, str]]:
         yield "", "", f"and {cause.left_out:,} more", ""
 
 
-def _tally(files: list[Checked]) -> str:
+def check_verdict(files: list[Checked]) -> str:
+    """One line: the status of a lone file, or the tally of several."""
+    if len(files) == 1:
+        (file,) = files
+        return f"{file.path}: {file.result.summary if file.result and file.result.passed else file.status}"
     counts = Counter(file.status for file in files)
     in_part = sum(file.result is not None and file.result.passed and not file.result.complete for file in files)
     passed = f"{counts['pass']:,} passed" + (f" ({in_part:,} in part)" if in_part else "")
@@ -207,7 +211,7 @@ def place(finding: Finding, path: str | None = None) -> str:
     name = " ".join(filter(None, (finding.op, finding.node_id)))
     node = " in ".join(filter(None, (name, graph)))
     source = None if path and is_its_own_source(finding, path) else short_source(finding.source)
-    return ", ".join(filter(None, (line, node, source)))
+    return linked(", ".join(filter(None, (line, node, source))), finding.graph, finding.node_id)
 
 
 def is_its_own_source(finding: Finding, path: str) -> bool:
@@ -222,7 +226,7 @@ def short_source(source: str | None) -> str | None:
 
 def finding_line(severity: str, rule: str, where: str, message: str) -> str:
     """Such as `error: EXP 0__op_0: input1 is int8 [operand.type]`."""
-    return ": ".join(filter(None, (severity, where, f"{message} [{rule}]")))
+    return Sentence(f"{severity}: ", where, ": " if where else "", f"{message} [{rule}]")
 
 
 def _single(path: str, finding: Finding) -> Cause:

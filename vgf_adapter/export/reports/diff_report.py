@@ -17,7 +17,7 @@ from vgf_adapter.export.reports.diff_wording import (
     value_movement,
     what_happened,
 )
-from vgf_adapter.export.reports.document import Block, Heading, Table, json_report, type_json
+from vgf_adapter.export.reports.document import Block, Heading, Sentence, Table, json_report, type_json
 from vgf_adapter.export.reports.numerics_report import gates_verdict, numerics_blocks, numerics_sentences
 from vgf_adapter.support.units import listed, plural
 
@@ -67,9 +67,9 @@ _MOST_METHODS = 2
 
 def summary_blocks(old: str, new: str, result: DiffResult, list_all: bool = False) -> Iterator[Block]:
     """What the text, the Markdown and the page all begin with."""
-    yield Heading(f"{old} to {new}: {_headline(result)}")
+    yield Heading(diff_verdict(old, new, result))
     if result.numerics is not None:
-        yield from (f"  {sentence}" for sentence in numerics_sentences(result.numerics))
+        yield from (Sentence("  ", sentence) for sentence in numerics_sentences(result.numerics))
     yield from (f"Note: {note}" for note in result.notes)
     methods = [method for method in result.methods if _has_changed(method)]
     shown = methods if list_all else methods[:_MOST_METHODS]
@@ -81,6 +81,11 @@ def summary_blocks(old: str, new: str, result: DiffResult, list_all: bool = Fals
         yield from numerics_blocks(result.numerics, list_all)
     if result.has_changes:
         yield from cost_tables(result, result.methods if list_all else shown or result.methods[:1], list_all)
+
+
+def diff_verdict(old: str, new: str, result: DiffResult) -> str:
+    """One line: whether the models differ, and by how much."""
+    return f"{old} to {new}: {_headline(result)}"
 
 
 def _headline(result: DiffResult) -> str:

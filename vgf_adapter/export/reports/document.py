@@ -6,11 +6,14 @@ import json
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from vgf_adapter.ir import TensorType
 from vgf_adapter.support.escaping import JSON_HASH, log_line, markdown, shortened, without_log_commands
 from vgf_adapter.support.units import plural
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 SCHEMA_VERSION = 2
 MAX_MARKDOWN_BYTES = 1_000_000
@@ -34,7 +37,61 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
 
 
-Block = Heading | Table | str
+class Link(str):
+    """Words that lead to a node on a page, and are plain text anywhere else. They can be a block or a table's cell.
+
+    As an f-string or a slice of it is a plain string, a `Sentence` puts one among other words.
+    """
+
+    graph: str
+    node_id: str
+    is_in_old_model: bool
+    """In a diff, whether the ids are those of the old model."""
+
+    def __new__(cls, words: str, graph: str, node_id: str, is_in_old_model: bool = False) -> Link:
+        """`graph` and `node_id` are the model's own ids."""
+        link = super().__new__(cls, words)
+        link.graph, link.node_id, link.is_in_old_model = graph, node_id, is_in_old_model
+        return link
+
+
+class Sentence(str):
+    """Its parts, joined. Those that are links stay links."""
+
+    parts: tuple[str, ...]
+
+    def __new__(cls, *parts: str) -> Sentence:
+        """Nothing is put between the parts."""
+        sentence = super().__new__(cls, "".join(parts))
+        sentence.parts = parts
+        return sentence
+
+
+class Plot(NamedTuple):
+    """A picture on a page. Text and Markdown leave it out."""
+
+    title: str
+    svg: Element
+    """A tree and not markup, so that a model's text in it stays text. Its tags have no namespace."""
+    links: Sequence[tuple[Element, Link]] = ()
+    """Where each of its `a` elements leads."""
+
+
+Block = Heading | Table | Plot | str
+
+
+def linked(words: str, graph: str | None, node_id: str | None) -> str:
+    """A `Link`, if there is a node to lead to."""
+    return Link(words, graph, node_id) if words and graph and node_id else words
+
+
+def first_link(blocks: Iterable[Block]) -> Link | None:
+    """The first link in a report's sentences, which is where its page opens."""
+    for block in blocks:
+        link = first_link(block.parts) if isinstance(block, Sentence) else block
+        if isinstance(link, Link):
+            return link
+    return None
 
 
 def json_report(content: dict[str, object]) -> bytes:
@@ -53,7 +110,7 @@ def type_json(tensor_type: TensorType) -> dict[str, object]:
     return {"dtype": tensor_type.dtype, "shape": tensor_type.shape}
 
 
-def _filled(table: Table) -> Table:
+def without_empty_columns(table: Table) -> Table:
     """Without the columns that are empty in every row."""
     kept = [index for index in range(len(table.columns)) if any(row[index] for row in table.rows)]
     return Table(table.title, [table.columns[i] for i in kept], [[row[i] for i in kept] for row in table.rows])
@@ -61,7 +118,8 @@ def _filled(table: Table) -> Table:
 
 def as_markdown(blocks: Iterable[Block]) -> str:
     """At most `MAX_MARKDOWN_BYTES`. The longest tables lose rows first, and what is left out is counted."""
-    parts = [_markdown_part(block) for block in blocks if not isinstance(block, Table) or block.rows]
+    written = (block for block in blocks if not isinstance(block, Plot))
+    parts = [_markdown_part(block) for block in written if not isinstance(block, Table) or block.rows]
 
     def is_too_long(max_rows: int) -> bool:
         return sum(_size(part.text(max_rows)) for part in parts) > MAX_MARKDOWN_BYTES
@@ -85,12 +143,12 @@ class _MarkdownPart(NamedTuple):
         return f"{text}\n\n{_left_out(left_out, 'more row')}" if left_out > 0 else text
 
 
-def _markdown_part(block: Block) -> _MarkdownPart:
+def _markdown_part(block: Heading | Table | str) -> _MarkdownPart:
     if isinstance(block, Heading):
         return _MarkdownPart(f"### {_markdown_text(block.text)}")
     if isinstance(block, str):
         return _MarkdownPart(_markdown_text(block.strip()))
-    table = _filled(block)
+    table = without_empty_columns(block)
     names = [_markdown_text(column.lstrip(">")) for column in table.columns]
     rule = ["---:" if column.startswith(">") else "---" for column in table.columns]
     title = f"**{_markdown_text(table.title)}**\n\n" if table.title else ""
@@ -134,9 +192,9 @@ def as_text(blocks: Iterable[Block], colour: bool) -> str:
             lines += ["", bold(log_line(block.text))]
         elif isinstance(block, str):
             lines.append(log_line(block))
-        elif block.rows:
+        elif isinstance(block, Table) and block.rows:
             lines += ["", bold(log_line(block.title))] if block.title else []
-            lines += _aligned(_filled(block))
+            lines += _aligned(without_empty_columns(block))
     return "\n".join(lines).lstrip("\n") + "\n"
 
 

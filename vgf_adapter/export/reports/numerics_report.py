@@ -22,7 +22,7 @@ from vgf_adapter.analysis.numerics import (
     ValueRange,
 )
 from vgf_adapter.export.reports.diff_wording import first_rows, short_place
-from vgf_adapter.export.reports.document import Block, Heading, Table
+from vgf_adapter.export.reports.document import Block, Heading, Link, Sentence, Table
 from vgf_adapter.support.units import listed, plural
 
 if TYPE_CHECKING:
@@ -78,8 +78,9 @@ def numerics_sentences(numerics: Numerics) -> Iterator[str]:
     if first := numerics.first_difference:
         where = ", ".join(filter(None, (f"{first.op} {first.new_node_id}", short_place(None, first.source))))
         size = "" if first.largest_error is None else f", by at most {first.largest_error:.4g}"
+        link = Link(where, first.new_graph, first.new_node_id)
         sample = "this input" if numerics.samples == 1 else "the worst sample"
-        yield f"The first result that differs on {sample} is that of {where}{size}."
+        yield Sentence(f"The first result that differs on {sample} is that of ", link, f"{size}.")
     if numerics.blame:
         yield _what_to_mend(numerics, numerics.blame)
         yield _gain(numerics, numerics.blame)
@@ -101,18 +102,25 @@ def _worst_samples(output: OutputDistance, names: Sequence[str]) -> str:
 
 
 def _what_to_mend(numerics: Numerics, blame: Blame) -> str:
-    names = list(map(_module_name, numerics.culprits))
+    names = [_module_link(numerics, path) for path in numerics.culprits]
     if len(names) > _MOST_NAMED:
-        return (
-            f"Mend {len(names)} of the {len(numerics.modules)} modules. The worst are {_joined(names[:_MOST_NAMED])}."
-        )
+        count = f"Mend {len(names)} of the {len(numerics.modules)} modules."
+        return Sentence(f"{count} The worst are ", _joined(names[:_MOST_NAMED]), ".")
     if names:
-        return f"Mend {_joined(names)}: {_short_cause(blame.causes[0], is_alone=len(names) == 1)}."
+        return Sentence("Mend ", _joined(names), f": {_short_cause(blame.causes[0], is_alone=len(names) == 1)}.")
     if not blame.reproduced:
         return "No module stands out for its rounding, but rounding does not account for the error."
     worst = max(numerics.modules, key=lambda module: module.harm or 0)
     most = f"The most, {worst.harm or 0:.0%}, is from {_module_name(worst.path)}."
     return f"No module stands out: the error is spread. {most}"
+
+
+def _module_link(numerics: Numerics, path: str) -> str:
+    """To the operator at which the module is measured."""
+    for module in numerics.modules:
+        if module.path == path:
+            return Link(_module_name(path), module.graph, module.node_id, numerics.measured == "old")
+    return _module_name(path)
 
 
 def _short_cause(cause: Cause, is_alone: bool) -> str:
@@ -286,7 +294,9 @@ def _module_name(path: str) -> str:
 
 
 def _joined(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+    *others, last = items
+    with_commas = [part for item in others for part in (item, ", ")]
+    return Sentence(*with_commas[:-1], " and ", last) if others else last
 
 
 def _range(values: ValueRange) -> str:

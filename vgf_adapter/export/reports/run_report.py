@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields
 
 from vgf_adapter.analysis.numerics import LOWEST_DB
+from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.execution.run_result import MAX_DISTINCT, ExpectedTensor, OutputResult, RunResult, TensorResult
 from vgf_adapter.export.reports.check_report import finding_line, place, short_source
-from vgf_adapter.export.reports.document import Block, Heading, Table, json_report
+from vgf_adapter.export.reports.document import Block, Heading, Sentence, Table, json_report, linked
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed, plural
@@ -48,9 +49,9 @@ def run_document(path: str, result: RunResult, list_all: bool) -> Iterator[Block
     """The outcome, the outputs, then the tensors: all of them with `list_all`, else the first few."""
     suspicious = [tensor for tensor in result.tensors if tensor.suspicion]
     others = [tensor for tensor in result.tensors if not tensor.suspicion]
-    yield Heading(f"{path}: {result.status} ({_reason(result, len(suspicious))})")
+    yield Heading(run_verdict(path, result))
     for found in result.findings:
-        yield f"  {finding_line(found.severity, found.rule, place(found) if found.op else '', found.message)}"
+        yield Sentence("  ", _finding_line(found))
     yield from (f"  {line}" for position, each in enumerate(result.outputs) for line in _over_samples(position, each))
     if result.method not in (None, "forward"):
         yield f"  The method that ran is {result.method}."
@@ -78,6 +79,18 @@ def _over_samples(position: int, output: OutputResult) -> Iterator[str]:
     figures += [f"top-1 {name} is {share:.1%}" for name, share in shares.items() if share is not None]
     if figures:
         yield f"For {output.name or f'output_{position}'}, {'; '.join(figures)}."
+
+
+def run_verdict(path: str, result: RunResult) -> str:
+    """One line: whether the run passed, and why."""
+    return f"{path}: {result.status} ({_reason(result, sum(bool(each.suspicion) for each in result.tensors))})"
+
+
+def _finding_line(found: Finding) -> str:
+    if found.op:
+        return finding_line(found.severity, found.rule, place(found), found.message)
+    # The message names the input or the output.
+    return linked(finding_line(found.severity, found.rule, "", found.message), found.graph, found.node_id)
 
 
 def _reason(result: RunResult, suspicious_count: int) -> str:
@@ -127,7 +140,8 @@ def _expected_table(expected: Sequence[ExpectedTensor], limit: int | None, names
     for each in expected[start:][:limit]:
         verdict = {True: "as expected", False: "differs", None: "not compared"}[each.as_expected]
         node = f"{each.op or 'input'} {each.node_id}" + (f" in {each.graph}" if names_graph else "")
-        rows.append([each.name, verdict, *_comparison(each), node if each.node_id else "", each.note or ""])
+        name = linked(each.name, each.graph, each.node_id)
+        rows.append([name, verdict, *_comparison(each), node if each.node_id else "", each.note or ""])
     yield Table("Expected inside the model, in the order that it runs", _EXPECTED_COLUMNS, rows)
     if len(rows) < len(expected):
         yield f"  and {len(expected) - len(rows):,} more; --all lists each one."
@@ -142,7 +156,7 @@ def _tensor_table(title: str, tensors: Sequence[TensorResult], limit: int | None
 
 def _tensor_row(tensor: TensorResult, names_graph: bool) -> list[str]:
     return [
-        tensor.op or "input",
+        linked(tensor.op or "input", tensor.graph, tensor.node_id),
         f"{tensor.id} in {tensor.graph}" if names_graph else tensor.id,
         tensor.dtype + shape_text(tensor.shape),
         _number(tensor.minimum),

@@ -1,4 +1,4 @@
-// What both an exported page and the `view` server do before Model Explorer's web app starts.
+// What both an exported page and `view` tell Model Explorer's web app before it starts.
 
 // The state in the address. A link that was cut short has none.
 function stateInAddress() {
