@@ -11,7 +11,7 @@ import vgf_adapter
 from tests.helpers import vgf
 from tests.helpers.graphs import shown
 from tests.helpers.tosa import chain
-from vgf_adapter.ir.source_paths import short_path, with_short_paths
+from vgf_adapter.ir.location import short_path, with_short_paths
 
 TRACE = ['  File "/home/ann_7/project/models/net.py", line 12, in forward', '    x = load("/home/ann_7/w.npy")']
 RECORD = json.dumps({"torch_info": {"stack_trace": TRACE, "nn_module_stack": {"a": ["head", "net.Head"]}}})

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from tests.helpers.graphs import EXAMPLE, load, shown
-from vgf_adapter.ir.debug_info import parse_location
-from vgf_adapter.writer.locations import location_record
+from vgf_adapter.ir.debug_info import location_record, parse_location
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Reads the location text that producers attach to operators, in a `.tosa` or in SPIR-V."""
+"""Reads and writes the location text that producers attach to operators, in a `.tosa`, in MLIR or in SPIR-V."""
 
 from __future__ import annotations
 
@@ -110,3 +110,32 @@ def _field(record: object, key: str, kind: type) -> Any:
 def _clean(text: str) -> str:
     # JSON can spell lone surrogates, which no encoder accepts.
     return shortened(text, _MAX_PART).encode("utf-8", "replace").decode()
+
+
+def location_record(location: SourceLocation) -> str:
+    """ExecuTorch's JSON for what came from PyTorch; otherwise names and a position, joined with `;`."""
+    if location.modules or location.aten_operator or location.stored.code or location.nearest_frame:
+        return _executorch_record(location)
+    parts = list(location.stored.names)
+    if location.stored.file is not None:
+        # We do not keep the column.
+        parts.append(f"{location.stored.file}:{location.line or 0}:0")
+    return ";".join(parts)
+
+
+def _executorch_record(location: SourceLocation) -> str:
+    trace = []
+    if location.stored.file is not None:
+        trace.append(f'  File "{location.stored.file}", line {location.line or 0}')
+    if location.stored.code is not None:
+        trace.append(f"    {location.stored.code}")
+    if location.nearest_frame is not None:
+        # After an empty line, no frame is taken for the model's own.
+        trace += ["", '  File "{}", line {}'.format(*location.nearest_frame.rsplit(":", 1))]
+    modules = {str(depth): module for depth, module in enumerate(location.modules)}
+    return json.dumps(
+        {
+            "aten_info": {"operator_name": location.aten_operator or ""},
+            "torch_info": {"stack_trace": trace, "nn_module_stack": modules},
+        }
+    )

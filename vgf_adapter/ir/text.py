@@ -7,9 +7,9 @@ import struct
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator, Resource
+from vgf_adapter.ir.location import with_short_paths
 from vgf_adapter.ir.model import Model, Parameter
 from vgf_adapter.ir.shader import VulkanResource
-from vgf_adapter.ir.source_paths import with_short_paths
 from vgf_adapter.ir.stored import Element
 
 _FP32 = struct.Struct("<f")

@@ -9,6 +9,7 @@ from itertools import chain, count, islice
 from vgf_adapter.errors import ReadError, ToolError
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Module, Operator, Port, TensorType, Value
 from vgf_adapter.ir.constant import stored_values
+from vgf_adapter.ir.debug_info import location_record
 from vgf_adapter.ir.stored import Element, byte_chunks, stored_bits
 from vgf_adapter.ir.types import ELEMENT_BITS, is_float, signless
 from vgf_adapter.ir.walk import callees, walk
@@ -28,7 +29,6 @@ from vgf_adapter.transforms.tosa_terms import (
 )
 from vgf_adapter.transforms.variables import variable_declarations, variable_name
 from vgf_adapter.vendor_tools.mlir_translate import deserialise
-from vgf_adapter.writer.locations import location_record
 
 _MAX_REGION_DEPTH = 64
 _INDENT = "  "

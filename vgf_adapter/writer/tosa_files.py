@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, SourceLocation, TensorType, Value
+from vgf_adapter.ir.debug_info import location_record
 from vgf_adapter.ir.types import signless
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.marks import MARK
@@ -21,7 +22,6 @@ from vgf_adapter.transforms.tosa_terms import (
     outermost_graphs_in_tosa_terms,
 )
 from vgf_adapter.transforms.variables import VariableUses, variable_declarations, variable_name
-from vgf_adapter.writer.locations import location_record
 from vgf_adapter.writer.tosa_encoding import (
     TableBuilder,
     UnwritableAttributeError,

@@ -13,7 +13,7 @@ from urllib.parse import quote, unquote_to_bytes
 from vgf_adapter.analysis.cost import Cost
 from vgf_adapter.export.html.markup import packaged_text, text
 from vgf_adapter.export.reports.convert_report import MethodFigures, Outcome, Summary
-from vgf_adapter.ir.source_paths import with_short_paths
+from vgf_adapter.ir.location import with_short_paths
 from vgf_adapter.support.marks import HTML_MARK
 from vgf_adapter.support.units import bytes_text, count_text, plural
 

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.export.reports.document import Block, Heading, Link, Plot, Sentence, Table, without_empty_columns
-from vgf_adapter.ir.source_paths import with_short_paths
+from vgf_adapter.ir.location import with_short_paths
 from vgf_adapter.support.escaping import XML_HASH, printable, without_log_commands
 
 Destination = Callable[[Link], list[Json]]

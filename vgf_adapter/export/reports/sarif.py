@@ -14,7 +14,7 @@ from vgf_adapter.conformance.findings import Finding
 from vgf_adapter.conformance.rules import RULES, SEVERITIES, remedy
 from vgf_adapter.export.reports.check_report import Checked, is_its_own_source, place
 from vgf_adapter.export.reports.document import json_text
-from vgf_adapter.ir.source_paths import with_short_paths
+from vgf_adapter.ir.location import with_short_paths
 from vgf_adapter.support.escaping import printable, shortened
 from vgf_adapter.support.units import plural
 
