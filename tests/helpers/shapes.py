@@ -20,6 +20,10 @@ def errors(model):
 def is_determined(operator):
     """Whether the operands say what shape the results have."""
     if operator.kind == "executorch":
+        # A size may be a number that was read from a tensor, and such a number has no shape to infer.
+        makers = [operator, *(value.producer for value in operator.inputs if value.producer)]
+        if any(each.name.startswith(("aten::_local_scalar_dense", "executorch_prim::")) for each in makers):
+            return False
         return bool(operator.subgraphs) or ("::" in operator.name and operator.name != "aten::searchsorted")
     if operator.kind not in ("tosa", "tosa-draft") or operator.name == "CUSTOM":
         return False
