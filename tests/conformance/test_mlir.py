@@ -114,6 +114,7 @@ def errors(text, **options):
         ("gather f32[7] i32[1,3]=0 -> f32[2,3,4]", "<7x", "<*x", ["operand.shape"]),
         ("reshape f32[7,12] s=-1,-1,3 -> f32[7,7,3]", "7x", "?x", ["reshape.size"]),
         ("reshape f32[7,12] s=-1,4,3 -> f32[7,4,3]", "7x", "?x", []),
+        ("tile f32[7] s=0 -> f32[4]", "<7x", "<?x", ["operand.dimension"]),
         ("mul f32[4] f32[4] i8[7] -> f32[4]", "<7x", "<?x", ["mlir.form"]),
         ("abs i32[4] -> i32[4]", "xi32", "xsi32", ["mlir.form"] * 2),
         ("identity i8[4] -> i8[4]", "xi8", "x!quant.any<i8:f32>", ["mlir.form"] * 2),

@@ -59,6 +59,7 @@ TOSA_OPT_WRONGLY_REFUSES = [
     Difference(ANY, "not broadcast compatible with broadcasted", "An unranked input may have the size of the output."),
     Difference(ANY, r"requires \w+ of \[.*mxfp\b", "The draft has replaced this extension by one for each type."),
     Difference("reshape_block_scaled", r"new shape \(-1\)", "It computes with the -1 of a size to be inferred."),
+    Difference("concat", r"compatible with 1.1.draft", "TOSA 1.0 has a row for int16 too, with EXT-INT16."),
     Difference("concat", r"requires any of \[(pro_fp|int16)\]", "For int16, each of the two rows is enough alone."),
 ]
 

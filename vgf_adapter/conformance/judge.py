@@ -83,8 +83,7 @@ class Judge:
         if operator.kind not in ("tosa", "tosa-draft"):
             return _judge_outside_tosa(operator.kind)
         name, inputs, attributes = operator.name, operator.inputs, operator.attributes
-        feature = draft_feature(operator)
-        by_draft = by_draft or feature is not None
+        by_draft = by_draft or operator.kind == "tosa-draft"
         key: list[object] = [name, is_spirv, by_draft, len(inputs), *map(_DTYPE_AND_SHAPE, inputs + operator.outputs)]
         if attributes:
             key += attributes.items()
@@ -95,6 +94,8 @@ class Judge:
         signature = tuple(key)
         judgement = self._judgements.get(signature)
         if judgement is None:
+            feature = draft_feature(operator)
+            by_draft = by_draft or feature is not None
             judgement = _judge(OperatorCheck(operator, _info(name, by_draft, len(inputs)), is_spirv, by_draft))
             judgement.draft_feature = feature
             if not feature and (by_draft or any(fault.rule == "operand.type" for fault in judgement.faults)):

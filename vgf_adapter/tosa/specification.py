@@ -30,16 +30,10 @@ class Argument(NamedTuple):
     """The profiles in which it must be a compile-time constant."""
     ctc_remove: tuple[str, ...] = ()
     """The extensions that lift that."""
-
-    @property
-    def is_list(self) -> bool:
-        """Whether it stands for any number of operands."""
-        return self.type.endswith("_list_t")
-
-    @property
-    def is_shape(self) -> bool:
-        """Whether it is a shape, or a list of shapes."""
-        return self.type.startswith("shape_")
+    is_list: bool = False
+    """Whether it stands for any number of operands."""
+    is_shape: bool = False
+    """Whether it is a shape, or a list of shapes."""
 
 
 class TypeRow(NamedTuple):
@@ -117,6 +111,8 @@ def _argument(facts: dict[str, Any]) -> Argument:
         level_limits=tuple(map(tuple, facts.get("level_limits", ()))),
         ctc=tuple(facts.get("ctc", ())),
         ctc_remove=tuple(facts.get("ctc_remove", ())),
+        is_list=facts["type"].endswith("_list_t"),
+        is_shape=facts["type"].startswith("shape_"),
     )
 
 

@@ -114,7 +114,12 @@ def _lies_inside(whole: int | None, first: int | None, length: int | None) -> bo
 def tile(operator: OperatorShapes) -> None:
     """Each dimension is repeated by its multiple."""
     shape, multiples = operator.shapes["input1"], _operand(operator, "multiples")
-    if multiples is not None:
+    if multiples is None:
+        return
+    # A size that is known shows a bad multiple in the output's.
+    hidden = [count for size, count in zip(shape, multiples, strict=True) if size is None and count is not None]
+    message = f"multiples is {shape_text(multiples)}; each must be at least 1"
+    if operator.require(all(count >= 1 for count in hidden), "operand.dimension", message):
         tiled = [_product(pair) for pair in zip(shape, multiples, strict=True)]
         operator.define_output(tiled, _OUTPUT, f"{shape_text(shape)} times {shape_text(multiples)} gives")
 
