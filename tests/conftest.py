@@ -1,3 +1,4 @@
+import functools
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ from tests.helpers.graphs import CORPUS
 from vgf_adapter.errors import ToolError
 from vgf_adapter.vendor_tools.catalogue import TOOLS
 from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.scenario_runner import device_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -50,6 +52,17 @@ def pytest_runtest_setup(item):
                 find(tool)
         except ToolError:
             missing("Arm's tools: run `vgf-adapter tools install --checkout`")
+    if item.get_closest_marker("vulkan") and (lack := vulkan_lack()):
+        missing(f"Vulkan: {lack}")
+
+
+@functools.cache
+def vulkan_lack():
+    try:
+        device_name()
+    except ToolError as error:
+        return str(error)
+    return None
 
 
 @pytest.fixture

@@ -8,7 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 from typing import get_args
 
+from vgf_adapter.analysis.bindings import BindingsSummary, summarise_bindings
 from vgf_adapter.analysis.cost import EntryCost, ModelCost
+from vgf_adapter.analysis.cost.fusion import memory_use
 from vgf_adapter.analysis.cost.totals import tensor_bytes
 from vgf_adapter.analysis.summary_fields import (
     CallSummary,
@@ -54,6 +56,7 @@ def summarise(model: Model, cost: ModelCost, options: SummaryOptions) -> Summary
     ]
     return Summary(
         **vars(summariser.summary(cost.main)),
+        **vars(summarise_bindings(model) if options.bindings else BindingsSummary()),
         format=model.format,
         version=model.version,
         format_name=format_text(model),
@@ -157,7 +160,12 @@ class _EntrySummariser:
 
 
 def _figures(cost: EntryCost) -> Figures:
-    return Figures(**{field.name: getattr(cost, field.name) for field in fields(Figures)})
+    names = [field.name for field in fields(Figures) if field.name not in ("traffic_bytes", "fused")]
+    return Figures(
+        **{name: getattr(cost, name) for name in names},
+        traffic_bytes=memory_use(cost.entries, fused=False).traffic_bytes,
+        fused=memory_use(cost.entries, fused=True),
+    )
 
 
 def _figures_at_upper_bound(model: Model) -> dict[str, Figures]:

@@ -8,7 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from vgf_adapter.analysis.bindings import BindingsSummary
 from vgf_adapter.analysis.cost import Cost
+from vgf_adapter.analysis.cost.fusion import MemoryUse
 
 Measure = Literal["macs", "constants", "activations"]
 Shape = tuple[int | None, ...] | None
@@ -202,6 +204,9 @@ class Figures(PartCost):
     cpu_constant_bytes: int | None
     vgf_constant_bytes: int | None
     boundary_bytes: int | None
+    traffic_bytes: int | None
+    """The activations that operators read and write, as the graphs are written."""
+    fused: MemoryUse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -231,7 +236,7 @@ class MethodSummary(EntrySummary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary(EntrySummary):
+class Summary(BindingsSummary, EntrySummary):
     """A model: the summary of its main entries, and what belongs to the whole file."""
 
     format: str
@@ -258,6 +263,7 @@ class SummaryOptions(NamedTuple):
     depth: int | None = None
     """How many levels of modules to tell apart. None is all of them."""
     weights: bool = False
+    bindings: bool = False
 
     def figure(self, cost: Cost | PartCost) -> int | None:
         """The one that parts are ranked by."""

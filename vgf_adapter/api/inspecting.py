@@ -32,6 +32,7 @@ def inspect(
     by: Measure = "macs",
     depth: int | None = None,
     weights: bool = False,
+    bindings: bool = False,
     decoder: Decoder = "native",
     input_shapes: InputShapes | None = None,
     method: str | None = None,
@@ -40,6 +41,7 @@ def inspect(
 
     The `top` operators and modules are ranked `by` their `macs`, `constants` or `activations`. Modules below `depth`
     count only as part of their parents. `weights` adds statistics of every constant, for which all are read.
+    `bindings` adds what a Vulkan application must create and bind.
     """
     if by not in get_args(Measure):
         raise UsageError(f"by is 'macs', 'constants' or 'activations', not {by!r}")
@@ -49,7 +51,7 @@ def inspect(
         raise UsageError(f"depth is at least 1, not {depth}")
     with collector_paused():
         facts = ModelFacts(open_model(source, ReadOptions(decoder, input_shapes, method)))
-        return _with_advice_count(_inspect(source, facts, SummaryOptions(top, by, depth, weights)), facts)
+        return _with_advice_count(_inspect(source, facts, SummaryOptions(top, by, depth, weights, bindings)), facts)
 
 
 def inspect_files(

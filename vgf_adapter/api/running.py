@@ -18,10 +18,12 @@ from vgf_adapter.api.output_folder import OutputFolder
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model, source_path
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution import runner
+from vgf_adapter.execution.backends import BackendChoice, BackendName
 from vgf_adapter.execution.expectations import Expected, Limits
 from vgf_adapter.execution.feeding import Arrays, ArraySource, input_arrays, named_files, read_arrays
 from vgf_adapter.execution.interface import entry_to_run, interface, kept_tensors
 from vgf_adapter.execution.obstacles import require_room, require_runnable
+from vgf_adapter.execution.push_constants import PushConstants
 from vgf_adapter.execution.recording import RunRequest, record_run
 from vgf_adapter.execution.run_result import RunResult
 from vgf_adapter.execution.runner import Progress, Runner, State
@@ -56,6 +58,7 @@ class RunOptions(NamedTuple):
     """Whether the outputs of all samples are kept in memory, if there is no folder for them."""
     max_values: int | None = None
     """How many values of a constant the page may hold, if the user has said."""
+    backend: BackendChoice = BackendChoice()
 
 
 class FinishedRun(NamedTuple):
@@ -78,39 +81,45 @@ def run(
     min_sqnr: float | None = None,
     keep: str | Sequence[str] = (),
     output: str | os.PathLike[str] | None = None,
+    backend: BackendName = "auto",
+    push_constants: PushConstants | None = None,
     decoder: Decoder = "native",
     input_shapes: InputShapes | None = None,
     method: str | None = None,
 ) -> RunResult:
-    """Runs a model on Arm's reference model, and measures every tensor.
+    """Runs a model on Arm's reference model, or on Vulkan if it has a shader, and measures its tensors.
 
     `inputs` and `expect` are arrays or the paths of `.npy` and `.npz` files: one, a list, or a mapping by name.
     `expect` may also name inner tensors and modules, or be a folder. With no inputs, or with a `seed`, those that are
     not given are random. `keep` lists the nodes or modules whose results are wanted besides the outputs, or is `all`.
     They are written to the folder `output`, or else held in memory; either way, `RunResult.numpy` gives them.
+    `push_constants` are bytes, an array or a file, or a mapping of those by segment.
 
     `samples` takes the place of `inputs`, with one more leading axis or as a folder. `expect` and the outputs then
     have that axis too, and `labels` may give each sample's class.
 
     A broken run-time rule is a finding. So is an element that is off by more than `tolerance` plus `rtol` times the
     expected one, and a tensor whose SQNR is below `min_sqnr` decibels. Raises `UsageError` for a model or an input that
-    cannot run, and `ToolError` if the reference model is missing, crashes or hangs.
+    cannot run, and `ToolError` if the backend is missing, crashes or hangs.
     """
     folder = None if output is None else os.fspath(output)
     options = RunOptions(inputs, seed, expect, Limits(tolerance, rtol, min_sqnr), _as_list(keep), folder)
-    options = options._replace(samples=samples, labels=labels)
+    options = options._replace(samples=samples, labels=labels, backend=BackendChoice(backend, push_constants))
     return run_model(source, options, ReadOptions(decoder, input_shapes, method)).result
 
 
 def prepare(
     source: ModelSource,
     *,
+    backend: BackendName = "auto",
+    push_constants: PushConstants | None = None,
     decoder: Decoder = "native",
     input_shapes: InputShapes | None = None,
     method: str | None = None,
 ) -> PreparedModel:
     """Reads a model once, to be run many times. Use it in a `with` block, so that its temporary files go."""
-    return PreparedModel(open_model(source, ReadOptions(decoder, input_shapes, method)), source_path(source))
+    model = open_model(source, ReadOptions(decoder, input_shapes, method))
+    return PreparedModel(model, source_path(source), BackendChoice(backend, push_constants))
 
 
 class PreparedModel:
@@ -119,8 +128,9 @@ class PreparedModel:
     Several threads may call one that has neither. `method` chooses among a program's methods for one call.
     """
 
-    def __init__(self, model: Model, path: str) -> None:
+    def __init__(self, model: Model, path: str, backend: BackendChoice) -> None:
         self._model = model
+        self._backend = backend
         self._path = path
         self._state: State = {}
         self._runners: dict[tuple[Entry, tuple[tuple[int, ...], ...]], Runner] = {}
@@ -173,7 +183,7 @@ class PreparedModel:
     def _entry(self, method: str | None) -> Entry:
         entry = entry_to_run(select_method(self._model, method))
         if entry not in self._runnable:
-            require_runnable(self._model, entry, self._path)
+            require_runnable(self._model, entry, self._path, self._backend.is_vulkan(entry))
             # Random inputs are made before the run looks at sizes.
             require_room(entry)
             self._runnable.add(entry)
@@ -183,7 +193,8 @@ class PreparedModel:
         shapes = tuple(array.shape for array in arrays)
         with self._preparing:
             if (entry, shapes) not in self._runners:
-                self._runners[entry, shapes] = self._files.enter_context(runner.prepare(self._model, entry, shapes))
+                prepared = runner.prepare(self._model, entry, shapes, self._backend)
+                self._runners[entry, shapes] = self._files.enter_context(prepared)
             return self._runners[entry, shapes]
 
     def _record(
@@ -204,6 +215,11 @@ class PreparedModel:
             kept=kept_tensors(ready.entry, options.keep),
             state=self._state,
         )
+        for name in options.keep:
+            ready.require_shown(kept_tensors(ready.entry, [name]), "--keep")
+        for inner in request.expected.inner:
+            keys = [(match.graph.id, value.id) for match in inner.matches for value in match.tensors]
+            ready.require_shown(keys, "--expect")
         return record_run(ready, request, store, progress), ready.model
 
 
@@ -213,7 +229,7 @@ def run_model(
     """One run from the initial state. Every argument is checked first, so that a mistake costs no time."""
     _require_valid(options)
     with collector_paused(), contextlib.ExitStack() as stack:
-        given = options.inputs, options.expect, options.samples
+        given = options.inputs, options.expect, options.samples, options.backend.push_constants
         read_files = [source_path(source), *(file for each in given for file in named_files(each))]
         read_files += [os.fspath(options.labels)] if isinstance(options.labels, str | os.PathLike) else []
         refuse_inputs(options.report_file, read_files)
@@ -223,14 +239,14 @@ def run_model(
             store = _Store(stack.enter_context(folder), options.folder)
         model = open_model(source, reading)
         if options.samples is None:
-            prepared = stack.enter_context(PreparedModel(model, source_path(source)))
+            prepared = stack.enter_context(PreparedModel(model, source_path(source), options.backend))
             result, model = prepared._record(options, None, store, progress)
         else:
             from vgf_adapter.accuracy.sample_runs import SampleRequest, run_samples
 
             stacks = options.holds_outputs or options.folder is not None
             request = SampleRequest(
-                options.samples, options.labels, options.expect, options.limits, options.keep, stacks
+                options.samples, options.labels, options.expect, options.limits, options.keep, stacks, options.backend
             )
             result, model = run_samples(model, source_path(source), request, store, progress)
         if not options.with_page:

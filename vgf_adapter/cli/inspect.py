@@ -39,6 +39,7 @@ _FORMATS = ("text", "json", "markdown")
 @paths_argument
 @report_format_option(*_FORMATS)
 @click.option("--weights", is_flag=True, help="Add statistics of every constant. Reads all weights.")
+@click.option("--bindings", is_flag=True, help="Add what a Vulkan application must create and bind for each segment.")
 @click.option(
     "--top",
     type=click.IntRange(0),
@@ -62,6 +63,7 @@ def command(
     paths: tuple[str, ...],
     given_format: str | None,
     weights: bool,
+    bindings: bool,
     top: int,
     by: Measure | Literal["weights"],
     depth: int | None,
@@ -80,7 +82,7 @@ def command(
       vgf-adapter inspect models/ --format json
     """
     output_format = chosen_format(given_format, output, _FORMATS, "text")
-    options = SummaryOptions(top, "constants" if by == "weights" else by, depth, weights)
+    options = SummaryOptions(top, "constants" if by == "weights" else by, depth, weights, bindings)
     if output_format == "json":
         entries = inspect_files(paths, options, reading, output, batch, result_json, count_advice=True)
         write_file(output, json_chunks([entry.result or error_json(entry.path, entry.error) for entry in entries]))

@@ -127,3 +127,17 @@ def output_option(command: Callable[..., _Result]) -> Callable[..., _Result]:
             return command(output=output, **others)
 
     return with_output
+
+
+backend_option = click.option(
+    "--backend",
+    type=choice("auto", "reference", "vulkan"),
+    default="auto",
+    help="What computes the model. Default: auto, which is Vulkan if it has a shader, and else the reference model.",
+)
+push_constants_option = click.option(
+    "--push-constants",
+    multiple=True,
+    metavar="[SEGMENT=]FILE",
+    help="The bytes that a shader reads as push constants, raw or as .npy. Repeat it for each such shader.",
+)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -12,7 +13,9 @@ from vgf_adapter.api.outputs import require_replaceable, write_export, write_fil
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import late_progress, say, say_verdict, write_document
 from vgf_adapter.cli.options import (
+    backend_option,
     page_values_option,
+    push_constants_option,
     reading_options,
     report_format_option,
     require_page_options,
@@ -33,7 +36,7 @@ _FORMATS = ("text", "json", "markdown", "html")
     "inputs",
     multiple=True,
     metavar="[NAME=]FILE",
-    help="A .npy or .npz file. Repeat it for each input. Default: random inputs.",
+    help="A .npy or .npz file, or raw bytes. Repeat it for each input. Default: random inputs.",
 )
 @samples_options
 @click.option("--seed", type=int, metavar="N", help="Make the inputs that are not given from this seed. Default: 0.")
@@ -47,6 +50,8 @@ _FORMATS = ("text", "json", "markdown", "html")
 @click.option("--rtol", type=float, default=0, metavar="X", help="Also allow this share of each expected value.")
 @click.option("--min-sqnr", type=float, metavar="DB", help="The lowest SQNR to pass, for a quantised model.")
 @click.option("--keep", multiple=True, metavar="NODE|all", help="Also write this node's or module's result.")
+@backend_option
+@push_constants_option
 @click.option("--all", "list_all", is_flag=True, help="List every tensor in the text report.")
 @page_values_option
 @report_format_option(*_FORMATS)
@@ -69,13 +74,15 @@ def command(
     rtol: float,
     min_sqnr: float | None,
     keep: tuple[str, ...],
+    backend: Literal["auto", "reference", "vulkan"],
+    push_constants: tuple[str, ...],
     list_all: bool,
     max_values: int | None,
     given_format: str | None,
     output: str,
     reading: ReadOptions,
 ) -> int:
-    """Run a model on Arm's reference model, and measure every tensor.
+    """Run a model on Arm's reference model or Vulkan, and measure its tensors.
 
     Exits with 1 if an operator breaks a run-time rule, or a tensor is not as expected.
 
@@ -87,8 +94,10 @@ def command(
       vgf-adapter run model.pte --samples images.npy --labels classes.txt
       vgf-adapter run model.vgf --input x.npy --keep all -o tensors/
       vgf-adapter run model.vgf --input x.npy -o run.html
+      vgf-adapter run shader.vgf --input x.bin --expect y.bin --push-constants p.bin
     """
     from vgf_adapter.api.running import PAGE_NAME, RunOptions, run_model
+    from vgf_adapter.execution.backends import BackendChoice
     from vgf_adapter.execution.expectations import Limits
     from vgf_adapter.export.reports.run_report import run_document, run_error_json, run_json, run_verdict
 
@@ -106,6 +115,7 @@ def command(
         inputs or None, seed, expect or None, limits, keep, folder, report_file, output_format == "html"
     )
     options = options._replace(samples=samples or None, labels=labels, holds_outputs=False, max_values=max_values)
+    options = options._replace(backend=BackendChoice(backend, push_constants))
     try:
         with writing_report(report_file), late_progress("Running") as progress, one_file(path):
             result, page = run_model(path, options, reading, progress)

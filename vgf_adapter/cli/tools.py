@@ -9,8 +9,9 @@ from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.support.files import STANDARD_OUTPUT
 from vgf_adapter.vendor_tools import lookup
-from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOOLS, Tool, tools_by_wheel
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOOLS, VULKAN_TOOLS, Tool, tools_by_wheel
 from vgf_adapter.vendor_tools.install import install as install_wheel
+from vgf_adapter.vendor_tools.scenario_runner import device_name
 
 
 @click.group("tools")
@@ -20,7 +21,8 @@ def command() -> None:
 
 @command.command()
 @click.option("--checkout", is_flag=True, help="Install into bin/vendor/ of this checkout, not the per-user folder.")
-def install(checkout: bool) -> int:
+@click.option("--vulkan", is_flag=True, help="Also fetch the scenario runner and emulation layer, which run shaders.")
+def install(checkout: bool, vulkan: bool) -> int:
     """Fetch the pinned binaries through pip or uv.
 
     Nothing is installed into the Python environment. If some cannot be installed, the rest still are, and the
@@ -29,8 +31,9 @@ def install(checkout: bool) -> int:
     root = lookup.checkout_folder() if checkout else lookup.user_folder()
     if root is None:
         raise UsageError("--checkout needs vgf-adapter to run from a checkout, as after `pip install -e .`")
+    wanted = (*TOOLS, *VULKAN_TOOLS) if vulkan else TOOLS
     lacking: list[Tool] = []
-    for wheel, tools in tools_by_wheel().items():
+    for wheel, tools in tools_by_wheel(wanted).items():
         say(f"{', '.join(tool.name for tool in tools)}: from {wheel.distribution} {wheel.version}")
         try:
             say(f"  {'installed' if install_wheel(wheel, tools, root) else 'already'} in {root / wheel.release}")
@@ -38,17 +41,20 @@ def install(checkout: bool) -> int:
             complain(str(error))
             lacking += tools
     if lacking:
-        say(f"{len(TOOLS) - len(lacking)} of {len(TOOLS)} tools are installed. Everything works except:")
+        say(f"{len(wanted) - len(lacking)} of {len(wanted)} tools are installed. Everything works except:")
     for tool in lacking:
-        say(f"  {tool.purpose} (or set {tool.variable} to a {tool.name} of your own)")
+        own_copy = "" if tool.is_layer else f" (or set {tool.variable} to a {tool.name} of your own)"
+        say(f"  {tool.purpose}{own_copy}")
+    if vulkan and not lacking:
+        say("Vulkan driver: {}: {}".format(*_driver()))
     return 2 if lacking else 0
 
 
 @command.command()
 def status() -> None:
-    """Show each tool's version and place."""
+    """Show each tool's version and place, and the Vulkan device."""
     rows = []
-    for tool in TOOLS:
+    for tool in (*TOOLS, *VULKAN_TOOLS):
         try:
             found = lookup.locate(tool)
         except VgfAdapterError as error:
@@ -58,10 +64,27 @@ def status() -> None:
             rows.append((tool.name, _version(tool, lookup.find(tool)), found.origin, found.path))
         except VgfAdapterError as error:
             rows.append((tool.name, "unusable", found.origin, str(error)))
+    state, detail = _driver()
+    rows.append(("Vulkan driver", state, "", detail))
     write_document([Table("", ("Tool", "Version", "Found by", "Place"), rows)], STANDARD_OUTPUT, markdown=False)
 
 
+def _driver() -> tuple[str, str]:
+    """Whether there is one, and its device or else what to do."""
+    try:
+        for tool in VULKAN_TOOLS:
+            lookup.find(tool)
+    except VgfAdapterError:
+        return "unknown", "it is looked for with the tools of `vgf-adapter tools install --vulkan`"
+    try:
+        return "found", device_name()
+    except VgfAdapterError as error:
+        return "missing", str(error)
+
+
 def _version(tool: Tool, found: lookup.Found) -> str:
+    if tool.is_layer:
+        return tool.wheel.version
     if tool == REFERENCE_MODEL and found.is_pinned:
         # Its wheel says more than it does, and asking makes it abort.
         lookup.require_starts(tool, found.path)

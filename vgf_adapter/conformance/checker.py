@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from vgf_adapter.conformance.constant_data import ConstantRules
 from vgf_adapter.conformance.control_flow import nesting_depths, region_faults, variable_findings
+from vgf_adapter.conformance.dispatch import dispatch_findings
 from vgf_adapter.conformance.findings import CheckResult, Fault, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device, GraphTargets
 from vgf_adapter.conformance.judge import Judge, Judgement, draft_feature, judge_idle_input
@@ -46,6 +47,7 @@ def check_model(
         else:
             targets = GraphTargets(graph, device, None)
         findings += checker.findings(graph, targets)
+        findings += dispatch_findings(graph)
     if checker.used_draft:
         message = f"judged by the draft of TOSA 1.1, which may still change ({specification.draft_edition()})"
         findings.append(finding("target.draft", message))

@@ -60,7 +60,7 @@ def _call_faults(method: Method, call: Operator, graph: Graph) -> Iterator[tuple
         interface = f"{plural(input_count, 'input')} and {plural(len(graph.outputs), 'output')}"
         yield _RULE, f"the call has {plural(len(arguments), 'tensor')}, but its {payload} has {interface}"
         return
-    used = [position for position in range(input_count) if position not in graph.dropped_inputs]
+    used = graph.argument_positions
     pairs = [(f"input {at}", arguments[at], port) for at, port in zip(used, graph.inputs, strict=True)]
     pairs += [(f"output {at}", arguments[input_count + at], port) for at, port in enumerate(graph.outputs)]
     for name, value, port in pairs:

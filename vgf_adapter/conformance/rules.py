@@ -86,6 +86,8 @@ _ERRORS = {
     "container.module": "A module or a delegate cannot be decoded.",
     "container.index": "An index into one of a VGF's tables is out of range.",
     "container.binding": "A segment's bindings disagree with its module, or with its own inputs and outputs.",
+    "container.descriptor-type": "A resource is bound as another type of descriptor than its module takes.",
+    "container.push-range": "No push-constant range of a segment holds the whole block that its shader reads.",
     "container.type": "A module and the container disagree on a tensor's type or shape.",
     "container.constant-size": "A constant does not have the bytes that its type takes.",
     "container.constant": "A constant's values cannot be decoded, as its parts or strides do not fit its type.",
@@ -111,6 +113,7 @@ _ERRORS = {
 }
 _WARNINGS = {
     "container.constant-ids": "Constant ids lie past the table, as converters 0.7 to 0.9 write them.",
+    "container.graph-push-constants": "A graph segment has a push-constant range, which Vulkan forbids for a graph.",
     "graph.constant-undeclared": "A tensor has data, but no CONST operator declares it.",
     "table.slope": "Two neighbours in an int16 TABLE differ by more than int16 holds, so inputs there have no result.",
     "spirv.constant-operand": "EXT-DYNAMIC lets this operand vary, but SPIR-V's TOSA.001000.1 wants a constant.",
@@ -121,6 +124,7 @@ _WARNINGS = {
 }
 _NOTES = {
     "not-checked.operator": "A shader, a custom operator, a module without code, or an operator outside TOSA.",
+    "container.no-push-range": "A shader reads push constants, and the file leaves their range to the application.",
     "not-checked.dynamic-shape": "A dynamic shape hides some of the operator's rules.",
     "not-checked.value": "Some rules depend on an operand whose values are not known.",
     "not-checked.target": "Part of the target, such as `u55`, is outside TOSA.",
@@ -151,13 +155,14 @@ ADVICE_PREFIX = "advice."
 MADE_BY_EXPORTER = "was made by the exporter"
 """The `cause` of advice on what no change in PyTorch would mend."""
 
-# By the part of a rule's id before the dot.
+# By a rule's id, or else by the part of it before the dot.
 _REMEDIES = {
     "operator": "Correct the operator's name. If it is from a newer TOSA, upgrade vgf-adapter.",
     "target": "Export the model for the target, or give a target that has what the model needs.",
     "input": "Give the input one of the sizes that the finding names, and pad or crop the data to it.",
     "level": "Make the tensor or the parameter smaller, or check against level none if the device allows it.",
     "container": "The file is damaged, or its writer has a bug. Convert the model again.",
+    "container.no-push-range": "This is no fault. `vgf-adapter inspect --bindings` lists what the shader reads.",
     "file": "A newer vgf-adapter may read it. Until then, the check is partial.",
     "mlir": "Write it as the finding says, and each quantised type as its storage type, before you convert the model.",
     "policy": "Change the model, or the target file and options that it is checked with.",
@@ -171,4 +176,4 @@ _REMEDIES = {
 def remedy(rule: str) -> str:
     """What to do about a finding of the rule."""
     of_tosa = "TOSA 1.0 gives no reliable result for this. Correct the operator where the model is exported."
-    return _REMEDIES.get(rule.partition(".")[0], of_tosa)
+    return _REMEDIES.get(rule) or _REMEDIES.get(rule.partition(".")[0], of_tosa)

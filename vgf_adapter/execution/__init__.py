@@ -15,9 +15,12 @@ only what lies between:
 `runner.run` takes the same, and leaves the tensors on disk for as long as its block lasts. Its `watch` is shown every
 tensor on the way, and its `state` carries buffers and variables from one run to the next.
 
+`prepare` takes the reference model unless it is given a `BackendChoice`. Vulkan runs each segment's module as it is
+stored, so it shows only the tensors between segments, and takes no notice of an edit to a graph.
+
 What runs:      `runner` prepares, `cuts` plans the steps, and `stepping` takes them. CPU calls go to `kernels`, and
-                TOSA operators to a `stepping.Backend`: `reference_model`, with `regions` and `accumulators`.
-                `obstacles` refuses what cannot run.
-What feeds it:  `feeding` and `random_inputs`, for the inputs that `interface` describes.
+                graphs to the `stepping.Backend` that `backends` chooses: `reference_model`, with `regions` and
+                `accumulators`; or `vulkan`, with `scenario` and `device_memory`. `obstacles` refuses what cannot run.
+What feeds it:  `feeding` and `random_inputs`, for the inputs that `interface` describes, and `push_constants`.
 What judges it: `recording`, `expectations` and `inner_tensors`. Two models are compared in `accuracy/`.
 """

@@ -9,7 +9,16 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.feeding import Arrays, GivenArray, as_numbers, assign, layout_advice, read_sources
+from vgf_adapter.execution.feeding import (
+    Arrays,
+    GivenArray,
+    as_numbers,
+    assign,
+    from_dump,
+    layout_advice,
+    port_array,
+    read_sources,
+)
 from vgf_adapter.execution.interface import InterfaceTensor, interface, kept_tensors, shown_graphs
 from vgf_adapter.execution.statistics import Distance, decibels, distance
 from vgf_adapter.execution.tensors import Tensor
@@ -87,11 +96,11 @@ class Expected:
                     self._add_inner(each.name, each, inner[each.name], is_recorded=has_modules and len(group) > 1)
                 elif each.name not in spare or any(each.name in output.names for output in self._outputs):
                     for_outputs.append(each)
-        self.outputs = {
-            position: _numbers(each, self._outputs[position].type.dtype, str(self._outputs[position]))
-            for position, each in assign(for_outputs, self._outputs, "output").items()
-        }
+        self.outputs: dict[int, GivenArray] = {}
         """By position."""
+        for position, each in assign(for_outputs, self._outputs, "output").items():
+            output = self._outputs[position]
+            self.outputs[position] = _numbers(port_array(each, entry, output), output.type.dtype, str(output))
 
     @cached_property
     def _names(self) -> Names:
@@ -121,6 +130,10 @@ class Expected:
         if len(matches) > 1 and not all(match.is_module for match in matches):
             example = quoted(f"{matches[0].graph.id}/{name}")
             raise UsageError(f"--expect {quoted(name)}: several graphs have it; name one, as in {example}")
+        for match in matches[:1]:
+            for value in match.tensors[-1:]:
+                written = [each for each in match.graph.resources if each.origin is value and not each.is_alias]
+                given = from_dump(given, match.graph, written[0] if written else value, quoted(name))
         dtypes = [value.type.dtype for match in matches[:1] for value in match.tensors]
         self.inner.append(InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded))
 

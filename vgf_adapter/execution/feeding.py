@@ -13,25 +13,30 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from vgf_adapter.errors import ReadError, UsageError
+from vgf_adapter.execution.device_memory import from_memory, memory_size
 from vgf_adapter.execution.interface import InterfaceTensor, interface
 from vgf_adapter.execution.random_inputs import random_input
 from vgf_adapter.execution.tensors import NARROW_FLOATS, decoded, element_bytes, value_limits
-from vgf_adapter.ir import Entry
+from vgf_adapter.ir import Entry, Graph, Resource, TensorType, Value
 from vgf_adapter.ir.arrays import Array, numpy_type
 from vgf_adapter.ir.lookup import MAX_NAME, did_you_mean, find_ports, quoted
-from vgf_adapter.ir.types import is_float, shape_text
+from vgf_adapter.ir.types import in_memory_order, is_float, memory_bytes, shape_text
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.own_process import piped_input
 from vgf_adapter.support.units import listed, plural
 
 ArraySource = Array | str | os.PathLike[str]
-"""An array, or the path of a `.npy` file, an `.npz` file or a folder of `.npy` files. Text may be `NAME=FILE`."""
+"""An array, or the path of a `.npy` file, an `.npz` file, a raw dump or a folder. Text may be `NAME=FILE`."""
 Arrays = ArraySource | Sequence[ArraySource] | Mapping[str, ArraySource]
 """By position, unless they have names."""
 Loader = Callable[[str], dict[str, Array]]
 """Gives the arrays of a file, as `load_arrays` does."""
 
+RAW = np.dtype([("raw", "u1")])
+"""Marks the bytes of a file that has no header. Only the tensor that they are for tells what they mean."""
+
+_NUMPY_STARTS = (np.lib.format.MAGIC_PREFIX, b"PK\x03\x04", b"PK\x05\x06")
 _UNNAMED_KEY = re.compile(r"arr_\d+")
 
 
@@ -70,7 +75,7 @@ def read_sources(
     return [_arrays_of(*_split_name(source, is_known), is_known, load) for source in sources]
 
 
-def named_files(given: Arrays | None) -> list[str]:
+def named_files(given: object) -> list[str]:
     """Every file that the arguments may stand for: as `FILE`, as `NAME=FILE`, or in a folder."""
     sources = given.values() if isinstance(given, Mapping) else given if isinstance(given, list | tuple) else [given]
     texts = [os.fspath(each) for each in sources if isinstance(each, str | os.PathLike)]
@@ -152,6 +157,8 @@ def load_arrays(path: str) -> dict[str, Array]:
     with reading_arrays(path):
         # NumPy seeks, which a pipe cannot.
         data = io.BytesIO(piped.read() if piped else Path(path).read_bytes())
+        if not data.getvalue().startswith(_NUMPY_STARTS) and not path.lower().endswith((".npy", ".npz")):
+            return {"": np.frombuffer(data.getvalue(), RAW)}
         loaded = np.load(data, allow_pickle=False)
         members = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     if isinstance(loaded, np.ndarray) and data.read(len(np.lib.format.MAGIC_PREFIX)) == np.lib.format.MAGIC_PREFIX:
@@ -193,7 +200,9 @@ def input_arrays(given: Sequence[GivenArray], entry: Entry, seed: int | None) ->
         count = f"the model has {plural(len(inputs), 'input')}, but only {len(given)} {verb} given"
         raise UsageError(f"{count}; {interface_text(missing)}")
     return [
-        _fitted(assigned[each.position], each) if each.position in assigned else random_input(entry, each, seed or 0)
+        _fitted(port_array(assigned[each.position], entry, each), each)
+        if each.position in assigned
+        else random_input(entry, each, seed or 0)
         for each in inputs
     ]
 
@@ -208,6 +217,31 @@ def _without_numbers(given: Sequence[GivenArray], entry: Entry) -> Sequence[Give
             fixed = f"{parameter.node_id} is no tensor, and the export fixed it at {parameter.value!r}"
             raise UsageError(f"{fixed}, but {each.origin} holds another value")
     return [each for each, parameter in zip(given, parameters, strict=True) if parameter.is_tensor]
+
+
+def port_array(given: GivenArray, entry: Entry, tensor: InterfaceTensor) -> GivenArray:
+    """`from_dump`, for an input or an output."""
+    return from_dump(given, entry.graph, tensor.port.resource, str(tensor))
+
+
+def from_dump(given: GivenArray, graph: Graph, holder: Resource | Value, label: str) -> GivenArray:
+    """Raw bytes as the tensor that an application dumped them from. Any other array is left as it is."""
+    if given.array.dtype != RAW:
+        return given
+    strides = holder.strides if isinstance(holder, Resource) else ()
+    order = graph.details(holder.origin).dim_order
+    stored = TensorType(holder.type.dtype, in_memory_order(holder.type.shape, order))
+    wanted = f"{label} is {holder.type}" + (f" with the strides {list(strides)}" if strides else "")
+    if stored.element_count is None:
+        raise UsageError(f"{wanted}, and the raw bytes of {given.origin} tell no shape; give it with --input-shape")
+    size, found = memory_size(stored, strides), given.array.size
+    # The padding after the last element may be left out.
+    if found not in (size, memory_bytes(stored, strides, with_last_padding=False)):
+        sizes = f"takes {plural(size, 'byte')}, but {given.origin} has {found:,}"
+        raise UsageError(f"{wanted}, which {sizes}; it is no .npy or .npz file, so it was read as raw bytes")
+    array = decoded(from_memory(given.array.tobytes(), stored, strides), stored.dtype)
+    array = array.reshape(cast("tuple[int, ...]", stored.shape))
+    return given._replace(array=array.transpose(np.argsort(order)) if order else array)
 
 
 def as_numbers(array: Array, dtype: str) -> Array:

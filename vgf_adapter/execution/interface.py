@@ -81,8 +81,7 @@ def shown_graphs(entry: Entry) -> list[Graph]:
 
 def delegate_arguments(call: Operator) -> list[Value]:
     """What a call passes to each input of its delegate's graph. A VGF has no input for what nothing reads."""
-    dropped = call.subgraphs[0][1].dropped_inputs
-    return [value for position, value in enumerate(call.inputs) if position not in dropped]
+    return [call.inputs[position] for position in call.subgraphs[0][1].argument_positions]
 
 
 def tensor_results(operators: Iterable[Operator]) -> list[Value]:

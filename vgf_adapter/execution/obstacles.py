@@ -24,7 +24,7 @@ from vgf_adapter.support.units import bytes_text, listed, plural
 from vgf_adapter.transforms.tosa_terms import declares_draft
 
 _WHAT_IT_IS = {
-    "shader": "is a shader",
+    "shader": "is a shader, which only --backend vulkan runs",
     "placeholder": "stands for a module that could not be read",
     "tosa": "is computed by code that the application supplies",
 }
@@ -42,7 +42,7 @@ _LEAST_BYTES_IN_MEMORY = 4
 """The reference model holds even an int8 in this many."""
 
 
-def require_runnable(model: Model, entry: Entry, path: str) -> None:
+def require_runnable(model: Model, entry: Entry, path: str, on_vulkan: bool = False) -> None:
     """Raises `UsageError` if there is a part that we cannot compute. Advice calls the model's file `path`."""
     for warning in model.file_warnings + (entry.graph.warnings if entry.graph.is_method else []):
         if warning.is_damage:
@@ -50,9 +50,15 @@ def require_runnable(model: Model, entry: Entry, path: str) -> None:
     convert = f"vgf-adapter convert {shell_word(path)}"
     _require_runnable_calls(entry.graph, convert)
     for graph in shown_graphs(entry):
-        if not graph.is_method and (obstacles := _obstacles(graph)):
+        if graph.is_method:
+            continue
+        if on_vulkan and (graph.encoding != "spirv" or model.format not in ("vgf", "pte")):
+            raise UsageError("cannot run: Vulkan needs a VGF, which says what to bind and holds the weights")
+        if obstacles := [each for each in _obstacles(graph) if not (on_vulkan and _runs_on_vulkan(each))]:
             first = _obstacle_within(obstacles[0]) or obstacles[0]
             what = _WHAT_IT_IS.get(first.kind, "is not an operator that TOSA defines")
+            if first.shader and first.shader.code is None:
+                what = "is a shader whose code the application supplies"
             advice = _slice_advice(graph, obstacles, convert, names_graph=len(model.graphs) > 1)
             raise UsageError(f"cannot run: {first.name} {first.id} {what}{_and_others(obstacles)}; {advice}")
 
@@ -89,6 +95,10 @@ def _why_not(call: Operator) -> str | None:
     if call.call.kind == "unknown" or (call.call.kind == "move" and call.input("source") is None):
         return "is an instruction that we do not know"
     return None
+
+
+def _runs_on_vulkan(operator: Operator) -> bool:
+    return operator.shader is not None and operator.shader.code is not None
 
 
 def _obstacles(graph: Graph) -> list[Operator]:

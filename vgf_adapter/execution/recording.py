@@ -11,7 +11,7 @@ from vgf_adapter.conformance.gate import with_modules
 from vgf_adapter.execution.expectations import Expected, Limits, compare_output
 from vgf_adapter.execution.inner_tensors import InnerComparison
 from vgf_adapter.execution.interface import InterfaceTensor, TensorKey, interface, shown_graphs
-from vgf_adapter.execution.run_result import OutputResult, RunResult, TensorResult
+from vgf_adapter.execution.run_result import OutputResult, RunResult, TensorResult, UnmeasuredTensor
 from vgf_adapter.execution.runner import Progress, Runner, State
 from vgf_adapter.execution.statistics import Statistics, measure
 from vgf_adapter.execution.stepping import OperatorFailedError
@@ -20,10 +20,8 @@ from vgf_adapter.ir import Parameter
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.text import attribute_text, location_text
 from vgf_adapter.ir.walk import callees
-from vgf_adapter.support.units import listed
+from vgf_adapter.support.units import listed, plural
 from vgf_adapter.transforms.variables import variable_declarations
-from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import other_copy_note
 
 
 class TensorStore(Protocol):
@@ -83,8 +81,10 @@ class _Recorder:
         first = next((each.name for each in expected if each.as_expected is False), None)
         # What comes first in the model explains what comes after it.
         self._findings[:0] = differences
-        if other_copy := other_copy_note(REFERENCE_MODEL):
-            notes.append(other_copy)
+        notes += runner.backend.notes()
+        if hidden := [tensor_id for _, tensor_id in runner.unmeasured]:
+            count = plural(len(hidden), "tensor")
+            notes.append(f"Not measured, as Vulkan shows none inside a segment: {count} ({listed(hidden, 5)}).")
         return RunResult(
             status="fail" if self._findings else "pass",
             findings=tuple(self._findings),
@@ -95,6 +95,8 @@ class _Recorder:
             notes=tuple(notes),
             expected=tuple(expected),
             first_difference=first,
+            device=runner.backend.device,
+            unmeasured=tuple(UnmeasuredTensor(*key) for key in runner.unmeasured),
             loaders=self._loaders,
         )
 

@@ -38,7 +38,7 @@ from vgf_adapter.support.processes import Finished, try_program
 from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.tosa_terms import in_tosa_terms
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import INSTALL, environment_without_debugger, find
+from vgf_adapter.vendor_tools.lookup import INSTALL, environment_without_debugger, find, other_copy_note
 from vgf_adapter.writer.tosa_files import graph_chunks
 
 _STAGE_BYTES = 12 << 20
@@ -81,6 +81,7 @@ class ReferenceModel:
     """Writes the file of each stage when a run first needs it, and keeps it in the workspace for later runs."""
 
     def __init__(self, workspace: Workspace, draft: bool) -> None:
+        self.device: str | None = None
         self._workspace = workspace
         self._draft = draft
         self._environment = _SPEED_SETTINGS | environment_without_debugger(workspace.new_path(".bin"))
@@ -91,6 +92,14 @@ class ReferenceModel:
     def prepare(self, graph: Graph) -> Graph:
         """The graph in TOSA's terms."""
         return in_tosa_terms(graph)
+
+    def shows(self, _value: Value) -> bool:
+        """It can give every result."""
+        return True
+
+    def notes(self) -> list[str]:
+        """Says so if the program is not the tested one."""
+        return list(filter(None, [other_copy_note(REFERENCE_MODEL)])) if self._program else []
 
     def stages(self, graph: Graph) -> list[list[Operator]]:
         """An operator that we may have to act on is a stage by itself."""

@@ -91,6 +91,14 @@ class ExpectedTensor:
     note: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class UnmeasuredTensor:
+    """A result that never leaves its segment, so that Vulkan does not show it."""
+
+    graph: str
+    id: str
+
+
 @dataclass(frozen=True)
 class RunResult:
     """The outcome of one run."""
@@ -114,6 +122,9 @@ class RunResult:
     """The name of the first of `expected` that is not as expected."""
     samples: int = 1
     """How many were run. `tensors` are those of one, which a note names."""
+    device: str | None = None
+    """The name of the Vulkan device. None if nothing ran on Vulkan."""
+    unmeasured: tuple[UnmeasuredTensor, ...] = ()
     loaders: InitVar[Mapping[int | str, Callable[[], Array]] | None] = None
 
     def __post_init__(self, loaders: Mapping[int | str, Callable[[], Array]] | None) -> None:

@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from functools import cache
 
 from vgf_adapter.errors import ToolError, UsageError
+from vgf_adapter.execution.backends import REFERENCE, BackendChoice
 from vgf_adapter.execution.cuts import Cut, Plan
 from vgf_adapter.execution.interface import TensorKey, made_calls, shown_graphs, tensor_results
 from vgf_adapter.execution.obstacles import faults, has_static_shapes, is_rule_on_values, refuse, require_room
-from vgf_adapter.execution.reference_model import ReferenceModel
 from vgf_adapter.execution.stepping import Backend, Frame, OperatorFailedError, Run
 from vgf_adapter.execution.tensors import Tensor, Workspace, temporary_workspace
 from vgf_adapter.ir import Entry, Graph, Model, Operator, Resource, Value
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.lookup import select_method
-from vgf_adapter.transforms.tosa_terms import UnwritableError, declares_draft
+from vgf_adapter.transforms.tosa_terms import UnwritableError
 from vgf_adapter.transforms.variables import variable_declarations
 
 Given = Sequence[Array] | Mapping[TensorKey, Array]
@@ -28,7 +28,9 @@ Progress = Callable[[float], None]
 
 
 @contextmanager
-def prepare(model: Model, entry: Entry, input_shapes: Sequence[tuple[int, ...]]) -> Iterator[Runner]:
+def prepare(
+    model: Model, entry: Entry, input_shapes: Sequence[tuple[int, ...]], backend: BackendChoice = REFERENCE
+) -> Iterator[Runner]:
     """A runner for inputs of these shapes, whose files go when the block ends. `require_runnable` comes first."""
     if entry.graph.is_method:
         model = select_method(model, entry.name)
@@ -40,7 +42,7 @@ def prepare(model: Model, entry: Entry, input_shapes: Sequence[tuple[int, ...]])
         model = bind_inputs(model, shapes)
         entry = model.entries[position]
     with temporary_workspace() as workspace:
-        yield Runner(model, entry, ReferenceModel(workspace, declares_draft(model)))
+        yield Runner(model, entry, backend.make(model, entry, workspace))
 
 
 class Runner:
@@ -56,7 +58,7 @@ class Runner:
         if not _is_static(entry):
             refuse(self._faults)
             raise UsageError("cannot run: the inputs do not tell the size of every tensor")
-        self._backend = backend
+        self.backend = backend
         with _as_our_errors():
             self.graph = entry.graph if entry.graph.is_method else backend.prepare(entry.graph)
             """The entry's, in the form that runs. Its tensors are the ones that a run gives."""
@@ -68,8 +70,12 @@ class Runner:
         self.inputs: list[TensorKey] = [(self.graph.id, port.resource.id) for port in self.graph.inputs]
         self.outputs: list[TensorKey] = [(self.graph.id, port.resource.origin.id) for port in self.graph.outputs]
         self.values = {(self.graph.id, port.resource.id): port.resource.origin for port in self.graph.inputs}
-        """Every input and result, in program order. A delegate's come before those of its call."""
-        self.values |= self._results(self.graph)
+        """Every input, and every result that can be seen, in program order. A delegate's come before its call's."""
+        self.unmeasured: dict[TensorKey, Value] = {}
+        """The results that the backend does not show."""
+        for key, value in self._results(self.graph):
+            is_shown = self._graphs[key[0]].is_method or backend.shows(value)
+            (self.values if is_shown else self.unmeasured)[key] = value
 
     def compute(
         self, given: Given, wanted: Sequence[TensorKey] | None = None, state: State | None = None
@@ -101,7 +107,7 @@ class Runner:
         keys = self.outputs if wanted is None else wanted
         plan = self._plan(Cut(frozenset(arrays), frozenset(keys), wanted is None, watch is not None))
         with temporary_workspace() as workspace:
-            run = Run(plan, self._backend, workspace, watch)
+            run = Run(plan, self.backend, workspace, watch)
             with _as_our_errors():
                 self._store_given(run, arrays)
                 self._load_state(run, state or {})
@@ -113,6 +119,14 @@ class Runner:
                 state |= self._final_state(frame)
             yield run.wanted
 
+    def require_shown(self, keys: Collection[TensorKey], option: str) -> None:
+        """Raises `UsageError` if some tensors were asked for, and the backend shows none of them."""
+        if keys and all(key in self.unmeasured for key in keys):
+            raise UsageError(
+                f"{option}: {next(iter(keys))[1]} lies inside a segment, where Vulkan shows no tensor;"
+                " `convert --to NODE -o part.tosa` or `--from NODE` writes a part for the reference model to run"
+            )
+
     def _results(self, graph: Graph) -> Iterator[tuple[TensorKey, Value]]:
         for operator in graph.operators:
             if operator in self._delegates:
@@ -120,7 +134,7 @@ class Runner:
             yield from (((graph.id, value.id), value) for value in tensor_results([operator]))
 
     def _find_stages(self, graph: Graph) -> Sequence[Sequence[Operator]]:
-        return [[call] for call in made_calls(graph)] if graph.is_method else self._backend.stages(graph)
+        return [[call] for call in made_calls(graph)] if graph.is_method else self.backend.stages(graph)
 
     def _plan(self, cut: Cut) -> Plan:
         if cut not in self._plans:

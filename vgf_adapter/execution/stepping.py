@@ -33,16 +33,25 @@ class OperatorFailedError(Exception):
 
 
 class Backend(Protocol):
-    """What computes a graph of TOSA operators. One that can run only a whole VGF makes one stage of it."""
+    """What computes a graph of TOSA operators."""
+
+    device: str | None
+    """The name of the Vulkan device, once one has run something."""
 
     def prepare(self, graph: Graph) -> Graph:
         """The graph in the form that it runs, with the same ids and interface."""
 
+    def shows(self, value: Value, /) -> bool:
+        """Whether it can give a result of a prepared graph, or be given one."""
+
+    def notes(self) -> list[str]:
+        """What a report must say of how the runs so far were computed."""
+
     def stages(self, graph: Graph) -> Sequence[Sequence[Operator]]:
         """The operators of a prepared graph or one of its regions, in the groups that it computes at once."""
 
-    def compute(self, frame: Frame, step: Step, following: Step | None) -> None:
-        """Writes the files of the step's results, and hands them to `Run.finish`. Raises `OperatorFailedError`.
+    def compute(self, frame: Frame, step: Step, following: Step | None, /) -> None:
+        """Writes the step's results that it shows, and hands them to `Run.finish`. Raises `OperatorFailedError`.
 
         Several threads may call it at once. While it waits, it may call `Run.catch_up` and get ready for `following`.
         """
@@ -148,12 +157,13 @@ class Frame:
     def _name_results(self, operators: Sequence[Operator]) -> None:
         """Gives each result the name of its file."""
         for operator in operators:
-            sources = self._sources(operator.inputs)
+            sources = self.sources(operator.inputs)
             for value in tensor_results([operator]):
                 path = self.run.workspace.new_path(".npy")
                 self._tensors[value.id] = Tensor(path, value.type, self.graph, value.id, operator, sources)
 
-    def _sources(self, operands: Iterable[Value]) -> tuple[Tensor, ...]:
+    def sources(self, operands: Iterable[Value]) -> tuple[Tensor, ...]:
+        """The `Tensor.sources` of a result that is computed from these."""
         tensors = [self._tensors[value.id] for value in operands if value.id in self._tensors]
         return tuple(source for tensor in tensors for source in (tensor.sources if tensor.is_copy else [tensor]))
 
@@ -166,16 +176,16 @@ class Frame:
             except KernelFailedError as error:
                 raise OperatorFailedError(error.reason, self.graph, call) from error
             for result, array in zip(call.outputs, arrays, strict=True):
-                self._store(result, array, self._sources(call.inputs))
+                self._store(result, array, self.sources(call.inputs))
         elif kind == "view":
             (base,), (result,) = call.inputs, call.outputs
-            self._store(result, self._from_memory(self._in_memory(base), result), self._sources([base]))
+            self._store(result, self._from_memory(self._in_memory(base), result), self.sources([base]))
         else:
             count = len(call.outputs)
             # A move hands on its first operand. A `torch.cond` has its condition there, and then both sets of results.
             start = 0 if kind == "move" else 1 if self.array(call.inputs[0]).all() else 1 + count
             for result, operand in zip(call.outputs, call.inputs[start : start + count], strict=True):
-                self._store(result, self.array(operand), self._sources([operand]))
+                self._store(result, self.array(operand), self.sources([operand]))
 
     def _call_delegate(self, call: Operator, graph: Graph) -> None:
         inputs = {}
@@ -183,12 +193,12 @@ class Frame:
             if self.has(operand):
                 array = _reshaped(self._in_memory(operand), port.type, port.resource.id)
                 tensor = self.run.workspace.store(array, port.type.dtype, graph, port.resource.id)
-                tensor.sources, tensor.is_copy = self._sources([operand]), True
+                tensor.sources, tensor.is_copy = self.sources([operand]), True
                 inputs[tensor.id] = tensor
         callee = Frame(self.run, graph, inputs).take_steps()
         for port, result in zip(graph.outputs, call.outputs, strict=True):
             if callee.has(value := port.resource.origin):
-                self._store(result, self._from_memory(callee.array(value), result), callee._sources([value]))
+                self._store(result, self._from_memory(callee.array(value), result), callee.sources([value]))
         self.run.release(callee._tensors.values())
 
     def _store(self, result: Value, array: Array, sources: tuple[Tensor, ...]) -> None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
 from typing import Literal, NamedTuple
 
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.location import SourceLocation
-from vgf_adapter.ir.shader import Binding, Descriptor, PushConstantRange, Shader, VulkanResource
+from vgf_adapter.ir.shader import Binding, Descriptor, ModuleNeeds, PushConstantRange, Shader, VulkanResource
 from vgf_adapter.ir.stored import StoredBytes, fetched
 from vgf_adapter.ir.types import TensorType, UniformQuantisation, Unknown
 from vgf_adapter.ir.warning import ModelWarning
@@ -363,6 +363,9 @@ class Segment:
     bindings: Sequence[Binding] = field(default=(), repr=False)
     """In a VGF: each slot of its descriptor sets, in the file's order."""
     push_constants: Sequence[PushConstantRange] = field(default=(), repr=False)
+    needs: ModuleNeeds = field(default=ModuleNeeds(), repr=False)
+    graph_constants: Mapping[int, int] = field(default_factory=dict, repr=False)
+    """In a VGF: the resource that holds each OpGraphConstantARM, by that instruction's id."""
 
 
 _NO_DETAILS = TensorDetails()
@@ -388,6 +391,8 @@ class Graph:
     """A VGF's constant table, or the constant tensors of a TOSA region."""
     resource_table: Sequence[VulkanResource] = field(default=(), repr=False)
     """A VGF's, whole: it has the constants too, and what nothing uses."""
+    constant_resources: Mapping[int, Constant] = field(default_factory=dict, repr=False)
+    """A VGF's constants, by their places in `resource_table`."""
     warnings: list[ModelWarning] = field(default_factory=list, repr=False)
     line: int | None = field(default=None, repr=False)
     """In a model that is text, counted from 1."""
@@ -395,6 +400,8 @@ class Graph:
     """The `tosa.target_env` of the MLIR module around it, spelled as `TOSA-1.0+INT+8k` is."""
     dropped_inputs: frozenset[int] = field(default=frozenset(), repr=False)
     """The positions of the inputs that a VGF names but has no slot for, as nothing reads them. Callers pass them."""
+    input_slots: tuple[int, ...] = field(default=(), repr=False)
+    """The position among a caller's arguments of each of a VGF's inputs. Empty if that is each one's own."""
     inferred: frozenset[str] = field(default=frozenset(), repr=False)
     """The ids of the operators whose results have a size that the file leaves open, and that was worked out."""
     tensors: dict[str, TensorDetails] = field(default_factory=dict, repr=False)
@@ -410,6 +417,11 @@ class Graph:
     def is_method(self) -> bool:
         """Whether its operators are the steps of an ExecuTorch method."""
         return self.encoding == "executorch"
+
+    @property
+    def argument_positions(self) -> Sequence[int]:
+        """For each input, the argument of a delegate call that ExecuTorch's runtime copies into it."""
+        return self.input_slots or range(len(self.inputs))
 
     def details(self, value: Value) -> TensorDetails:
         """What is known of one of its tensors besides its type."""

@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.ir.types import Unknown
+from vgf_adapter.ir.types import Unknown, shape_text
+from vgf_adapter.support.units import listed
 
 NOT_STORED = Unknown("the application supplies the code")
+COMPUTE_STAGE = 0x20
+"""Its bit among Vulkan's stage flags."""
+
+TENSOR = "VK_DESCRIPTOR_TYPE_TENSOR_ARM"
+STORAGE_BUFFER = "VK_DESCRIPTOR_TYPE_STORAGE_BUFFER"
+UNIFORM_BUFFER = "VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER"
+STORAGE_IMAGE = "VK_DESCRIPTOR_TYPE_STORAGE_IMAGE"
+SAMPLED_IMAGE = "VK_DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER"
+
+
+def descriptor_type_text(name: str) -> str:
+    """Such as `tensor` or `storage buffer`."""
+    return name.removeprefix("VK_DESCRIPTOR_TYPE_").removesuffix("_ARM").replace("_", " ").lower()
 
 
 class Descriptor(NamedTuple):
@@ -39,7 +54,7 @@ class VulkanResource(NamedTuple):
     @property
     def is_packed_tensor(self) -> bool:
         """False for a buffer or an image, and for a tensor with strides."""
-        return self.descriptor_type in (None, "VK_DESCRIPTOR_TYPE_TENSOR_ARM") and not (self.strides or self.sampler)
+        return self.descriptor_type in (None, TENSOR) and not (self.strides or self.sampler)
 
 
 class Binding(NamedTuple):
@@ -80,6 +95,50 @@ class PushConstantRange(NamedTuple):
     stage_flags: int
     offset: int
     size: int
+
+    def __str__(self) -> str:
+        stage = "compute stage" if self.stage_flags == COMPUTE_STAGE else f"stage flags {self.stage_flags:#x}"
+        return f"offset {self.offset}, size {self.size}, {stage}"
+
+
+class PushConstant(NamedTuple):
+    """A member of a shader's block of push constants."""
+
+    name: str
+    """Empty if the module has no debug info."""
+    dtype: str
+    """An element type, or `struct` or `pointer`."""
+    shape: tuple[int | None, ...]
+    offset: int
+
+    def __str__(self) -> str:
+        of_type = self.dtype + (shape_text(self.shape) if self.shape else "")
+        return " ".join(filter(None, (of_type, self.name, f"at {self.offset}")))
+
+
+class PushConstantBlock(NamedTuple):
+    """The push constants that a shader's code reads."""
+
+    offset: int
+    end: int | None
+    """The offset past its last byte. None if the code does not show that plainly."""
+    members: tuple[PushConstant, ...] = ()
+
+    def __str__(self) -> str:
+        if self.end is None:
+            return "a block of unknown size"
+        return f"{self.end - self.offset} bytes: {listed([str(each) for each in self.members], 32)}"
+
+
+class ModuleNeeds(NamedTuple):
+    """What a segment's code asks of the device and of the application."""
+
+    capabilities: tuple[str, ...] = ()
+    extensions: tuple[str, ...] = ()
+    """Both are SPIR-V's, so source text has none."""
+    descriptor_types: Mapping[Descriptor, tuple[str, ...]] = {}
+    """The types that fit each descriptor, where the code shows them."""
+    push_constants: PushConstantBlock | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -138,6 +138,21 @@ def types_agree(declared: TensorType, stored: TensorType) -> bool:
     return len(ours) == len(theirs) and all(None in (a, b) or a == b for a, b in zip(ours, theirs, strict=True))
 
 
+def memory_bytes(tensor_type: TensorType, strides: tuple[int, ...], with_last_padding: bool = True) -> int | None:
+    """What a Vulkan resource takes, with the padding of its strides. None if that is unknown, or they do not fit."""
+    count, bits = tensor_type.element_count, ELEMENT_BITS.get(tensor_type.dtype)
+    if count is None or bits is None:
+        return None
+    width = 8 if bits == 48 else (bits + 7) // 8
+    if not strides or not count:
+        return count * width
+    if len(strides) != len(tensor_type.shape or ()) or min(strides) <= 0:
+        return None
+    axes = [(extent or 0, stride) for extent, stride in zip(tensor_type.shape or (), strides, strict=True)]
+    span = width + sum((extent - 1) * stride for extent, stride in axes)
+    return max(span, *(extent * stride for extent, stride in axes)) if with_last_padding else span
+
+
 def shape_text(shape: tuple[int | None, ...] | None) -> str:
     """Such as `[1, ?, 8]`, or `[*]` if the rank is unknown."""
     if shape is None:

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Module, Operator, Shader, ShaderBinding, Unknown
-from vgf_adapter.ir.shader import NOT_STORED, PushConstantRange
+from vgf_adapter.ir.shader import NOT_STORED, ModuleNeeds, PushConstantRange
+from vgf_adapter.parser.glsl import source_needs
 from vgf_adapter.spirv.module import EntryPoint
+from vgf_adapter.spirv.needs import shader_needs
 from vgf_adapter.spirv.shaders import ShaderModule, stage_name
 from vgf_adapter.support import limits
 
 _STAGES_WITH_WORKGROUPS = ("compute", "kernel", "task", "mesh")
-_COMPUTE_STAGE_FLAG = 0x20
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _LOCAL_SIZE = re.compile(r"\blocal_size_([xyz])(_id)?\s*=([^,)]{0,80})")
@@ -28,6 +29,7 @@ class ShaderProgram(NamedTuple):
     shader: Shader
     """Without bindings, dispatch and push constants, which belong to each run."""
     workgroup_size: tuple[int, ...] | Unknown
+    needs: ModuleNeeds = ModuleNeeds()
     specialization: str = ""
     """The constants that the application may override, with their defaults."""
 
@@ -38,7 +40,8 @@ def spirv_program(shaders: ShaderModule, entry_point: EntryPoint) -> ShaderProgr
     defaults = shaders.specialization_defaults
     shaders.module.budget.spend(limits.OBJECT_COST * len(defaults), None, entry_point.offset)
     specialization = "\n".join(f"constant_id {spec_id}: default {text}" for spec_id, text in defaults.items())
-    return ShaderProgram(shader, shaders.workgroup_size(entry_point) or _NOT_LITERAL, specialization)
+    workgroup_size = shaders.workgroup_size(entry_point) or _NOT_LITERAL
+    return ShaderProgram(shader, workgroup_size, shader_needs(shaders, entry_point), specialization)
 
 
 def source_program(module: Module, offset: int) -> ShaderProgram:
@@ -52,7 +55,7 @@ def source_program(module: Module, offset: int) -> ShaderProgram:
     literals = [int(match[1]) for size in sizes if (match := _DECIMAL.fullmatch(size))]
     workgroup_size = tuple(literals) if len(literals) == len(sizes) == 3 else _NOT_LITERAL
     shader = Shader("compute", module.language, module.entry_point, bytes(module.code), source=source)
-    return ShaderProgram(shader, workgroup_size)
+    return ShaderProgram(shader, workgroup_size, source_needs(code, module.language == "GLSL"))
 
 
 def _glsl_workgroup(code: str) -> list[str]:
@@ -95,6 +98,10 @@ class ShaderAttributes:
         else:
             attributes["bindings"] = bindings_text(shader.bindings, "access not listed")
             attributes |= dispatch_attributes(shader.dispatch, shader.push_constants)
+        if block := program.needs.push_constants:
+            attributes["push_constant_block"] = self._text(str(block), operator)
+            if shader.dispatch is not None and not shader.push_constants:
+                attributes["push_constants"] = "no range in the file, so the application must add one"
         attributes["source"] = self._text(shader.source, operator) if isinstance(shader.source, str) else shader.source
 
     def _text(self, text: str, operator: Operator) -> str:
@@ -116,8 +123,4 @@ def bindings_text(bindings: Sequence[ShaderBinding], unstated: str) -> str:
 
 def dispatch_attributes(dispatch: tuple[int, ...], ranges: Sequence[PushConstantRange]) -> dict[str, AttributeValue]:
     """How a compute segment is dispatched."""
-    lines = []
-    for flags, offset, size in ranges:
-        stage = "compute stage" if flags == _COMPUTE_STAGE_FLAG else f"stage flags {flags:#x}"
-        lines.append(f"offset {offset}, size {size}, {stage}")
-    return {"dispatch": dispatch, "push_constants": "\n".join(lines) or "none"}
+    return {"dispatch": dispatch, "push_constants": "\n".join(map(str, ranges)) or "none"}

@@ -19,10 +19,12 @@ from vgf_adapter.ir import (
     Segment,
     TensorType,
 )
+from vgf_adapter.ir.shader import ModuleNeeds
 from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.shader import ShaderAttributes, operator_name, spirv_program
 from vgf_adapter.spirv.lifting import GraphLifter, Variable
 from vgf_adapter.spirv.module import EntryPoint, SpirvModule
+from vgf_adapter.spirv.needs import device_needs
 from vgf_adapter.spirv.shaders import ShaderModule
 from vgf_adapter.support.limits import GRAPH_COST
 from vgf_adapter.support.unique_names import UniqueNames
@@ -47,6 +49,7 @@ def read_spirv(name: str, file: Buffer, lift: GraphLifter) -> Model:
         graph = Graph(graph_ids.claim(entry_point.name or "main"), "spirv", modules=[] if index else [stored])
         operators = reader.operators(graph, entry_point, f"{index}__")
         segment = Segment(index, entry_point.name, "graph" if entry_point.is_graph else "compute", operators, stored)
+        segment.needs = reader.needs.get(entry_point.offset, reader.device_needs)
         graph.segments.append(segment)
         model.entries.append(Entry(graph.id, graph))
     if len(reader.errors) == len(entry_points):
@@ -57,6 +60,9 @@ def read_spirv(name: str, file: Buffer, lift: GraphLifter) -> Model:
 class _EntryPointReader:
     def __init__(self, module: SpirvModule, lift: GraphLifter) -> None:
         self.errors: list[ReadError] = []
+        self.device_needs = device_needs(module)
+        self.needs: dict[int, ModuleNeeds] = {}
+        """Of each shader that has been read, by the offset of its entry point."""
         self._module = module
         self._lift = lift
         self._shaders = ShaderModule(module)
@@ -99,6 +105,7 @@ class _EntryPointReader:
             # No variable can belong to another entry point, so those that are only declared are listed too.
             bindings = list(self._shaders.declared_bindings.values())
         program = spirv_program(self._shaders, entry_point)
+        self.needs[entry_point.offset] = program.needs
         shader = replace(program.shader, bindings=tuple(sorted(set(bindings))))
         operator = Operator(node_id, operator_name(shader), "shader", [], (), {}, offset=entry_point.offset)
         self._shader_attributes.describe(operator, shader, program)

@@ -43,7 +43,8 @@ class ShaderModule:
         for instruction in module.others:
             self._by_opcode.setdefault(instruction.opcode, []).append(instruction)
 
-    def _all(self, *names: str) -> list[Instruction]:
+    def all_of(self, *names: str) -> list[Instruction]:
+        """The instructions with these names."""
         return [instruction for name in names for instruction in self._by_opcode.get(OPCODES[name], ())]
 
     @cached_property
@@ -67,7 +68,7 @@ class ShaderModule:
         """By SpecId, the default of each constant that the application may override."""
         number_types = {each.operands[0]: each for each in self.module.others if each.opcode in NUMBER_TYPES}
         defaults = {}
-        for constant in self._all("OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"):
+        for constant in self.all_of("OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"):
             type_id, result = constant.operands[:2]
             if spec_id := self.module.decoration(result, "SpecId"):
                 as_bool = _SPECIALIZED_BOOLS.get(constant.opcode)
@@ -82,32 +83,33 @@ class ShaderModule:
         ids = self._workgroup_size_built_in or ids
         if ids is None:
             return literals
-        return tuple(self._numbers[each] for each in ids) if all(each in self._numbers for each in ids) else None
+        return tuple(self.numbers[each] for each in ids) if all(each in self.numbers for each in ids) else None
 
     @cached_property
     def _execution_modes(self) -> dict[tuple[int, int], tuple[int, ...]]:
-        modes = self._all("OpExecutionMode", "OpExecutionModeId")
+        modes = self.all_of("OpExecutionMode", "OpExecutionModeId")
         return {(words[0], words[1]): tuple(words[2:5]) for _, _, words in modes}
 
     @cached_property
     def _workgroup_size_built_in(self) -> tuple[int, ...] | None:
-        for _, _, words in self._all("OpConstantComposite", "OpSpecConstantComposite"):
+        for _, _, words in self.all_of("OpConstantComposite", "OpSpecConstantComposite"):
             built_in = self.module.decoration(words[1], "BuiltIn")
             if built_in and built_in[0] == instructions.enumerant("BuiltIn", "WorkgroupSize"):
                 return tuple(words[2:5])
         return None
 
     @cached_property
-    def _numbers(self) -> dict[int, int]:
-        constants = [*map(self.module.scalar, self.module.scalar_positions), *self._all("OpSpecConstant")]
+    def numbers(self) -> dict[int, int]:
+        """By id, the first word of each scalar constant, with specialization constants at their defaults."""
+        constants = [*map(self.module.scalar, self.module.scalar_positions), *self.all_of("OpSpecConstant")]
         return {words[1]: words[2] for _, _, words in constants}
 
     @cached_property
     def declared_bindings(self) -> dict[int, ShaderBinding]:
         """By the id of each variable that has a set and a binding, with what its decorations say of the access."""
-        pointees = {words[0]: words[2] for _, _, words in self._all("OpTypePointer")}
-        first_members = {(words[0], words[2]) for _, _, words in self._all("OpMemberDecorate") if words[1] == 0}
-        with_one_member = {words[0] for _, _, words in self._all("OpTypeStruct") if len(words) == 2}
+        pointees = {words[0]: words[2] for _, _, words in self.all_of("OpTypePointer")}
+        first_members = {(words[0], words[2]) for _, _, words in self.all_of("OpMemberDecorate") if words[1] == 0}
+        with_one_member = {words[0] for _, _, words in self.all_of("OpTypeStruct") if len(words) == 2}
 
         def is_decorated(pointer: int, variable: int, name: str) -> bool:
             block = pointees.get(pointer)
@@ -115,7 +117,7 @@ class ShaderModule:
             return on_block or self.module.decoration(variable, name) is not None
 
         bindings = {}
-        for _, _, (pointer, variable, *_) in self._all("OpVariable", "OpUntypedVariableKHR"):
+        for _, _, (pointer, variable, *_) in self.all_of("OpVariable", "OpUntypedVariableKHR"):
             if descriptor := self.module.descriptor(variable):
                 only_read = is_decorated(pointer, variable, "NonWritable")
                 only_written = not only_read and is_decorated(pointer, variable, "NonReadable")
@@ -124,6 +126,11 @@ class ShaderModule:
 
     def used_bindings(self, entry_point: EntryPoint) -> list[ShaderBinding]:
         """Those that the entry point's call tree refers to. Vulkan needs no others to be bound."""
+        used = sorted(self.used_ids(entry_point))
+        return [self.declared_bindings[each] for each in used if each in self.declared_bindings]
+
+    def used_ids(self, entry_point: EntryPoint) -> set[int]:
+        """All that the entry point's call tree refers to."""
         if entry_point.target not in self._references:
             reason = f"the function of entry point '{entry_point.name}' is missing; the module may be cut short"
             raise ReadError(reason, offset=entry_point.offset)
@@ -133,7 +140,7 @@ class ShaderModule:
             self.module.budget.spend(len(references), None, entry_point.offset)
             pending += references - reached
             reached |= references
-        return [self.declared_bindings[each] for each in sorted(reached) if each in self.declared_bindings]
+        return reached
 
     @cached_property
     def _references(self) -> dict[int, set[int]]:

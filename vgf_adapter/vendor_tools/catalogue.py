@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 WHEEL_PYTHON = "3.11"
@@ -30,7 +31,7 @@ class Wheel(NamedTuple):
 
 
 class Tool(NamedTuple):
-    """One binary."""
+    """One binary, or the manifest of a Vulkan layer."""
 
     name: str
     wheel: Wheel
@@ -43,6 +44,11 @@ class Tool(NamedTuple):
     def variable(self) -> str:
         """The environment variable that names another copy of the tool."""
         return "VGF_ADAPTER_" + self.name.upper().replace("-", "_")
+
+    @property
+    def is_layer(self) -> bool:
+        """A layer is no program: Vulkan's loader reads its manifest, and loads its library."""
+        return self.name.endswith(".json")
 
 
 _VGF_LIBRARY = Wheel(
@@ -81,6 +87,29 @@ _TOSA_TOOLS = Wheel(
         "e3033e42fdb823049ad8992a87ef3c91d1bf428dcff894dba38be058ded580b9",
     ),
 )
+_SCENARIO_RUNNER = Wheel(
+    "ai-ml-sdk-scenario-runner",
+    "0.11.0",
+    "scenario_runner/binaries/bin",
+    (
+        "c3e68ac69e52b8f3f8a4d399e51ac8a98c18c9de8933be725dd1b4cfc41129eb",
+        "12067bd21b02051388ae811026c2fbbb6c1f1e191974a6ebe4a82e717675ed34",
+        "5764fad3ac47e517d769b634443c7a533e8f3e0c3970f35a91c306094320605b",
+        "9972e64be2128a51bafa408e1263ede18b4a59a6016bf04ed701631f9b5d8efe",
+    ),
+)
+_EMULATION_LAYER = Wheel(
+    "ai-ml-emulation-layer-for-vulkan",
+    "0.11.0",
+    "emulation_layer/deploy",
+    (
+        "75bed272b5f46d7d721dabc491a232242c91a15c68d22a843fed0fae3b963071",
+        "96cf4999174a7dadfefdc8205849f4efc1fd38e62ea28869c68119f4e7d3aa24",
+        "4890df4905563189c09b9b74644b5dbddb63013c5fa94fa2d5155cf1274e1b97",
+        "7c79b194181671ffdc1f65579b362c915f31fe1854b09c5222e3559b55d3a2c6",
+    ),
+    oldest_glibc="2.24",
+)
 
 VGF_DUMP = Tool("vgf_dump", _VGF_LIBRARY, "--decoder tools for VGF", "0.11")
 MLIR_TRANSLATE = Tool("mlir-translate", _ARM_ADAPTER, "--decoder tools and --format mlir for VGF and SPIR-V", "LLVM 22")
@@ -91,16 +120,25 @@ REFERENCE_MODEL = Tool("tosa_reference_model", _TOSA_TOOLS, "run and diff --inpu
 
 TOOLS = (VGF_DUMP, MLIR_TRANSLATE, TOSA_TRANSLATE, TOSA_OPT, REFERENCE_MODEL)
 
+SCENARIO_RUNNER = Tool("scenario-runner", _SCENARIO_RUNNER, "running shaders, and --backend vulkan", "0.11")
+LAYERS = (
+    Tool("VkLayer_Graph.json", _EMULATION_LAYER, "graphs on Vulkan"),
+    Tool("VkLayer_Tensor.json", _EMULATION_LAYER, "tensors on Vulkan"),
+)
+"""In the order that they must be stacked."""
+VULKAN_TOOLS = (SCENARIO_RUNNER, *LAYERS)
+"""Only `tools install --vulkan` fetches these."""
+
 
 def version_numbers(version: str) -> list[int]:
     """The numbers in a version, which order it: `[22, 0, 0]` for `LLVM 22.0.0git`."""
     return [int(number) for number in re.findall(r"[0-9]{1,9}", version)]
 
 
-def tools_by_wheel() -> dict[Wheel, list[Tool]]:
+def tools_by_wheel(tools: Sequence[Tool]) -> dict[Wheel, list[Tool]]:
     """Each wheel, with the tools that are taken from it."""
     grouped: dict[Wheel, list[Tool]] = {}
-    for tool in TOOLS:
+    for tool in tools:
         grouped.setdefault(tool.wheel, []).append(tool)
     return grouped
 

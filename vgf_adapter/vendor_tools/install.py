@@ -19,6 +19,7 @@ from vgf_adapter.vendor_tools.lookup import bundled_binary, require_starts
 _DOWNLOAD_SECONDS = 1800
 _STAGING = ".staging-"
 _COMPANION = re.compile(r"[^/]+\.libs/|.*/\.dylibs/|(.*/)?(licen[cs]es?/|(licen[cs]e|notice)[^/]*$)", re.IGNORECASE)
+_LAYER_LIBRARY = re.compile(r"(lib)?VkLayer_\w+\.(so|dylib|dll)")
 
 
 def install(wheel: Wheel, tools: Sequence[Tool], root: Path) -> bool:
@@ -55,7 +56,9 @@ def _binary(tool: Tool, folder: Path) -> Path:
 
 def _try(tool: Tool, folder: Path) -> None:
     """Raises `ToolError` unless the tool is in the folder and runs."""
-    require_starts(tool, str(_binary(tool, folder)))
+    binary = _binary(tool, folder)
+    if not tool.is_layer:
+        require_starts(tool, str(binary))
 
 
 def _works(tool: Tool, folder: Path) -> bool:
@@ -109,7 +112,7 @@ def _keep_essentials(tools: Sequence[Tool], unpacked: Path, kept: Path) -> None:
         binary.chmod(0o755)
     for path in list(unpacked.rglob("*")):
         relative = path.relative_to(unpacked)
-        is_dll = path.suffix == ".dll" and path.parent in binary_folders
-        if path.is_file() and (path in binaries or is_dll or _COMPANION.match(relative.as_posix())):
+        is_library = (path.suffix == ".dll" and path.parent in binary_folders) or _LAYER_LIBRARY.fullmatch(path.name)
+        if path.is_file() and (path in binaries or is_library or _COMPANION.match(relative.as_posix())):
             (kept / relative).parent.mkdir(parents=True, exist_ok=True)
             path.rename(kept / relative)

@@ -16,7 +16,7 @@ from platformdirs import user_data_path
 
 from vgf_adapter.errors import ToolError
 from vgf_adapter.support.processes import run_program, try_program
-from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, Tool, version_numbers
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, VULKAN_TOOLS, Tool, version_numbers
 
 INSTALL = "run `vgf-adapter tools install`"
 USE_NATIVE = "use --decoder native, which needs no tools and reads more"
@@ -35,6 +35,10 @@ class Found(NamedTuple):
         return self.origin in ("checkout", "user folder")
 
 
+def _install_advice(tool: Tool) -> str:
+    return "run `vgf-adapter tools install --vulkan`" if tool in VULKAN_TOOLS else INSTALL
+
+
 def user_folder() -> Path:
     """Where `tools install` puts the tools by default."""
     return user_data_path("vgf-adapter", appauthor=False) / "tools"
@@ -49,7 +53,7 @@ def checkout_folder() -> Path | None:
 def bundled_binary(tool: Tool, release_folder: Path) -> Path | None:
     """The tool in an unpacked wheel. Windows builds put it one folder deeper, and add `.exe`."""
     candidates = (release_folder / tool.wheel.folder).rglob(f"{tool.name}*")
-    return next((path for path in candidates if path.stem == tool.name and path.is_file()), None)
+    return next((path for path in candidates if tool.name in (path.stem, path.name) and path.is_file()), None)
 
 
 def find(tool: Tool) -> Found:
@@ -59,7 +63,8 @@ def find(tool: Tool) -> Found:
         version = version_of(tool, found.path)
         if version is None or version_numbers(version) < version_numbers(tool.oldest):
             problem = f"is too old (version {version}" if version else "may be too old (it states no version"
-            raise ToolError(f"{found.path}, from {found.origin}, {problem}, and we need {tool.oldest}); {INSTALL}")
+            advice = _install_advice(tool)
+            raise ToolError(f"{found.path}, from {found.origin}, {problem}, and we need {tool.oldest}); {advice}")
     return found
 
 
@@ -74,16 +79,19 @@ def other_copy_note(tool: Tool) -> str | None:
 
 def locate(tool: Tool) -> Found:
     """As `find`, but whatever the copy's version."""
-    if chosen := os.environ.get(tool.variable):
+    advice = _install_advice(tool)
+    if not tool.is_layer and (chosen := os.environ.get(tool.variable)):
         if path := shutil.which(chosen):
             return Found(str(Path(path).absolute()), tool.variable)
-        raise ToolError(f"{tool.variable} names '{chosen}', which is no program; correct it, or unset it and {INSTALL}")
+        raise ToolError(f"{tool.variable} names '{chosen}', which is no program; correct it, or unset it and {advice}")
     for origin, folder in (("checkout", checkout_folder()), ("user folder", user_folder())):
         if folder and (binary := bundled_binary(tool, folder / tool.wheel.release)):
             return Found(str(binary), origin)
+    if tool.is_layer:
+        raise ToolError(f"Arm's emulation layer for Vulkan is not installed; {advice}")
     if path := shutil.which(tool.name):
         return Found(str(Path(path).absolute()), "PATH")
-    raise ToolError(f"{tool.name} is not installed; {INSTALL}, or set {tool.variable} to its path")
+    raise ToolError(f"{tool.name} is not installed; {advice}, or set {tool.variable} to its path")
 
 
 @cache

@@ -338,14 +338,19 @@ def _add_call(operator: Operator, work: _Work, in_branch: dict[Branch | None, li
     in_branch[call.branch].append(if_repeated(work) if call.runs == "unknown" else work)
 
 
-def live_bytes(graph: Graph) -> list[int | None]:
+def live_bytes(graph: Graph, fused: Sequence[Sequence[Value]] = ()) -> list[int | None]:
     """The bytes of activations that are alive at each step. None while a tensor of unknown size is.
 
     Step 0 is before the first operator, step n is during the nth, and one more step follows the last.
+    Of each chain of results that is `fused`, only the last is stored, and at the step of the first.
     """
     steps = len(graph.operators) + 2
     byte_changes, unknown_changes = [0] * (steps + 1), [0] * (steps + 1)
     first, last = _lifetimes(graph)
+    for chain in fused:
+        first[chain[-1]] = first[chain[0]]
+        for value in chain[:-1]:
+            del last[value]
     for value, stop in last.items():
         size = value.type.byte_size
         changes, amount = (unknown_changes, 1) if size is None else (byte_changes, size)

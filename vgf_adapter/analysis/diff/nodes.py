@@ -122,7 +122,7 @@ class _NodeMaker:
                 elif self._form.across_encodings and (custom := custom_settings(operator, segment.module, self._form)):
                     nodes.operators.append(self._operator(operator, custom, "CUSTOM"))
                 elif operator.call is None:
-                    settings = operator_settings(operator, segment.module, self._form)
+                    settings = operator_settings(operator, segment, self._form)
                     nodes.operators.append(self._operator(operator, settings))
                 else:
                     settings = call_settings(operator, operator.call, graph, self._model.payloads)

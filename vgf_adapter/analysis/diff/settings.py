@@ -11,7 +11,19 @@ from dataclasses import fields
 from itertools import islice
 
 from vgf_adapter.analysis.diff.common_form import Blob, CommonForm, blob
-from vgf_adapter.ir import AttributeValue, Call, Delegate, Graph, Module, Operator, Port, Resource, Shader, Value
+from vgf_adapter.ir import (
+    AttributeValue,
+    Call,
+    Delegate,
+    Graph,
+    Module,
+    Operator,
+    Port,
+    Resource,
+    Segment,
+    Shader,
+    Value,
+)
 from vgf_adapter.ir.text import memory_texts
 from vgf_adapter.ir.walk import resources_behind
 from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN, custom_attributes
@@ -24,9 +36,12 @@ _MAX_RESOURCES_ON_THE_WAY = 8
 _DEBUG_OPTIONS = ("debug_artifact_path", "dump_debug_info")
 
 
-def operator_settings(operator: Operator, module: Module | None, form: CommonForm) -> Settings:
-    """Its attributes, its shader, and the layout of the memory that it reads. `module` is its segment's."""
+def operator_settings(operator: Operator, segment: Segment, form: CommonForm) -> Settings:
+    """Its attributes, its shader, and the layout of the memory that it reads."""
     settings: dict[str, Setting] = {}
+    module = segment.module
+    if segment.kind == "graph" and segment.push_constants and operator is segment.operators[0] and form.same_format:
+        settings["push_constants of its segment"] = "; ".join(map(str, segment.push_constants))
     if operator.shader is not None:
         settings |= _shader_settings(operator.shader)
     if module is not None and module.code is None:
@@ -41,7 +56,9 @@ def operator_settings(operator: Operator, module: Module | None, form: CommonFor
     if not settings and not operator.subgraphs:
         return operator.attributes
     # Regions are compared by their content, and shaders by their code, so these texts do not count.
-    left_out = {role for role, _ in operator.subgraphs} | ({"source"} if operator.shader else set())
+    left_out = {role for role, _ in operator.subgraphs} | (
+        {"source", "push_constant_block"} if operator.shader else set()
+    )
     return {key: value for key, value in operator.attributes.items() if key not in left_out} | settings
 
 
@@ -154,6 +171,8 @@ def _memory_settings(name: str, value: Value, form: CommonForm) -> dict[str, Set
 def _shader_settings(shader: Shader) -> dict[str, Setting]:
     """Walks the fields, so that one which is added to `Shader` is compared too."""
     parts = {field.name: getattr(shader, field.name) for field in fields(shader) if field.compare}
+    # The attribute of the same name has them in words.
+    del parts["push_constants"]
     for binding in parts.pop("bindings"):
         # A sampler has the keys that `_memory_settings` gives it, so it is reported once.
         of_binding = binding._replace(descriptor=None, sampler=())._asdict() | dict(binding.sampler)

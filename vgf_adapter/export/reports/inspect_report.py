@@ -5,9 +5,10 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Literal
 
+from vgf_adapter.analysis.bindings import BindingsSummary
 from vgf_adapter.analysis.cost.figures import UNKNOWN_TYPE, total
 from vgf_adapter.analysis.summarising import ROOT
 from vgf_adapter.analysis.summary_fields import (
@@ -28,6 +29,7 @@ from vgf_adapter.analysis.summary_fields import (
     WeightSummary,
 )
 from vgf_adapter.conformance.findings import Requirements
+from vgf_adapter.export.reports.bindings_report import bindings_document
 from vgf_adapter.export.reports.document import SCHEMA_VERSION, Block, Heading, Table, json_text
 from vgf_adapter.ir.shader import Descriptor
 from vgf_adapter.ir.text import element_text
@@ -78,8 +80,9 @@ class InspectResult(Inspection):
 def result_json(result: Inspection) -> bytes:
     """One entry of the report's `files`."""
     entry = asdict(result, dict_factory=lambda fields: {name.removesuffix("_"): value for name, value in fields})
-    if result.weights is None:
-        del entry["weights"]
+    for key in ("weights", *(field.name for field in fields(BindingsSummary))):
+        if entry[key] is None:
+            del entry[key]
     return _entry_json({"path": result.path, "status": result.status} | entry)
 
 
@@ -110,6 +113,7 @@ def inspection_document(result: Inspection, options: SummaryOptions) -> Iterator
         if result.delegation:
             yield f"  {result.delegation}"
         yield from _entry_blocks(result, result, options, of_file)
+    yield from bindings_document(result)
     yield from _weight_tables(result.weights or ())
 
 
@@ -273,6 +277,13 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
         peak = text(lambda figures: figures.peak_activation_bytes, bytes_text)
         heading = "Peak inside a delegate" if has_delegates else "Peak activations"
         yield heading, peak + _peak_place_text(entry.peak, several_graphs)
+        traffic = text(lambda figures: figures.traffic_bytes, bytes_text)
+        traffic += ", with every result stored as the graph is written" if entry.traffic_bytes else ""
+        yield "Traffic inside delegates" if has_delegates else "Activation traffic", traffic
+        if any(each.fused.traffic_bytes != each.traffic_bytes for each in (entry, bound or entry)):
+            fused = "if each accumulator is fused with its RESCALE and CLAMP"
+            yield "Peak, fused", f"{text(lambda figures: figures.fused.peak_activation_bytes, bytes_text)}, {fused}"
+            yield "Traffic, fused", text(lambda figures: figures.fused.traffic_bytes, bytes_text)
     if entry.planned_bytes is not None:
         yield "Planned memory", figure_text(entry.planned_bytes, bytes_text)
     yield from first_rows([("Note", note) for note in entry.notes])

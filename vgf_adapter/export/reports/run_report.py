@@ -40,6 +40,7 @@ def run_error_json(path: str, error: str) -> bytes:
         "seed": None,
         "first_difference": None,
         "samples": 0,
+        "device": None,
         "error": error,
     }
     return json_report({"files": [entry]})
@@ -113,6 +114,10 @@ def _reason(result: RunResult, suspicious_count: int) -> str:
     elif compared:
         reasons.append(f"{plural(len(compared), 'output')} as expected")
     suspicions = [plural(suspicious_count, "suspicious tensor")] if suspicious_count else []
+    if result.device is not None:
+        reasons.append("ran on Vulkan")
+    if result.unmeasured:
+        reasons.append(f"{plural(len(result.unmeasured), 'tensor')} not measured")
     return "; ".join((reasons or ["no run-time rule is broken"]) + suspicions)
 
 

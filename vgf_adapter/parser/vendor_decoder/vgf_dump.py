@@ -12,8 +12,8 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Module
 from vgf_adapter.ir.shader import Binding, PushConstantRange, VulkanResource
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.vgf import records
-from vgf_adapter.parser.vgf.container import dropped_inputs, read_header, read_modules
+from vgf_adapter.parser.vgf import field_ids, records
+from vgf_adapter.parser.vgf.container import input_positions, read_header, read_modules
 from vgf_adapter.support import limits
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
 from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace
@@ -55,6 +55,10 @@ def dump_container(file: Buffer) -> records.Container:
             contents = list(pool.map(dump_constant, range(len(dump.constants))))
 
     version, sequence = (dump.header.major, dump.header.minor, dump.header.patch), dump.model_sequence
+    # The tool prints no name that lacks a slot, and pairs the others with the slots by position.
+    dropped, slots = input_positions(sequence_section.root())
+    stored_names = sequence_section.root().strings(field_ids.Sequence.INPUT_NAMES)
+    names = [stored_names[at] for at in slots] or [slot.name for slot in sequence.inputs]
     return records.Container(
         version=version,
         modules=modules,
@@ -62,10 +66,10 @@ def dump_container(file: Buffer) -> records.Container:
         constants=[_constant(entry, content) for entry, content in zip(dump.constants, contents, strict=True)],
         # For older files the tool makes up constant bindings, which hide the converters' misnumbering.
         segments=[_segment(entry, has_bindings=version >= (0, 5)) for entry in sequence.segments],
-        inputs=[(slot.name, slot.mrt_index) for slot in sequence.inputs],
+        inputs=[(name, slot.mrt_index) for name, slot in zip(names, sequence.inputs, strict=False)],
         outputs=[(slot.name, slot.mrt_index) for slot in sequence.outputs],
-        # The tool prints no name that lacks a slot.
-        dropped_inputs=dropped_inputs(sequence_section.root()),
+        dropped_inputs=dropped,
+        input_slots=slots,
     )
 
 

@@ -23,6 +23,8 @@ def read_constant_table(container: Container, graph: Graph) -> None:
         graph.constants.append(constant)
         if problem := _fill(constant, record, container.resources):
             graph.warnings.append(ModelWarning(problem[0], f"constant {index} {problem[1]}", constant.id))
+    pairs = zip(container.constants, graph.constants, strict=True)
+    graph.constant_resources = {record.resource: constant for record, constant in pairs}
 
 
 def _fill(constant: Constant, record: ConstantRecord, resources: list[VulkanResource]) -> Problem | None:
@@ -81,6 +83,8 @@ class SegmentConstants:
         self._name = f"segment {index}"
         self._indexes = bindings
         self._graph = graph
+        self.bound: dict[int, int] = {}
+        """The index in the constant table of each graph constant that has been given data, by its id."""
 
     def bind(self, graph_constant_id: int, declared: TensorType, node_id: str) -> Constant:
         """The segment's `ConstantBinder`. Without data that fits, the constant's values are unknown."""
@@ -93,7 +97,7 @@ class SegmentConstants:
         elif not types_agree(declared, table[index].type):
             problem = "type-mismatch", f"is {declared} in the module, but {table[index].type} in the table"
         else:
-            stored = table[index]
+            stored, self.bound[graph_constant_id] = table[index], index
             if stored.stored is None or (stored.type.shape == () and declared.shape == (1,)):
                 return replace(stored, type=declared)
             return stored

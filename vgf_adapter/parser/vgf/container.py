@@ -54,24 +54,33 @@ def read_container(file: Buffer) -> Container:
     """Every table. The bytes of constants are not read."""
     version, (modules, sequence_section, resources, constants) = read_header(file)
     sequence = sequence_section.root()
+    dropped, slots = input_positions(sequence)
+    input_names = sequence.strings(field_ids.Sequence.INPUT_NAMES)
     return Container(
         version=version,
         modules=read_modules(modules),
         resources=[_resource(table) for table in resources.root().tables(field_ids.ResourceTable.ENTRIES)],
         constants=_constants(constants),
         segments=[_segment(table) for table in sequence.tables(field_ids.Sequence.SEGMENTS)],
-        inputs=_named(_slots(sequence, field_ids.Sequence.INPUTS), sequence.strings(field_ids.Sequence.INPUT_NAMES)),
+        inputs=_named(_slots(sequence, field_ids.Sequence.INPUTS), [input_names[at] for at in slots] or input_names),
         outputs=_named(_slots(sequence, field_ids.Sequence.OUTPUTS), sequence.strings(field_ids.Sequence.OUTPUT_NAMES)),
-        dropped_inputs=dropped_inputs(sequence),
+        dropped_inputs=dropped,
+        input_slots=slots,
     )
 
 
-def dropped_inputs(sequence: Table) -> frozenset[int]:
-    """A converter may leave out the slot of an input that nothing reads. The other slots keep their numbers."""
+def input_positions(sequence: Table) -> tuple[frozenset[int], tuple[int, ...]]:
+    """`Graph.dropped_inputs` and `Graph.input_slots`.
+
+    A slot's number is its input's place among the names, and so among the arguments that ExecuTorch's runtime passes.
+    A converter may leave out the slot of an input that nothing reads. Numbers that do not fit the names say nothing.
+    """
     numbers = [slot.scalar(field_ids.BindingSlot.BINDING, "I") for slot in sequence.tables(field_ids.Sequence.INPUTS)]
     named = range(len(sequence.strings(field_ids.Sequence.INPUT_NAMES)))
     dropped = frozenset(named).difference(numbers)
-    return dropped if len(numbers) + len(dropped) == len(named) else frozenset()
+    if len(numbers) + len(dropped) != len(named):
+        return frozenset(), ()
+    return dropped, () if numbers == list(range(len(numbers))) else tuple(numbers)
 
 
 def read_modules(section: Buffer) -> list[ModuleRecord]:

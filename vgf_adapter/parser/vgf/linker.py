@@ -24,6 +24,7 @@ from vgf_adapter.ir import (
     Value,
     WarningCode,
 )
+from vgf_adapter.ir.shader import TENSOR, ModuleNeeds
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless, types_agree
 from vgf_adapter.parser.shader import (
     ShaderAttributes,
@@ -40,6 +41,7 @@ from vgf_adapter.parser.vgf.resources import ResourceFlow, resource_type
 from vgf_adapter.spirv.declarations import ConstantBinder
 from vgf_adapter.spirv.lifting import GraphLifter, LiftedGraph, Variable, find_entry_point
 from vgf_adapter.spirv.module import SpirvModule
+from vgf_adapter.spirv.needs import device_needs
 from vgf_adapter.spirv.shaders import ShaderModule, stage_name
 from vgf_adapter.support.limits import OBJECT_COST, Budget
 
@@ -58,7 +60,7 @@ def link(name: str, container: Container, lift: GraphLifter, budget: Budget) -> 
     read_constant_table(container, graph)
     flow, ports = ResourceFlow(container, graph, budget), _Ports(container, budget)
     graph.inputs = [ports.make(port, index, flow.declare_input(index)) for port, index in container.inputs]
-    graph.dropped_inputs = container.dropped_inputs
+    graph.dropped_inputs, graph.input_slots = container.dropped_inputs, container.input_slots
     modules = Modules(container, lift, budget, graph.warnings)
     is_old = any(record.constant_bindings is None for record in container.segments)
     implied = implied_bindings(modules.graph_constant_ids(), container, graph) if is_old else {}
@@ -141,6 +143,12 @@ class Modules:
         self._work_of_a_run[index] = self._budget.spent - before
         return lifted
 
+    def graph_needs(self, index: int, lifted: LiftedGraph) -> ModuleNeeds:
+        """A graph takes and gives nothing but tensors."""
+        places = [each.descriptor for each in lifted.inputs + lifted.outputs if each.descriptor]
+        tensors: dict[Descriptor, tuple[str, ...]] = {Descriptor(*place): (TENSOR,) for place in places}
+        return device_needs(self._decode(index))._replace(descriptor_types=tensors)
+
     def compute_module(self, index: int) -> ComputeModule:
         """The shader that a module holds."""
         if index not in self._compute_modules:
@@ -204,19 +212,25 @@ class SegmentLinker:
         if module.is_graph != record.is_graph:
             self._warn("binding-mismatch", f"is a {segment.kind} segment, but its module is of the other type")
         try:
-            segment.operators = self._graph_operators(module, constants) if record.is_graph else [self._shader(module)]
+            if record.is_graph:
+                segment.operators = self._graph_operators(segment, module, constants)
+            else:
+                segment.operators = [self._shader(module)]
+                segment.needs = self._modules.compute_module(record.module).program.needs
         except LimitError:
             raise
         except ReadError as error:
             segment.operators = [self._placeholder("module-broken", f"has a broken module: {error}")]
         return segment
 
-    def _graph_operators(self, record: ModuleRecord, constants: SegmentConstants) -> list[Operator]:
+    def _graph_operators(self, segment: Segment, record: ModuleRecord, constants: SegmentConstants) -> list[Operator]:
         if record.module.code is None:
             return [self._placeholder("module-missing", "has no code in this file, so its operators are unknown")]
         lifted = self._modules.lifted(self._record.module, f"{self._index}__", constants.bind)
         self._graph.warnings += lifted.warnings
         self._connect(lifted)
+        segment.needs = self._modules.graph_needs(self._record.module, lifted)
+        segment.graph_constants = {key: self._container.constants[at].resource for key, at in constants.bound.items()}
         return lifted.operators
 
     def _connect(self, lifted: LiftedGraph) -> None:

@@ -61,6 +61,8 @@ class Container(NamedTuple):
     outputs: list[tuple[str, int]]
     dropped_inputs: frozenset[int]
     """The positions of the inputs that have a name but no slot."""
+    input_slots: tuple[int, ...]
+    """As `Graph.input_slots`."""
 
 
 _ARM_FORMATS = {

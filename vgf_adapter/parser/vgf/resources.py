@@ -35,7 +35,7 @@ class ResourceFlow:
         self._versions: Counter[int] = Counter()
         self._last_written: dict[int, Resource] = {}
         """By alias group."""
-        self._constants = {r.resource: c for r, c in zip(container.constants, graph.constants, strict=True)}
+        self._constants = graph.constant_resources
 
     def constant(self, index: int) -> Value | None:
         """The constant that is stored for a resource, if any."""

@@ -306,7 +306,10 @@ def _call_results(graph: Graph, operator: Operator, inputs: Shapes, call: WalkCa
         return ()
     operands = zip(operator.inputs, inputs, strict=True)
     passed = [in_memory_order(shape, graph.details(value).dim_order) for value, shape in operands]
-    results = zip(operator.outputs, call(operator.subgraphs[0][1], passed), strict=False)
+    callee = operator.subgraphs[0][1]
+    if len(passed) == len(callee.inputs) + len(callee.dropped_inputs):
+        passed = [passed[position] for position in callee.argument_positions]
+    results = zip(operator.outputs, call(callee, passed), strict=False)
     return [in_logical_order(shape, graph.details(value).dim_order) for value, shape in results]
 
 

@@ -190,7 +190,8 @@ def _sizes_fixed_by_delegates(graph: Graph) -> dict[str, Shape | None]:
             operand = operator.inputs[0]
             fixed[operand.id] = refined(fixed.get(operand.id), fixed.get(operator.outputs[0].id))
         for _, callee in operator.subgraphs:
-            for operand, port in zip(operator.inputs, callee.inputs, strict=False):
+            operands = [operator.inputs[at] for at in callee.argument_positions if at < len(operator.inputs)]
+            for operand, port in zip(operands, callee.inputs, strict=False):
                 seen = in_logical_order(port.type.shape, graph.details(operand).dim_order)
                 fixed[operand.id] = refined(fixed.get(operand.id), seen)
     return fixed
