@@ -201,7 +201,11 @@ def test_status_names_the_device_or_the_package(monkeypatch, tmp_path, capsys):
 @pytest.mark.skipif(os.name != "posix", reason="the stand-in is a shell script")
 @pytest.mark.parametrize(
     ("script", "words"),
-    [("kill -SEGV $$", "crashed with signal 11"), ("sleep 60", "was stopped after"), ("true", "without writing all of")],
+    [
+        ("kill -SEGV $$", "crashed with signal 11"),
+        ("sleep 60", "was stopped after"),
+        ("true", "without writing all of"),
+    ],
 )
 def test_a_runner_that_crashes_hangs_or_writes_nothing(saved, monkeypatch, tmp_path, script, words):
     runner = saved(f'#!/bin/sh\n[ "$1" = --version ] && echo version 0.11.0 && exit\n{script}\n', "scenario-runner")
