@@ -41,7 +41,7 @@ def network():
 
 
 def test_the_fields_are_the_json_keys(cli):
-    (entry,) = json.loads(cli("inspect", EXAMPLE, "--weights", "--format", "json").out)["files"]
+    (entry,) = json.loads(cli("inspect", EXAMPLE, "--weights", "--bindings", "--format", "json").out)["files"]
     result = inspect(EXAMPLE, weights=True)
     assert set(entry) == {field.name for field in fields(vgf_adapter.InspectResult)}
     assert (entry["path"], entry["macs"]) == (result.path, result.macs) == (str(EXAMPLE), 354_896)

@@ -209,7 +209,7 @@ CASES = [
     case("file.unknown", DATA / "release_v0_11.vgf", DATA / "spv_graph.spv"),
     case("target.draft", chain("ABS"), single("ARGMIN", [F], "int32[]", nan_mode="IGNORE")),
     case("not-checked.operator", chain("ABS"), single("CUSTOM", [F], [F])),
-    case("not-checked.operator", vgf_file(), DATA / "shader_only.vgf"),
+    case("not-checked.operator", vgf_file(), DATA / "shader_only.vgf", beside="container.no-push-range"),
     case("not-checked.dynamic-shape", conv(), conv(x="fp32[1,?,?,2]", out="fp32[1,9,9,3]")),
     case("not-checked.value", mul("int32", zero("int8")), mul("int32", "int8[1]")),
     case("not-checked.target", *(vgf.pte_file(("VgfBackend", vgf_file(), f"TOSA-1.0+FP{s}")) for s in ("", "+u55"))),

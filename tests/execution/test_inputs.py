@@ -208,20 +208,20 @@ def test_a_wrong_option_is_named(options, message):
         ("programs/xnn_vgf.pte", r"XnnpackBackend \(call_0\) is a delegate that only .* \(call_1 after it\)"),
         ("programs/kv_two_methods.pte", "choose a method with --method"),
         ("tosa_custom_v0_11.tosa", "CUSTOM 0__op_0 is computed by code that the application supplies"),
-        ("shader_only.vgf", "is a shader; no TOSA operator comes before or after it"),
+        ("shader_only.vgf", "is a shader, which only --backend vulkan runs; no TOSA operator comes before or after it"),
         ("dynamic_minus_one.vgf", "give its size with --input-shape"),
         ("spv_two_graphs.spv", r"several graphs \(first, second\)"),
     ],
 )
 def test_what_cannot_run_is_named(name, message):
     with pytest.raises(UsageError, match=message):
-        vgf_adapter.run(DATA / name)
+        vgf_adapter.run(DATA / name, backend="reference")
 
 
 @pytest.mark.parametrize("name", ["shader_skip_connection.vgf", "grid_sample_fp32_debug.vgf", "bespoke.vgf"])
 def test_the_slices_that_are_advised_can_run(cli, tmp_path, name):
     with pytest.raises(UsageError) as refusal:
-        vgf_adapter.run(DATA / name)
+        vgf_adapter.run(DATA / name, backend="reference")
     command, after = refusal.value.reason.split("`")[1::2]
     for arguments in (shlex.split(command)[1:], ["convert", DATA / name, *shlex.split(after), "-o", "part.tosa"]):
         assert cli(*arguments).returncode == 0

@@ -37,6 +37,7 @@ RAW = np.dtype([("raw", "u1")])
 """Marks the bytes of a file that has no header. Only the tensor that they are for tells what they mean."""
 
 _NUMPY_STARTS = (np.lib.format.MAGIC_PREFIX, b"PK\x03\x04", b"PK\x05\x06")
+_NEVER_RAW = (".npy", ".npz", ".pkl", ".pickle", ".pt", ".pth", ".csv", ".txt", ".json", ".png", ".jpg", ".dds")
 _UNNAMED_KEY = re.compile(r"arr_\d+")
 
 
@@ -157,7 +158,7 @@ def load_arrays(path: str) -> dict[str, Array]:
     with reading_arrays(path):
         # NumPy seeks, which a pipe cannot.
         data = io.BytesIO(piped.read() if piped else Path(path).read_bytes())
-        if not data.getvalue().startswith(_NUMPY_STARTS) and not path.lower().endswith((".npy", ".npz")):
+        if not data.getvalue().startswith(_NUMPY_STARTS) and not path.lower().endswith(_NEVER_RAW):
             return {"": np.frombuffer(data.getvalue(), RAW)}
         loaded = np.load(data, allow_pickle=False)
         members = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)

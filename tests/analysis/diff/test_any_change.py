@@ -21,8 +21,11 @@ LEFT_OUT = {
     " Segment.index Model.name Delegate.index Entry.name MutableBuffer.node_id Branch.cond_id",
     "debug info": "Operator.location Operator.line Resource.line Graph.line TensorDetails.name Module.code"
     " Shader.source",
-    "How a constant is stored": "Constant.packed Constant.splat Constant.sparsity_dimension TensorDetails.storage",
-    "nothing reads": "Graph.tensors Graph.constants Graph.modules Graph.resources Graph.resource_table",
+    "How a constant is stored": "Constant.packed Constant.splat Constant.sparsity_dimension TensorDetails.storage"
+    " Segment.graph_constants",
+    "nothing reads": "Graph.tensors Graph.constants Graph.modules Graph.resources Graph.resource_table"
+    " Graph.constant_resources",
+    "capabilities and extensions": "Segment.needs",
     "sets and bindings": "Segment.bindings Resource.table_index VulkanResource.alias_group",
     "version": "Model.version Delegate.version",
     "Warnings": "Model.file_warnings Graph.warnings",
@@ -104,8 +107,8 @@ class Contents:
     def without_parts_left_out(self, item):
         """For the fields of which only a part is left out."""
         if isinstance(item, Operator):
-            # Region names are ids, and a SPIR-V shader's source is debug info.
-            left_out = {"source" if item.shader else None, *dict(item.subgraphs)}
+            # Region names are ids, and a SPIR-V shader's source and the names of its push constants are debug info.
+            left_out = {*(("source", "push_constant_block") if item.shader else ()), *dict(item.subgraphs)}
             return {"attributes": {key: value for key, value in item.attributes.items() if key not in left_out}}
         if isinstance(item, Value) and item.resource and item.resource.role == "intermediate":
             return {"resource": (list(special_layouts(item.resource)), item.origin if item.resource.source else None)}

@@ -187,6 +187,8 @@ def _shader_settings(shader: Shader) -> dict[str, Setting]:
 def _delegate_settings(delegate: Delegate, payloads: dict[object, Blob]) -> dict[str, Setting]:
     """A VGF is compared as a graph. Of another backend, we cannot know which options it reads as it runs."""
     target: dict[str, Setting] = {"declared_target": delegate.target} if delegate.target else {}
+    if delegate.graph is not None and delegate.graph.input_slots:
+        target["arguments that its inputs take"] = delegate.graph.input_slots
     if delegate.graph is not None or delegate.stored is None:
         return target
     place = delegate.blob or delegate
