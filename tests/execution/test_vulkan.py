@@ -216,3 +216,13 @@ def test_a_runner_that_crashes_hangs_or_writes_nothing(saved, monkeypatch, tmp_p
     with pytest.raises(ToolError, match=words):
         vgf_adapter.run(load(shader_vgf()), output=tmp_path / "out")
     assert mine.read_text() == "mine"
+
+
+@on_vulkan
+def test_diff_and_samples_run_shaders_too():
+    old, new = load(shader_vgf(body="y[i] = x[i] * 2.0;")), load(gain_vgf())
+    samples = np.stack([X, -X])
+    numerics = vgf_adapter.diff(old, new, samples=samples, push_constants=floats(2, 0.5)).numerics
+    assert (numerics.samples, numerics.outputs[0].largest_error) == (2, 0.5)
+    assert any("The Vulkan device was" in note for note in numerics.notes)
+    assert vgf_adapter.run(old, samples=samples).numpy().tolist() == (2 * samples).tolist()

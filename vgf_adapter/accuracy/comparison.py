@@ -20,7 +20,8 @@ from vgf_adapter.accuracy.similarity import SIGNIFICANT_BITS, best_sqnr
 from vgf_adapter.accuracy.tensor_graph import TensorGraph
 from vgf_adapter.analysis.numerics import LOWEST_DB, Numerics, OutputDistance
 from vgf_adapter.errors import ToolError, UsageError
-from vgf_adapter.execution.feeding import assign, read_arrays
+from vgf_adapter.execution.backends import BackendChoice
+from vgf_adapter.execution.feeding import assign, named_files, read_arrays
 from vgf_adapter.execution.interface import InterfaceTensor, counterpart_positions, shown_graphs
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.stepping import OperatorFailedError
@@ -29,8 +30,6 @@ from vgf_adapter.ir import Model
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import is_float
 from vgf_adapter.support.files import refuse_inputs
-from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import other_copy_note
 
 _HOW_TO_GET_MODULES = (
     "neither model has debug info, so operators stand in for modules; to get modules, export with"
@@ -69,7 +68,8 @@ class _Comparison:
     """The reference is the model with the finer numbers, or else the old one. The other is the measured one."""
 
     def __init__(self, old: Model, new: Model, options: AccuracyOptions, stack: ExitStack) -> None:
-        self._old, self._new = SampledModel(old, stack), SampledModel(new, stack)
+        self._old = SampledModel(old, stack, _backend(options, old, new))
+        self._new = SampledModel(new, stack, _backend(options, new, old))
         self._options, self._stack = options, stack
         self._has_one_type = _usual_type(self._old) == _usual_type(self._new)
         is_old_coarser = _fineness(self._old) < _fineness(self._new)
@@ -90,7 +90,7 @@ class _Comparison:
         else:
             self.samples = stack.enter_context(open_samples(options.samples, inputs, options.labels))
         label_files = [os.fspath(options.labels)] if isinstance(options.labels, str | os.PathLike) else []
-        refuse_inputs(options.report_file, [*self.samples.files, *label_files])
+        refuse_inputs(options.report_file, [*self.samples.files, *label_files, *named_files(options.push_constants)])
         self._labels = None if options.labels is None else read_labels(options.labels, self.samples.length)
 
     def outputs(self, progress: Progress) -> Numerics:
@@ -130,6 +130,8 @@ class _Comparison:
         """Studies the worst of the outputs that are real numbers."""
         from vgf_adapter.accuracy.blame import GOOD_SQNR_DB, Evidence, choose_samples, with_blame
 
+        if self._old.is_on_vulkan or self._new.is_on_vulkan:
+            return _with_note(numerics, "no module was blamed, since Vulkan cannot run the experiments that find one")
         errors = {
             position: error
             for position, error in self._errors.items()
@@ -228,8 +230,16 @@ class _Comparison:
                 yield from self._errors[output.position].notes()
             else:
                 yield f"{output} was not compared: only one of the models has it"
-        if other_copy := other_copy_note(REFERENCE_MODEL):
-            yield other_copy
+        yield from dict.fromkeys(self._old.notes() + self._new.notes())
+
+
+def _backend(options: AccuracyOptions, model: Model, other: Model) -> BackendChoice:
+    """Push constants may be meant for the other model alone."""
+    reads, other_reads = (
+        any(segment.needs.push_constants for graph in each.graphs for segment in graph.segments)
+        for each in (model, other)
+    )
+    return BackendChoice(options.backend, None if other_reads and not reads else options.push_constants)
 
 
 def _by_key(run: CompleteRun) -> dict[tuple[str, str], Tensor]:

@@ -10,7 +10,9 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 if TYPE_CHECKING:
+    from vgf_adapter.execution.backends import BackendName
     from vgf_adapter.execution.feeding import Arrays
+    from vgf_adapter.execution.push_constants import PushConstants
     from vgf_adapter.ir.arrays import Array
 
 Labels: TypeAlias = "Array | Sequence[int] | str | os.PathLike[str]"
@@ -29,6 +31,8 @@ class AccuracyOptions(NamedTuple):
     min_agreement: float | None = None
     report_file: str = STANDARD_OUTPUT
     """Where the caller will write the report. It must be none of the files that are read."""
+    backend: BackendName = "auto"
+    push_constants: PushConstants | None = None
 
     @property
     def runs(self) -> bool:
@@ -41,6 +45,8 @@ class AccuracyOptions(NamedTuple):
             raise UsageError("give either --input, which is one sample, or --samples")
         if not self.runs and any(each is not None for each in (self.labels, self.min_sqnr_db, self.min_agreement)):
             raise UsageError("labels and gates need samples to run the models on; give them with --samples")
+        if not self.runs and (self.backend != "auto" or self.push_constants is not None):
+            raise UsageError("--backend and --push-constants are for running the models; give --input or --samples")
         if self.min_sqnr_db is not None and not abs(self.min_sqnr_db) <= _MOST_DB:
             raise UsageError(f"the least SQNR is {self.min_sqnr_db:g}; it must be -{_MOST_DB} to {_MOST_DB} dB")
         if self.min_agreement is not None and not 0 <= self.min_agreement <= 1:

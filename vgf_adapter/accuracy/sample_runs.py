@@ -19,6 +19,7 @@ from vgf_adapter.accuracy.sampled_model import SampledModel
 from vgf_adapter.accuracy.samples import on_every_core, open_samples, read_labels
 from vgf_adapter.conformance.findings import finding
 from vgf_adapter.errors import UsageError
+from vgf_adapter.execution.backends import BackendChoice
 from vgf_adapter.execution.expectations import Expected, Limits, compare_output
 from vgf_adapter.execution.feeding import Arrays, GivenArray, as_numbers, assign
 from vgf_adapter.execution.interface import InterfaceTensor, kept_tensors
@@ -44,6 +45,7 @@ class SampleRequest(NamedTuple):
     keep: Sequence[str]
     stacks_outputs: bool
     """Whether the outputs of all samples go to the store."""
+    backend: BackendChoice
 
 
 class _Outcome(NamedTuple):
@@ -63,7 +65,8 @@ def run_samples(
 ) -> tuple[RunResult, Model]:
     """The result, and the model with the sizes of the sample whose tensors it has."""
     with ExitStack() as stack:
-        return _SampleRuns(SampledModel(model, stack, path), request, store, stack).run(progress or (lambda _: None))
+        sampled = SampledModel(model, stack, request.backend, path)
+        return _SampleRuns(sampled, request, store, stack).run(progress or (lambda _: None))
 
 
 class _SampleRuns:
@@ -151,6 +154,8 @@ class _SampleRuns:
     def _in_full(self, index: int, why: str) -> tuple[RunResult, Model]:
         arrays = self._model.arrays(self._samples.read(index))
         runner = self._model.runner(arrays)
+        for name in self._request.keep:
+            runner.require_shown(kept_tensors(runner.entry, [name]), "--keep")
         kept = kept_tensors(runner.entry, self._request.keep)
         result = record_run(
             runner, RunRequest(arrays, None, Expected(None, runner.entry), Limits(), kept, {}), self, None

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 
 from vgf_adapter.accuracy.first_difference import CompleteRun
 from vgf_adapter.errors import UsageError, VgfAdapterError
+from vgf_adapter.execution.backends import BackendChoice
 from vgf_adapter.execution.feeding import GivenArray, input_arrays
 from vgf_adapter.execution.interface import entry_to_run, interface
 from vgf_adapter.execution.obstacles import require_runnable
@@ -22,12 +23,14 @@ from vgf_adapter.ir.text import location_text
 class SampledModel:
     """It is prepared once for each size of input, and its files go with `stack`. An error names the model."""
 
-    def __init__(self, model: Model, stack: ExitStack, path: str | None = None) -> None:
+    def __init__(self, model: Model, stack: ExitStack, backend: BackendChoice, path: str | None = None) -> None:
         self.model = model
+        self._backend = backend
         self._path = path or model.name
         with self._naming():
             self.entry = entry_to_run(model)
-            require_runnable(model, self.entry, self._path)
+            self.is_on_vulkan = backend.is_vulkan(self.entry)
+            require_runnable(model, self.entry, self._path, self.is_on_vulkan)
         self.inputs, self.outputs = interface(self.entry, "input"), interface(self.entry, "output")
         self._stack = stack
         self._runners: dict[tuple[tuple[int, ...], ...], Runner] = {}
@@ -43,8 +46,14 @@ class SampledModel:
         shapes = tuple(array.shape for array in arrays)
         with self._naming(), self._preparing:
             if shapes not in self._runners:
-                self._runners[shapes] = self._stack.enter_context(prepare(self.model, self.entry, shapes))
+                self._runners[shapes] = self._stack.enter_context(
+                    prepare(self.model, self.entry, shapes, self._backend)
+                )
             return self._runners[shapes]
+
+    def notes(self) -> list[str]:
+        """What a report must say of how the runs so far were computed."""
+        return [note for runner in self._runners.values() for note in runner.notes()]
 
     def outputs_on(self, arrays: Sequence[Array], sample: str, stack: ExitStack) -> list[Tensor]:
         """Their files go with `stack`. `sample` is for messages."""

@@ -22,7 +22,9 @@ from vgf_adapter.support.files import refuse_inputs
 from vgf_adapter.support.own_process import collector_paused
 
 if TYPE_CHECKING:
+    from vgf_adapter.execution.backends import BackendName
     from vgf_adapter.execution.feeding import Arrays
+    from vgf_adapter.execution.push_constants import PushConstants
     from vgf_adapter.execution.runner import Progress
 
 
@@ -75,6 +77,8 @@ def diff(
     labels: Labels | None = None,
     min_sqnr: float | None = None,
     min_agreement: float | None = None,
+    backend: BackendName = "auto",
+    push_constants: PushConstants | None = None,
     decoder: Decoder = "native",
     input_shapes: InputShapes | None = None,
     method: str | None = None,
@@ -83,9 +87,11 @@ def diff(
 
     With `inputs` or `samples`, which are as for `run`, it also runs both, and the result has `numerics`. `labels` are
     the samples' classes. With `min_sqnr`, in dB, or `min_agreement`, a share, `numerics.passed` is the verdict.
-    `input_shapes` applies to both, and `method` to whichever is an ExecuTorch program.
+    `input_shapes`, `backend` and `push_constants` apply to both, and `method` to whichever is an ExecuTorch program.
     """
-    options = AccuracyOptions(inputs, samples, labels, min_sqnr, min_agreement)
+    options = AccuracyOptions(
+        inputs, samples, labels, min_sqnr, min_agreement, backend=backend, push_constants=push_constants
+    )
     options.require_valid()
     compared = compare(old, new, ReadOptions(decoder, input_shapes, method))
     return (compared.run_on(options) if options.runs else compared).result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from contextlib import nullcontext
+from typing import Literal
 
 import click
 
@@ -15,8 +16,10 @@ from vgf_adapter.api.outputs import write_export, write_file
 from vgf_adapter.api.sources import ReadOptions
 from vgf_adapter.cli.console import complain, late_progress, say_verdict, warn, write_document
 from vgf_adapter.cli.options import (
+    backend_option,
     output_option,
     page_values_option,
+    push_constants_option,
     reading_options,
     report_format_option,
     require_page_options,
@@ -44,6 +47,8 @@ _FORMATS = ("text", "json", "markdown", "html")
 @click.option(
     "--min-agreement", type=float, metavar="SHARE", help="Fail if fewer samples get the same class, such as 0.99."
 )
+@backend_option
+@push_constants_option
 @click.option("--all", "list_all", is_flag=True, help="List every change, instead of the main ones.")
 @page_values_option
 @report_format_option(*_FORMATS)
@@ -57,6 +62,8 @@ def command(
     labels: str | None,
     min_sqnr: float | None,
     min_agreement: float | None,
+    backend: Literal["auto", "reference", "vulkan"],
+    push_constants: tuple[str, ...],
     list_all: bool,
     max_values: int | None,
     given_format: str | None,
@@ -81,6 +88,7 @@ def command(
     if output_format == "html" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise click.UsageError("a page is too large for a terminal; add -o diff.html")
     options = AccuracyOptions(inputs or None, samples or None, labels, min_sqnr, min_agreement, output)
+    options = options._replace(backend=backend, push_constants=push_constants or None)
     with late_progress("Running") if options.runs else nullcontext() as progress:
         compared = compare_files(old, new, reading, options, progress, max_values)
     for path, facts in ((old, compared.old), (new, compared.new)):

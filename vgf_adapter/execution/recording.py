@@ -20,7 +20,7 @@ from vgf_adapter.ir import Parameter
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.text import attribute_text, location_text
 from vgf_adapter.ir.walk import callees
-from vgf_adapter.support.units import listed, plural
+from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.variables import variable_declarations
 
 
@@ -81,10 +81,7 @@ class _Recorder:
         first = next((each.name for each in expected if each.as_expected is False), None)
         # What comes first in the model explains what comes after it.
         self._findings[:0] = differences
-        notes += runner.backend.notes()
-        if hidden := [tensor_id for _, tensor_id in runner.unmeasured]:
-            count = plural(len(hidden), "tensor")
-            notes.append(f"Not measured, as Vulkan shows none inside a segment: {count} ({listed(hidden, 5)}).")
+        notes += runner.notes()
         return RunResult(
             status="fail" if self._findings else "pass",
             findings=tuple(self._findings),

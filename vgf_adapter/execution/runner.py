@@ -16,6 +16,7 @@ from vgf_adapter.execution.tensors import Tensor, Workspace, temporary_workspace
 from vgf_adapter.ir import Entry, Graph, Model, Operator, Resource, Value
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.lookup import select_method
+from vgf_adapter.support.units import listed, plural
 from vgf_adapter.transforms.tosa_terms import UnwritableError
 from vgf_adapter.transforms.variables import variable_declarations
 
@@ -118,6 +119,13 @@ class Runner:
             if state is not None and wanted is None:
                 state |= self._final_state(frame)
             yield run.wanted
+
+    def notes(self) -> Iterator[str]:
+        """What a report must say of how the runs so far were computed, and of what they did not show."""
+        yield from self.backend.notes()
+        if hidden := [tensor_id for _, tensor_id in self.unmeasured]:
+            count = plural(len(hidden), "tensor")
+            yield f"Not measured, as Vulkan shows none inside a segment: {count} ({listed(hidden, 5)})."
 
     def require_shown(self, keys: Collection[TensorKey], option: str) -> None:
         """Raises `UsageError` if some tensors were asked for, and the backend shows none of them."""

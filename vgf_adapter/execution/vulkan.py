@@ -67,7 +67,7 @@ class Vulkan:
         """What a report must say of the runs so far."""
         if self.device is None:
             return []
-        ran = f"It ran on Vulkan, on {self.device}. Vulkan does not report a broken run-time rule of TOSA."
+        ran = f"The Vulkan device was {self.device}. Vulkan does not report a broken run-time rule of TOSA."
         return [ran, *filter(None, [other_copy_note(SCENARIO_RUNNER)])]
 
     def compute(self, frame: Frame, step: Step, _following: Step | None) -> None:
