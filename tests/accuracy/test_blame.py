@@ -118,7 +118,7 @@ def test_the_example_blames_its_planted_module(order, measured):
     assert found.blame.causes[0].tensor.node_id in {node.node_id for node in found.nodes if node.harm > 0.9}
 
 
-def searched(harms, acceptable):
+def searched(harms, lacking_db, goal_db):
     """Noises add up, and a module's stays until the next is mended too."""
     names = list(harms)
 
@@ -129,18 +129,24 @@ def searched(harms, acceptable):
         return sum(harm for name, harm in harms.items() if not {name, *readers(name)} <= mended)
 
     search = Search(harms, readers, noise)
-    return search.culprits(acceptable), search.noise.cache_info().misses
+    return search.culprits(lacking_db, goal_db), search.noise.cache_info().misses
 
 
 def test_the_search_finds_many_culprits_in_few_experiments():
     harms = {f"m{n}": 100.0 + n if n % 20 == 0 else 0.01 for n in range(200)}
-    culprits, experiments = searched(harms, acceptable=10)
+    culprits, experiments = searched(harms, 20, 20)
     assert set(culprits) == {f"m{n}" for n in range(200) if n % 20 < 2}
     assert (culprits[0], experiments < 25) == ("m180", True)
 
 
 def test_the_search_names_none_of_equal_modules():
-    assert searched({f"m{n}": 1.0 for n in range(40)}, acceptable=1) == ([], 2)
+    assert searched({f"m{n}": 1.0 for n in range(40)}, 16, 16) == ([], 2)
+
+
+def test_a_gate_is_worth_a_small_gain():
+    harms = {f"m{n}": 10.0 if n in (3, 20) else 1.0 for n in range(40)}
+    assert searched(harms, -5, 10)[0] == []
+    assert set(searched(harms, 1.5, 1.5)[0]) == {"m3", "m4", "m20", "m21"}
 
 
 @pytest.mark.parametrize("step", [0.001, 0.03, 1.5], ids=["mostly clipped", "sound", "a few values"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,26 +11,34 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.accuracy.causes import cause_of, place_of
-from vgf_adapter.accuracy.culprit_search import CLEAR_GAIN, Search
+from vgf_adapter.accuracy.culprit_search import CLEAR_GAIN_DB, Search, ratio
 from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_outputs
 from vgf_adapter.accuracy.grids import power
 from vgf_adapter.accuracy.integer_tensors import is_activation_table
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures, with_harms
 from vgf_adapter.accuracy.output_errors import PooledError
-from vgf_adapter.accuracy.rounded_constants import rounded_constants
+from vgf_adapter.accuracy.rounded_constants import RoundedConstant, rounded_constants
 from vgf_adapter.accuracy.roundings import Roundings, find_roundings
 from vgf_adapter.accuracy.samples import on_every_core
 from vgf_adapter.accuracy.simulation import Activation, Simulation
 from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph
-from vgf_adapter.analysis.numerics import Blame, Numerics, QuantiserSettings
+from vgf_adapter.analysis.numerics import Blame, Cause, Numerics, QuantiserSettings
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.statistics import decibels
 
-GOOD_SQNR_DB = 20.0
+_GOOD_DB = 20.0
 """Unless a gate says otherwise, the search goes on while the output is below this."""
+_MARGIN_DB = 1.0
+"""The search aims this far above a gate, since it sees few samples."""
+_MOST_SEARCHES = 3
+"""If the other samples would still fail the gate, it aims higher."""
+_MOST_WEIGHED = 8
+"""For this many culprits, an experiment tells the harm of the weights from that of the activations."""
 _REPRODUCED_DB = 3.0
-_LEAST_CONFIRMED_GAIN = CLEAR_GAIN / 1.5
-"""The samples of the search are those that were hurt most, so all together may gain a little less."""
+_CONFIRMED_SHARE = 0.7
+"""The samples of the search are those that were hurt most, so all together may show only this share of the gain."""
+_MOST_AT_ONCE = 8
+"""Each experiment writes the model to the temporary folder."""
 _SEARCHED_ELEMENTS = 1 << 22
 _MOST_SEARCHED, _MOST_CONFIRMED, _LEAST_CONFIRMED = 4, 16, 8
 
@@ -70,131 +79,156 @@ class Evidence(NamedTuple):
     """The same, on the first sample of the search."""
 
 
-def with_blame(numerics: Numerics, evidence: Evidence, good_db: float, progress: Progress) -> Numerics:
-    """Adds the figures of the modules, the culprits and their causes."""
-    reference, measured, (output, own_output), error, chosen, float_runs, quantised_run = evidence
-    float_run = float_runs[chosen.searched[0]]
-    constants = rounded_constants(reference, measured)
-    roundings = find_roundings(
-        (reference, measured), (float_run, quantised_run), constants, lambda share: progress(0.15 * share)
-    )
+def with_blame(numerics: Numerics, evidence: Evidence, min_sqnr_db: float | None, progress: Progress) -> Numerics:
+    """Adds the figures of the modules, the culprits and their causes. `min_sqnr_db` is the gate, if there is one."""
+    graphs = evidence.reference, evidence.measured
+    float_run = evidence.float_runs[evidence.chosen.searched[0]]
+    constants = rounded_constants(*graphs)
+    runs = float_run, evidence.quantised_run
+    roundings = find_roundings(graphs, runs, constants, lambda share: progress(0.15 * share))
     if not roundings.found:
         note = "no module was blamed, since no quantised tensor is like any of the float model"
         return replace(numerics, notes=(*numerics.notes, note))
-    read_through = output, roundings.output_parents[own_output]
-    simulation = Simulation(reference, roundings.found, constants, read_through, list(float_runs.values()))
-    lab = _Experiments(evidence)
 
-    harms: dict[str, float] = {}
-    alone = on_every_core(lambda module: lab.noise(simulation.alone([module]), chosen.searched), simulation.modules)
-    for module, noise in zip(simulation.modules, alone, strict=True):
-        harms[module] = noise
-        progress(0.15 + 0.45 * len(harms) / len(simulation.modules))
-    signal = sum(error.signals[index] for index in chosen.searched)
-    acceptable = signal / 10 ** (good_db / 10)
-    culprits = _search(simulation, harms, lab, acceptable, lambda share: progress(0.6 + 0.3 * share))
-
-    measured_db = lab.sqnr(sum(error.noises[index] for index in chosen.confirmed))
-    modelled_db = lab.confirm(simulation.mended(()))
-    mended_db = lab.confirm(simulation.mended(culprits)) if culprits else modelled_db
-    if mended_db - modelled_db < 10 * math.log10(_LEAST_CONFIRMED_GAIN):
-        culprits = []
-    progress(0.95)
-    reproduced = abs(modelled_db - measured_db) <= _REPRODUCED_DB
-    raised = [each for each in simulation.activations.values() if not culprits or each.module in culprits]
-    has_8_bits = any(each.rounding.grid.bits <= 8 for each in raised)
-    in_16_bits = simulation.mended(culprits or simulation.modules, in_16_bits=True)
-    parting = None if reproduced else _parting(roundings, simulation, measured.outputs[own_output], own_output)
-
-    runs = [float_runs[index] for index in chosen.searched]
-    left = signal / 10 ** (mended_db / 10)
-    causes = []
-    for module in culprits:
-        far_worse = [other for other in culprits if harms[module] < min(harms[other] / CLEAR_GAIN, 2 * left)]
-        causes.append(cause_of(module, far_worse, simulation, runs))
-    has_modules = reference.has_modules or measured.has_modules
-    blame = Blame(
-        output=error.output.position,
-        samples=tuple(chosen.searched),
-        measured_sqnr_db=measured_db,
-        modelled_sqnr_db=modelled_db,
-        reproduced=reproduced,
-        parts_at=place_of(parting[0]) if parting else None,
-        parts_in=parting[1] if parting else None,
-        sqnr_db_in_16_bits=lab.confirm(in_16_bits) if reproduced and has_8_bits else None,
-        has_tables=any(is_activation_table(each.rounding.quantised) for each in raised),
-        causes=tuple(causes),
-        settings=_settings(culprits, simulation, reference) if culprits and has_modules else None,
-    )
-    figures = {each.rounding.quantised: _measured(each, float_run) for each in simulation.activations.values()}
-    modules = with_harms(module_figures(measured, figures), harms, signal)
+    study = _Study(evidence, roundings, constants)
+    study.measure_harms(lambda share: progress(0.15 + 0.45 * share))
+    study.find_culprits(min_sqnr_db, lambda share: progress(0.6 + 0.35 * share))
+    blame = study.blame()
+    figures = {each.rounding.quantised: _measured(each, float_run) for each in study.simulation.activations.values()}
+    modules = module_figures(evidence.measured, figures)
+    modules = with_harms(modules, study.harms, study.signal(evidence.chosen.searched))
     return replace(
         numerics,
         modules=tuple(modules),
-        nodes=node_figures(measured, figures, modules),
-        culprits=tuple(culprits),
-        worst_module=culprits[0] if culprits else None,
-        sqnr_db_if_mended=mended_db if culprits and reproduced else None,
+        nodes=node_figures(evidence.measured, figures, modules),
+        culprits=tuple(study.culprits),
+        worst_module=study.culprits[0] if study.culprits else None,
+        sqnr_db_if_mended=study.mended_db if study.culprits and blame.reproduced else None,
         blame=blame,
     )
 
 
-class _Experiments:
-    """Measures the noise in the studied output."""
+class _Study:
+    """The experiments on one output. Noise is the power of its error."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
+    def __init__(self, evidence: Evidence, roundings: Roundings, constants: Sequence[RoundedConstant]) -> None:
+        self._evidence, self._roundings = evidence, roundings
+        self._searched, self._confirmed = evidence.chosen
+        output, own_output = evidence.outputs
+        read_through, runs = (output, roundings.output_parents[own_output]), list(evidence.float_runs.values())
+        self.simulation = Simulation(evidence.reference, roundings.found, constants, read_through, runs)
+        self._modelled_db = self.mended_db = self._confirm(self.simulation.mended(()))
+        self.harms: dict[str, float] = {}
+        self.culprits: list[str] = []
 
-    def noise(self, changes: Changes, samples: Sequence[int]) -> float:
-        flow, output = self.evidence.reference, self.evidence.outputs[0]
-        runs = [self.evidence.float_runs[index] for index in samples]
+    def signal(self, samples: Sequence[int]) -> float:
+        return sum(self._evidence.error.signals[index] for index in samples)
+
+    def measure_harms(self, progress: Progress) -> None:
+        def harm(module: str) -> float:
+            return self._noise(self.simulation.alone(module), self._searched)
+
+        modules = self.simulation.modules
+        for module, noise in zip(modules, on_every_core(harm, modules, _MOST_AT_ONCE), strict=True):
+            self.harms[module] = noise
+            progress(len(self.harms) / len(modules))
+
+    def find_culprits(self, min_sqnr_db: float | None, progress: Progress) -> None:
+        experiments = itertools.count(1)
+
+        def noise(mended: frozenset[str]) -> float:
+            made = next(experiments)
+            # How many it will take is not known.
+            progress(made / (made + len(self.harms) / 4))
+            return self._noise(self.simulation.mended(mended), self._searched)
+
+        search = Search(self.harms, self.simulation.readers, noise)
+        good_db = _GOOD_DB if min_sqnr_db is None else min_sqnr_db
+        searched_db = decibels(self.signal(self._searched), search.noise(frozenset()))
+        lacking_db = good_db - min(searched_db, self._modelled_db)
+        # Passing a gate is worth mending for, even if it takes no clear gain.
+        is_for_gate = min_sqnr_db is not None and self._modelled_db < min_sqnr_db
+        least_gain_db = min(good_db - self._modelled_db, CLEAR_GAIN_DB) if is_for_gate else CLEAR_GAIN_DB
+        goal_db = lacking_db + _MARGIN_DB if is_for_gate else max(lacking_db, CLEAR_GAIN_DB)
+        for _ in range(_MOST_SEARCHES if is_for_gate else 1):
+            found = search.culprits(lacking_db, goal_db)
+            if not found or found == self.culprits:
+                return
+            mended_db = self._confirm(self.simulation.mended(found))
+            if mended_db - self._modelled_db >= _CONFIRMED_SHARE * least_gain_db:
+                self.culprits, self.mended_db = found, mended_db
+            if mended_db >= good_db:
+                return
+            reached_db = decibels(search.noise(frozenset()), search.noise(frozenset(found)))
+            lacking_db = goal_db = reached_db + good_db - mended_db + _MARGIN_DB
+
+    def blame(self) -> Blame:
+        reference, measured, _, error, *_ = self._evidence
+        simulation, culprits = self.simulation, self.culprits
+        measured_db = decibels(self.signal(self._confirmed), sum(error.noises[index] for index in self._confirmed))
+        reproduced = abs(self._modelled_db - measured_db) <= _REPRODUCED_DB
+        parting = None if reproduced else self._parting()
+        raised = [each for each in simulation.activations.values() if not culprits or each.module in culprits]
+        can_be_raised = reproduced and any(each.rounding.grid.bits <= 8 for each in raised)
+        in_16_bits = simulation.mended(culprits or simulation.modules, in_16_bits=True)
+        has_modules = reference.has_modules or measured.has_modules
+        return Blame(
+            output=error.output.position,
+            samples=tuple(self._searched),
+            measured_sqnr_db=measured_db,
+            modelled_sqnr_db=self._modelled_db,
+            reproduced=reproduced,
+            parts_at=place_of(parting[0]) if parting else None,
+            parts_in=parting[1] if parting else None,
+            sqnr_db_in_16_bits=self._confirm(in_16_bits) if can_be_raised else None,
+            has_tables=any(is_activation_table(each.rounding.quantised) for each in raised),
+            causes=tuple(map(self._cause, culprits)),
+            settings=_settings(culprits, simulation, reference) if culprits and has_modules else None,
+        )
+
+    def _cause(self, module: str) -> Cause:
+        left = self.signal(self._searched) / ratio(self.mended_db)
+        harm = self.harms[module]
+        far_worse = [each for each in self.culprits if harm < min(self.harms[each] / ratio(CLEAR_GAIN_DB), 2 * left)]
+        is_weights = None
+        if module in self.culprits[:_MOST_WEIGHED] and module in self.simulation.weights.values():
+            is_weights = self._noise(self.simulation.weights_alone(module), self._searched) > harm / 2
+        return cause_of(module, far_worse, is_weights, self.simulation, self._runs(self._searched))
+
+    def _parting(self) -> tuple[Node, str | None]:
+        """The quantised result that the float model with its roundings accounts for least, and its module."""
+        output = self._evidence.outputs[1]
+        worst = max(self._roundings.found, key=lambda each: each.unexplained)
+        lost = self._roundings.first_lost[output] or (worst.first_lost if worst.unexplained else None)
+        if lost is None and worst.unexplained:
+            return worst.quantised, self.simulation.activations[worst].maker
+        node = lost or self._evidence.measured.outputs[output]
+        return node, node.module
+
+    def _runs(self, samples: Sequence[int]) -> list[Tensors]:
+        return [self._evidence.float_runs[index] for index in samples]
+
+    def _noise(self, changes: Changes, samples: Sequence[int]) -> float:
+        graph, output, runs = self._evidence.reference, self._evidence.outputs[0], self._runs(samples)
         noise = 0.0
-        for run, found in zip(runs, changed_outputs(flow, changes, output, runs), strict=True):
-            wanted = run[flow.runner.outputs[output]].array()
-            noise += power((found - wanted)[np.isfinite(wanted)])
+        for run, found in zip(runs, changed_outputs(graph, changes, output, runs), strict=True):
+            wanted = run[graph.runner.outputs[output]].array()
+            is_finite = np.isfinite(wanted)
+            noise += power(found[is_finite] - wanted[is_finite])
         # Rounding one module alone can make another divide by zero.
-        return noise if math.isfinite(noise) else sum(self.evidence.error.signals[index] for index in samples)
+        return noise if math.isfinite(noise) else self.signal(samples)
 
-    def sqnr(self, noise: float) -> float:
-        return decibels(sum(self.evidence.error.signals[index] for index in self.evidence.chosen.confirmed), noise)
-
-    def confirm(self, changes: Changes) -> float:
-        return self.sqnr(self.noise(changes, self.evidence.chosen.confirmed))
-
-
-def _search(
-    simulation: Simulation, harms: Mapping[str, float], lab: _Experiments, acceptable: float, progress: Progress
-) -> list[str]:
-    made = 0
-
-    def noise(mended: frozenset[str]) -> float:
-        nonlocal made
-        made += 1
-        # How many it will take is not known.
-        progress(made / (made + len(harms) / 4))
-        return lab.noise(simulation.mended(mended), lab.evidence.chosen.searched)
-
-    return Search(harms, simulation.readers, noise).culprits(acceptable)
-
-
-def _parting(roundings: Roundings, simulation: Simulation, result: Node, output: int) -> tuple[Node, str | None]:
-    """The quantised result that the float model with its roundings accounts for least, and its module."""
-    if lost := roundings.first_lost[output]:
-        return lost, lost.module
-    worst = max(roundings.found, key=lambda each: each.unexplained)
-    if not worst.unexplained:
-        return result, result.module
-    if worst.first_lost:
-        return worst.first_lost, worst.first_lost.module
-    return worst.quantised, simulation.activations[worst].maker
+    def _confirm(self, changes: Changes) -> float:
+        return decibels(self.signal(self._confirmed), self._noise(changes, self._confirmed))
 
 
 def _measured(activation: Activation, float_run: Tensors) -> Measured:
     rounding = activation.rounding
     wanted = float_run[rounding.node.key].array()
-    # What a fused ReLU or a mask would cut off is no error.
-    is_cut = (wanted < rounding.grid.low) & (activation.shown is not rounding.node or activation.is_masked)
-    wanted = np.where(is_cut, rounding.grid.low, wanted)
+    if activation.shown is not rounding.node or activation.is_masked:
+        # What a fused ReLU or a mask cuts off is no error.
+        kept = activation.values(float_run)
+        wanted = np.clip(wanted, kept.min(), kept.max())
     noise = power(rounding.values - wanted)
     return Measured(activation.maker, decibels(power(wanted), noise) if noise else math.inf)
 

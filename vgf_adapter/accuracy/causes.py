@@ -22,6 +22,8 @@ _MOST_CHANNELS = 2048
 _MOST_OUTLIERS = 16
 _TOO_WIDE = 3.0
 """A range that is this many times that of the values wastes more than a bit and a half."""
+_SOUND_WEIGHTS_DB = 30.0
+"""Weights of 8 bits, with a scale for each channel, have more."""
 _OUTLIER = 8.0
 """An outlier is this many times as large as the typical channel, or as all but a hundredth of the values."""
 
@@ -42,15 +44,23 @@ def _severity(values: Array, errors: Array) -> float:
     return float(max(noise.sum() / signal.sum(), np.median(noise[signal > 0] / signal[signal > 0])))
 
 
-def cause_of(module: str, served: Collection[str], simulation: Simulation, float_runs: Sequence[Tensors]) -> Cause:
-    """A module that does little harm itself may be a culprit only as the reader of one of those that are `served`."""
+def cause_of(
+    module: str, served: Collection[str], is_weights: bool | None, simulation: Simulation, float_runs: Sequence[Tensors]
+) -> Cause:
+    """A module that does little harm itself may be a culprit only as the reader of one of those that are `served`.
+
+    `is_weights` says whether its weights do most of its harm, if that is known.
+    """
     activations = simulation.activations.values()
     read = [each for each in activations if each.module in served and module in each.readers]
     own = read or [each for each in activations if each.module == module]
     weights = [] if read else [each for each, owner in simulation.weights.items() if owner == module]
+    if is_weights is not None and own and weights:
+        own, weights = ([], weights) if is_weights else (own, [])
     candidates = [*(_rounded_activation(each, float_runs) for each in own), *map(_rounded_constant, weights)]
     values, rounded, origin = max(candidates, key=lambda each: _severity(each.values, each.rounded - each.values))
 
+    sqnr_db = decibels(power(values), power(rounded - values))
     sizes = np.abs(values).max(axis=0)
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
     outliers = [int(channel) for channel in np.argsort(-sizes) if sizes[channel] > _OUTLIER * typical]
@@ -58,7 +68,7 @@ def cause_of(module: str, served: Collection[str], simulation: Simulation, float
     if isinstance(origin, RoundedConstant):
         node, quantised, bits, step, reads = origin.node, origin.quantised, None, None, None
         allowed = ValueRange(float(rounded.min()), float(rounded.max()))
-        kind: CauseKind = "coarse-weights"
+        kind: CauseKind = "coarse-weights" if sqnr_db < _SOUND_WEIGHTS_DB else "sensitive-weights"
         clipped = 0.0
     else:
         node, quantised, grid = origin.shown, origin.rounding.quantised, origin.rounding.grid
@@ -74,7 +84,7 @@ def cause_of(module: str, served: Collection[str], simulation: Simulation, float
         reads=reads,
         tensor=place_of(quantised, node),
         float_tensor=place_of(node),
-        sqnr_db=decibels(power(values), power(rounded - values)),
+        sqnr_db=sqnr_db,
         bits=bits,
         step=step,
         float_range=found,
@@ -100,7 +110,9 @@ def _kind(activation: Activation, values: Array, rounded: Array, is_clipped: Arr
     if _severity(values, errors * is_clipped) > _severity(values, errors * ~is_clipped):
         return "narrow-range"
     if grid.step > _TOO_WIDE * grid.spanning(activation.low, activation.high).step:
-        return "wide-range"
+        return (
+            "shared-range" if activation.has_range_of_input and activation.module == activation.maker else "wide-range"
+        )
     if activation.is_masked:
         return "mask"
     if has_outliers:

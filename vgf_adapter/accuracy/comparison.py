@@ -128,7 +128,7 @@ class _Comparison:
 
     def blame(self, numerics: Numerics, progress: Progress) -> Numerics:
         """Studies the worst of the outputs that are real numbers."""
-        from vgf_adapter.accuracy.blame import GOOD_SQNR_DB, Evidence, choose_samples, with_blame
+        from vgf_adapter.accuracy.blame import Evidence, choose_samples, with_blame
 
         if self._old.is_on_vulkan or self._new.is_on_vulkan:
             return _with_note(numerics, "no module was blamed, since Vulkan cannot run the experiments that find one")
@@ -154,9 +154,8 @@ class _Comparison:
         evidence = Evidence(reference, measured, outputs, error, chosen, float_runs, quantised_run)
         if not reference.has_modules and not measured.has_modules:
             numerics = _with_note(numerics, _HOW_TO_GET_MODULES)
-        good_db = GOOD_SQNR_DB if self._options.min_sqnr_db is None else self._options.min_sqnr_db
         try:
-            return with_blame(numerics, evidence, good_db, progress)
+            return with_blame(numerics, evidence, self._options.min_sqnr_db, progress)
         except (OperatorFailedError, ToolError, UsageError) as failure:
             # The outputs' figures stand, and so does the verdict of the gates.
             return _with_note(numerics, f"no module was blamed, since an experiment could not run: {failure}")

@@ -6,8 +6,8 @@ import bisect
 from collections.abc import Callable, Mapping
 from functools import cache
 
-CLEAR_GAIN = 10.0
-"""Culprits stand out if mending them leaves a tenth of the noise, which is a gain of 10 dB."""
+CLEAR_GAIN_DB = 10.0
+"""Culprits stand out if mending them gains this much."""
 _FEW = 2
 """One module, or one with its reader, always counts as standing out."""
 _STANDING_OUT = 1 / 4
@@ -15,10 +15,15 @@ _WORTH_MENDING = 3 / 4
 """The share of the modules that may be culprits, when the output is good enough already and when it is not."""
 _LEAST_LARGE_MODEL = 16
 """Of fewer modules than this, no more than a few can be said to stand out."""
-_LEAST_SHARE_OF_HARM = 0.7
-"""Modules with less than this share of the harm are not worth an experiment."""
+_OPTIMISM = 0.75
+"""Modules are not worth an experiment if they do less than this share of the harm that must go."""
 _PATIENCE = 6
 """When this many modules in a row cannot be spared, those that do more harm are not tried."""
+
+
+def ratio(decibels: float) -> float:
+    """Of two powers."""
+    return float(10 ** (decibels / 10))
 
 
 class Search:
@@ -39,21 +44,25 @@ class Search:
         self._readers = readers
         self.noise = cache(noise)
 
-    def culprits(self, acceptable: float) -> list[str]:
-        """The worst first, or none if the error is spread. With no more noise than `acceptable`, an output is good."""
+    def culprits(self, lacking_db: float, goal_db: float) -> list[str]:
+        """The worst first, or none if the error is spread.
+
+        `lacking_db` is the gain that would make the output good, and `goal_db` the one that more than a few must give.
+        """
         present, count = self.noise(frozenset()), len(self._harms)
-        clearly_less = present / CLEAR_GAIN
+        clearly_less, goal = present / ratio(CLEAR_GAIN_DB), present / ratio(goal_db)
         few = self._fewest(clearly_less, _FEW)
-        if few and self.noise(frozenset(few)) <= acceptable:
+        if few and self.noise(frozenset(few)) <= present / ratio(lacking_db):
             return few
-        is_large_and_poor = count >= _LEAST_LARGE_MODEL and present > acceptable
+        is_large_and_poor = count >= _LEAST_LARGE_MODEL and lacking_db > 0
         most = max(int(count * (_WORTH_MENDING if is_large_and_poor else _STANDING_OUT)), len(few) + 1 if few else 0)
-        return self._fewest(min(clearly_less, acceptable), most) or few or self._fewest(clearly_less, most)
+        return self._fewest(goal, most) or few or self._fewest(max(goal, clearly_less), most)
 
     def _fewest(self, goal: float, most: int) -> list[str]:
         """Empty if no more than `most` modules bring the noise down to the goal."""
         worst = self._ranked[:most]
-        if sum(self._harms[module] for module in worst) < _LEAST_SHARE_OF_HARM * sum(self._harms.values()):
+        least_share = _OPTIMISM * (1 - goal / (self.noise(frozenset()) or 1))
+        if sum(self._harms[module] for module in worst) < least_share * sum(self._harms.values()):
             return []
 
         def with_readers(count: int) -> frozenset[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import sys
 import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -197,9 +198,11 @@ def _text_labels(path: str) -> Array:
     return np.array([float(cell) for cell in cells if cell])
 
 
-def on_every_core(work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-    """The results in order. Few items are under way at once, so a failure ends the work soon."""
-    cores = os.cpu_count() or 1
+def on_every_core(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], most: int | None = None
+) -> Iterator[_Result]:
+    """The results in order. Few items wait at once, so a failure ends the work soon. No more than `most` run."""
+    cores = min(os.cpu_count() or 1, most or sys.maxsize)
     waiting: deque[Future[_Result]] = deque()
     pool = ThreadPoolExecutor(cores)
     try:

@@ -7,7 +7,7 @@ in float rounds nothing, but a quantised module that reads its result rounds tha
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -43,6 +43,7 @@ class Activation:
     high: float = 0
     """With `low`, the range of the float values."""
     is_masked: bool = False
+    has_range_of_input: bool = False
     recalibrated: Grid = field(init=False)
 
     @property
@@ -86,6 +87,7 @@ class Simulation:
         for activation in self.activations.values():
             _calibrate(activation, float_runs)
             shared = _shares_range_with(activation.rounding)
+            activation.has_range_of_input = shared is not None and not _is_conversion(activation.rounding)
             if shared and (_is_conversion(activation.rounding) or self.activations[shared].recalibrated != shared.grid):
                 activation.module = self.activations[shared].module
         self.modules = list(
@@ -98,13 +100,15 @@ class Simulation:
         found = {reader for each in self.activations.values() if each.module == module for reader in each.readers}
         return [each for each in self.modules if each in found]
 
-    def alone(self, modules: Collection[str]) -> Changes:
-        """Only these modules are quantised."""
-        grids = {each: (each.rounding.grid,) for each in self.activations.values() if each.module in modules}
-        return self._changes(
-            ((read, own) for each, own in grids.items() for read in each.reads),
-            [constant for constant, module in self.weights.items() if module in modules],
-        )
+    def alone(self, module: str) -> Changes:
+        """Only this module is quantised."""
+        own = [each for each in self.activations.values() if each.module == module]
+        grids = ((read, (each.rounding.grid,)) for each in own for read in each.reads)
+        return {**self._changes(grids, []), **self.weights_alone(module)}
+
+    def weights_alone(self, module: str) -> Changes:
+        """Only this module's constants are rounded."""
+        return self._changes((), [constant for constant, owner in self.weights.items() if owner == module])
 
     def mended(self, modules: Collection[str], in_16_bits: bool = False) -> Changes:
         """All is as in the quantised model, but these modules are in float, or else have 16-bit activations."""
@@ -126,7 +130,7 @@ class Simulation:
             ],
         )
 
-    def _changes(self, grids: Iterator[tuple[Read, tuple[Grid, ...]]], weights: list[RoundedConstant]) -> Changes:
+    def _changes(self, grids: Iterable[tuple[Read, tuple[Grid, ...]]], weights: list[RoundedConstant]) -> Changes:
         in_turn: dict[Read, tuple[Grid, ...]] = {}
         for read, more in grids:
             if more:

@@ -124,7 +124,16 @@ class Histogram:
 
 
 CauseKind = Literal[
-    "narrow-range", "wide-range", "mask", "outlier-channels", "outlier-values", "coarse-weights", "rounding", "reader"
+    "narrow-range",
+    "wide-range",
+    "shared-range",
+    "mask",
+    "outlier-channels",
+    "outlier-values",
+    "coarse-weights",
+    "sensitive-weights",
+    "rounding",
+    "reader",
 ]
 """`rounding` is a sound range with too few bits. A `reader` does no harm, but would round a culprit's result again."""
 

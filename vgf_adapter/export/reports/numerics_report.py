@@ -34,10 +34,12 @@ _NAMES_IN_A_LINE = 4
 _REMEDIES = {
     "narrow-range": "Calibrate on data that is more like these samples.",
     "wide-range": "Look for an outlier in the calibration data, and calibrate without it.",
+    "shared-range": "Calibration cannot help, since the quantiser gives a pool the range of its input.",
     "mask": "Keep the masked scores in float.",
     "outlier-channels": "Calibration cannot help, since all channels share one range. Give it more bits.",
     "outlier-values": "Give it more bits.",
     "coarse-weights": "Give each channel's weights 8 bits and a scale of their own, or keep it in float.",
+    "sensitive-weights": "That is usual for 8 bits, but the output is sensitive to them, so only float helps.",
     "rounding": "Give it more bits.",
     "reader": "Mend both.",
 }
@@ -128,6 +130,8 @@ def _short_cause(cause: Cause, is_alone: bool) -> str:
     return {
         "narrow-range": f"{subject} has too narrow a range",
         "wide-range": f"{subject} has too wide a range",
+        "shared-range": f"{subject} has too wide a range",
+        "sensitive-weights": f"{subject} has weights that the output is sensitive to",
         "mask": f"{subject} spends its range on a mask",
         "outlier-channels": f"{subject} has outlier channels",
         "outlier-values": f"{subject} has outliers",
@@ -193,6 +197,8 @@ def cause_text(cause: Cause) -> str:
     return {
         "narrow-range": f"{ranges}, so {100 * cause.clipped_share:.2g}% of them are clipped.",
         "wide-range": f"{ranges}, so {step} and {levels}.",
+        "shared-range": f"{ranges}, so {step}.",
+        "sensitive-weights": f"Rounding leaves its weights an SQNR of {cause.sqnr_db:.1f} dB.",
         "mask": f"Masked values stretch its range to {_range(cause.quantised_range)}, so {step}.",
         "outlier-channels": f"{outliers} {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
         "outlier-values": f"A few values are up to {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
