@@ -6,7 +6,7 @@ import vgf_adapter
 from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.editing import copy_graph, copy_model
 from vgf_adapter.transforms.shapes import infer_shapes
-from vgf_adapter.transforms.slicing import Selection, operators_between, slice_model
+from vgf_adapter.transforms.slices import Selection, operators_between, slice_model
 
 
 def all_graphs(model):

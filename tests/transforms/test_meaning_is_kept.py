@@ -12,7 +12,7 @@ from tests.helpers.mlir import parsed
 from tests.helpers.oracles import oracle
 from tests.helpers.stateful import FUNCTIONS, VARIABLES, Evaluation, Program
 from vgf_adapter.api.slicing import sliced
-from vgf_adapter.transforms.slicing import operators_between
+from vgf_adapter.transforms.slices import operators_between
 from vgf_adapter.writer.mlir import tosa_text
 from vgf_adapter.writer.tosa_files import tosa_files
 

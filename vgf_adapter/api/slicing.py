@@ -9,7 +9,7 @@ from vgf_adapter.ir import Graph, Model, Operator
 from vgf_adapter.ir.lookup import MAX_NAME, Match, Names, quoted
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import listed
-from vgf_adapter.transforms.slicing import Selection, operators_between, slice_model
+from vgf_adapter.transforms.slices import Selection, operators_between, slice_model
 
 _MAX_LISTED = 4
 

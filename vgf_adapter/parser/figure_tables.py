@@ -19,6 +19,27 @@ IsKey = Callable[[str], bool]
 
 _DELIMITERS = ",;\t|"
 
+_MAX_COLUMNS = 20
+_KEY_HEADINGS = frozenset(("node", "node id", "node_id", "id", "module", "name", "path", "layer"))
+
+# What we show of Vela's per-layer report: its heading, our name, and whether it adds up.
+_VELA_COLUMNS = {
+    "op cycles": ("Vela time (cycles)", True),
+    "util% (mac)": ("Vela MAC use (%)", False),
+    "staging usage": ("Vela staging memory (bytes)", False),
+    "sram usage": ("Vela SRAM (bytes)", False),
+}
+
+_NO_VALUE = frozenset(("unknown", "n/a", "#n/a", "na", "nan", "null", "none", "-", "?"))
+# A minus sign becomes a hyphen. Spaces and apostrophes can only group digits.
+_PLAIN = str.maketrans("\u2212", "-", " '\u2019")
+_WITH_DECIMAL_MARK = {
+    ".": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[+-]?inf"),
+    ",": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?|[+-]?inf"),
+}
+_UNIT = re.compile(r"[\d)]\s*(%|[^\W\d_]+(?:/[^\W\d_]+)?)$")
+_MAX_DIGITS = 100
+
 
 class Row(NamedTuple):
     """One row that is not empty."""
@@ -105,10 +126,6 @@ def _cell(value: object) -> str:
     return str(value).strip()
 
 
-_MAX_COLUMNS = 20
-_KEY_HEADINGS = frozenset(("node", "node id", "node_id", "id", "module", "name", "path", "layer"))
-
-
 class Key(NamedTuple):
     """What a row is about."""
 
@@ -135,15 +152,6 @@ class FigureFile(NamedTuple):
     keys: list[Key]
     """One for each row of figures, whether or not the model has it."""
     columns: list[Column]
-
-
-# What we show of Vela's per-layer report: its heading, our name, and whether it adds up.
-_VELA_COLUMNS = {
-    "op cycles": ("Vela time (cycles)", True),
-    "util% (mac)": ("Vela MAC use (%)", False),
-    "staging usage": ("Vela staging memory (bytes)", False),
-    "sram usage": ("Vela SRAM (bytes)", False),
-}
 
 
 def read_columns(table: Table, is_key: IsKey) -> FigureFile:
@@ -282,17 +290,6 @@ def combined_figure(figures: list[int | float | None], additive: bool) -> int | 
     if len(known) < len(figures):
         return None
     return sum(known) if additive else max(known)
-
-
-_NO_VALUE = frozenset(("unknown", "n/a", "#n/a", "na", "nan", "null", "none", "-", "?"))
-# A minus sign becomes a hyphen. Spaces and apostrophes can only group digits.
-_PLAIN = str.maketrans("\u2212", "-", " '\u2019")
-_WITH_DECIMAL_MARK = {
-    ".": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[+-]?inf"),
-    ",": re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?|[+-]?inf"),
-}
-_UNIT = re.compile(r"[\d)]\s*(%|[^\W\d_]+(?:/[^\W\d_]+)?)$")
-_MAX_DIGITS = 100
 
 
 def is_unknown(text: str) -> bool:

@@ -21,7 +21,7 @@ from vgf_adapter.ir import (
 )
 from vgf_adapter.ir.shader import ModuleNeeds
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.shader import ShaderAttributes, operator_name, spirv_program
+from vgf_adapter.parser.shader_operator import ShaderAttributes, operator_name, spirv_program
 from vgf_adapter.spirv.lifting import GraphLifter, Variable
 from vgf_adapter.spirv.module import EntryPoint, SpirvModule
 from vgf_adapter.spirv.needs import device_needs

@@ -26,6 +26,25 @@ from vgf_adapter.spirv.module import EntryPoint, SpirvModule
 
 _SPECIALIZED_BOOLS = {OPCODES["OpSpecConstantTrue"]: "true", OPCODES["OpSpecConstantFalse"]: "false"}
 
+_DEBUG_INSTRUCTIONS = {
+    OPCODES[name]
+    for name in (
+        "OpSource",
+        "OpSourceContinued",
+        "OpSourceExtension",
+        "OpName",
+        "OpMemberName",
+        "OpString",
+        "OpLine",
+        "OpNoLine",
+        "OpModuleProcessed",
+    )
+}
+_DEBUG_EXTENSIONS = ("SPV_KHR_non_semantic_info", "SPV_KHR_relaxed_extended_instruction")
+
+MAX_LINES = 2000
+_NUMBER_TYPES = (OPCODES["OpTypeInt"], OPCODES["OpTypeFloat"])
+
 
 def stage_name(entry_point: EntryPoint) -> str:
     """Such as `compute`, `vertex` or `tessellation control`."""
@@ -50,7 +69,7 @@ class ShaderModule:
     @cached_property
     def code(self) -> bytes:
         """The whole module, in the form that `Shader.code` describes."""
-        return comparable_code(self.module)
+        return _comparable_code(self.module)
 
     @cached_property
     def source(self) -> str:
@@ -66,13 +85,13 @@ class ShaderModule:
     @cached_property
     def specialization_defaults(self) -> dict[int, str]:
         """By SpecId, the default of each constant that the application may override."""
-        number_types = {each.operands[0]: each for each in self.module.others if each.opcode in NUMBER_TYPES}
+        number_types = {each.operands[0]: each for each in self.module.others if each.opcode in _NUMBER_TYPES}
         defaults = {}
         for constant in self.all_of("OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"):
             type_id, result = constant.operands[:2]
             if spec_id := self.module.decoration(result, "SpecId"):
                 as_bool = _SPECIALIZED_BOOLS.get(constant.opcode)
-                defaults[spec_id[0]] = as_bool or number_text(constant, number_types.get(type_id))
+                defaults[spec_id[0]] = as_bool or _number_text(constant, number_types.get(type_id))
         return dict(sorted(defaults.items()))
 
     def workgroup_size(self, entry_point: EntryPoint) -> tuple[int, ...] | None:
@@ -159,24 +178,7 @@ class ShaderModule:
         return references
 
 
-_DEBUG_INSTRUCTIONS = {
-    OPCODES[name]
-    for name in (
-        "OpSource",
-        "OpSourceContinued",
-        "OpSourceExtension",
-        "OpName",
-        "OpMemberName",
-        "OpString",
-        "OpLine",
-        "OpNoLine",
-        "OpModuleProcessed",
-    )
-}
-_DEBUG_EXTENSIONS = ("SPV_KHR_non_semantic_info", "SPV_KHR_relaxed_extended_instruction")
-
-
-def comparable_code(module: SpirvModule) -> bytes:
+def _comparable_code(module: SpirvModule) -> bytes:
     """The version, then every instruction but debug info, with ids numbered in the order that they first appear.
 
     If some word is of a kind that we do not know, it may be an id, so no id is renumbered.
@@ -211,10 +213,6 @@ def _is_debug_info(module: SpirvModule, instruction: Instruction) -> bool:
     return opcode in _DEBUG_INSTRUCTIONS
 
 
-MAX_LINES = 2000
-NUMBER_TYPES = (OPCODES["OpTypeInt"], OPCODES["OpTypeFloat"])
-
-
 def disassemble(module: SpirvModule) -> str:
     """The first `MAX_LINES` instructions, a line each, and then the number that were left out."""
     instructions = decode(module.words, module.base)
@@ -222,7 +220,7 @@ def disassemble(module: SpirvModule) -> str:
     number_types: dict[int, Instruction] = {}
     lines = []
     for instruction in islice(instructions, MAX_LINES):
-        if instruction.opcode in NUMBER_TYPES:
+        if instruction.opcode in _NUMBER_TYPES:
             number_types[instruction.operands[0]] = instruction
         lines.append(_line(instruction, reader.read(instruction), number_types))
     if rest := sum(1 for _ in instructions):
@@ -249,14 +247,14 @@ def _operand_text(instruction: Instruction, operand: Operand, number_types: Mapp
     if operand.kind == "LiteralString":
         return f'"{literal_string(instruction, operand.start)[0]}"'
     if operand.kind == "LiteralContextDependentNumber":
-        return number_text(instruction, number_types.get(instruction.operands[0]))
+        return _number_text(instruction, number_types.get(instruction.operands[0]))
     if operand.kind != UNKNOWN_KIND and "enumerants" in instructions.operand_kind(operand.kind):
         entries = enumerants(operand.kind, word).items()
         return "|".join(entry[0] if entry else f"unknown({value})" for value, entry in entries)
     return str(word)
 
 
-def number_text(constant: Instruction, number_type: Instruction | None) -> str:
+def _number_text(constant: Instruction, number_type: Instruction | None) -> str:
     """The value of an OpConstant or an OpSpecConstant; in hexadecimal if its type is not a plain number."""
     data = b"".join(word.to_bytes(4, "little") for word in constant.operands[2:])
     if number_type is not None and len(data) <= 8:

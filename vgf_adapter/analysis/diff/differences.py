@@ -8,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from vgf_adapter.analysis.diff.common_form import Blob, short_digest
+from vgf_adapter.analysis.diff.common_form import Blob, Setting, Settings, output_name, short_digest
 from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing, PortPair
 from vgf_adapter.analysis.diff.result import ChangeKind, FieldChange, NodePair
-from vgf_adapter.analysis.diff.settings import Setting, Settings, output_name
 from vgf_adapter.ir import Graph, Operator, Value
 from vgf_adapter.ir.text import attribute_text, preview_text
 from vgf_adapter.support.escaping import shortened

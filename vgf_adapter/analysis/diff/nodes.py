@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from vgf_adapter.analysis.diff.common_form import Blob, CommonForm
-from vgf_adapter.analysis.diff.settings import (
+from vgf_adapter.analysis.diff.common_form import (
+    Blob,
+    CommonForm,
     Settings,
     call_settings,
     custom_settings,

@@ -12,8 +12,16 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.ir import Module
 from vgf_adapter.ir.shader import Binding, PushConstantRange, VulkanResource
 from vgf_adapter.parser.flatbuffer import Buffer
-from vgf_adapter.parser.vgf import field_ids, records
-from vgf_adapter.parser.vgf.container import input_positions, read_header, read_modules
+from vgf_adapter.parser.vgf.container import (
+    ConstantRecord,
+    Container,
+    ModuleRecord,
+    SegmentRecord,
+    input_names,
+    input_positions,
+    read_header,
+    read_modules,
+)
 from vgf_adapter.support import limits
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
 from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace
@@ -26,7 +34,7 @@ _LANGUAGES: dict[str | None, tuple[Literal["SPIR-V", "GLSL", "HLSL"], str]] = {
 }
 
 
-def dump_container(file: Buffer) -> records.Container:
+def dump_container(file: Buffer) -> Container:
     """The same records that our own reader gives. Raises `ToolError` if the tool is missing, old or fails."""
     # The tool does not say where modules lie. Our own look also names a cut file better than it would.
     module_section, sequence_section, *_ = read_header(file)[1]
@@ -46,7 +54,7 @@ def dump_container(file: Buffer) -> records.Container:
             if entry.shader_code_available and entry.shader_type in _LANGUAGES:
                 module.language, option = _LANGUAGES[entry.shader_type]
                 module.code = run(f"module_{index}", option, str(index))
-            modules.append(records.ModuleRecord(module, entry.type == "GRAPH", offset))
+            modules.append(ModuleRecord(module, entry.type == "GRAPH", offset))
 
         def dump_constant(index: int) -> bytes:
             return run(f"constant_{index}", "--dump-constant", str(index))
@@ -57,9 +65,9 @@ def dump_container(file: Buffer) -> records.Container:
     version, sequence = (dump.header.major, dump.header.minor, dump.header.patch), dump.model_sequence
     # The tool prints no name that lacks a slot, and pairs the others with the slots by position.
     dropped, slots = input_positions(sequence_section.root())
-    stored_names = sequence_section.root().strings(field_ids.Sequence.INPUT_NAMES)
+    stored_names = input_names(sequence_section.root())
     names = [stored_names[at] for at in slots] or [slot.name for slot in sequence.inputs]
-    return records.Container(
+    return Container(
         version=version,
         modules=modules,
         resources=[_resource(entry) for entry in dump.resources],
@@ -94,14 +102,14 @@ def _resource(entry: ResourceEntry) -> VulkanResource:
     )
 
 
-def _constant(entry: ConstantEntry, content: bytes) -> records.ConstantRecord:
+def _constant(entry: ConstantEntry, content: bytes) -> ConstantRecord:
     sparsity_dimension = None if entry.sparsity_dimension < 0 else entry.sparsity_dimension
-    return records.ConstantRecord(entry.mrt_index, sparsity_dimension, content)
+    return ConstantRecord(entry.mrt_index, sparsity_dimension, content)
 
 
-def _segment(entry: SegmentSummary, has_bindings: bool) -> records.SegmentRecord:
+def _segment(entry: SegmentSummary, has_bindings: bool) -> SegmentRecord:
     bound = {binding.graph_constant_id: binding.constant_table_index for binding in entry.constant_bindings}
-    return records.SegmentRecord(
+    return SegmentRecord(
         name=entry.name,
         is_graph=entry.type == "GRAPH",
         module=entry.module_index,

@@ -26,7 +26,7 @@ from vgf_adapter.ir import (
 )
 from vgf_adapter.ir.shader import TENSOR, ModuleNeeds
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless, types_agree
-from vgf_adapter.parser.shader import (
+from vgf_adapter.parser.shader_operator import (
     ShaderAttributes,
     ShaderProgram,
     bindings_text,
@@ -35,9 +35,14 @@ from vgf_adapter.parser.shader import (
     source_program,
     spirv_program,
 )
-from vgf_adapter.parser.vgf.constant_table import SegmentConstants, implied_bindings, read_constant_table
-from vgf_adapter.parser.vgf.records import Container, ModuleRecord
-from vgf_adapter.parser.vgf.resources import ResourceFlow, resource_type
+from vgf_adapter.parser.vgf.container import Container, ModuleRecord
+from vgf_adapter.parser.vgf.resources import (
+    ResourceFlow,
+    SegmentConstants,
+    implied_bindings,
+    read_constant_table,
+    resource_type,
+)
 from vgf_adapter.spirv.declarations import ConstantBinder
 from vgf_adapter.spirv.lifting import GraphLifter, LiftedGraph, Variable, find_entry_point
 from vgf_adapter.spirv.module import SpirvModule

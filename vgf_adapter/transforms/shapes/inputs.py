@@ -19,6 +19,12 @@ from vgf_adapter.tosa.shapes.operator_shapes import Shape, refined, shapes_agree
 from vgf_adapter.transforms.shapes.inference import Place
 from vgf_adapter.transforms.shapes.kernel_shapes import keeps_shape
 
+LARGEST_SIZE = (1 << 31) - 1
+"""TOSA files and ExecuTorch store a dimension in 32 bits."""
+_BRACKETS = re.compile(r"\[(.*)\]|\((.*)\)")
+_TIMES = re.compile("[xX\N{MULTIPLICATION SIGN}]")
+_ADVICE = "write its sizes as 1x64x96x12, 1,64,96,12 or, in quotes, [1, 64, 96, 12]"
+
 
 class Input(NamedTuple):
     """A tensor that can be given a shape."""
@@ -195,13 +201,6 @@ def _sizes_fixed_by_delegates(graph: Graph) -> dict[str, Shape | None]:
                 seen = in_logical_order(port.type.shape, graph.details(operand).dim_order)
                 fixed[operand.id] = refined(fixed.get(operand.id), seen)
     return fixed
-
-
-LARGEST_SIZE = (1 << 31) - 1
-"""TOSA files and ExecuTorch store a dimension in 32 bits."""
-_BRACKETS = re.compile(r"\[(.*)\]|\((.*)\)")
-_TIMES = re.compile("[xX\N{MULTIPLICATION SIGN}]")
-_ADVICE = "write its sizes as 1x64x96x12, 1,64,96,12 or, in quotes, [1, 64, 96, 12]"
 
 
 class GivenShape(NamedTuple):
