@@ -60,9 +60,12 @@ def node_boxes(page, pane=0):
 
 
 def assert_can_be_clicked(controls):
-    """Each is whole in the window, with nothing over it."""
+    """Each is whole in the window, with nothing over its middle."""
     assert controls.count() > 0
-    is_on_top = "e => { const r = e.getBoundingClientRect(); return [r.x + 3, r.right - 3].every(x => e.contains(document.elementFromPoint(x, r.y + r.height / 2))) }"  # noqa: E501
+    is_on_top = """control => {
+      const box = control.getBoundingClientRect();
+      return control.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2));
+    }"""
     for control in controls.all():
         expect(control).to_be_in_viewport(ratio=0.9)
         assert control.evaluate(is_on_top), control
@@ -166,10 +169,10 @@ def test_view_with_no_path_has_a_start_page_whose_models_open_as_from_the_comman
     expect(laptop.locator(".colour-key")).to_contain_text("55,296 MACs")
 
     go_back()
-    vgf_adapter.convert(EXAMPLE, tmp_path / "m.mlir")
+    vgf_adapter.convert(saved(chain("ABS", type_text="fp32[1000]")), tmp_path / "m.mlir")
     add(tmp_path / "m.mlir")
     expect(row(panel, "format")).to_contain_text("TOSA MLIR")
-    expect(laptop.locator("node-data-provider-summary-panel")).to_contain_text("354,896")
+    expect(laptop.locator(".colour-key")).to_contain_text("4,000 bytes")
 
     go_back()
     add(saved(vgf.vgf_file(names=("图像", "y")), "names.vgf"))

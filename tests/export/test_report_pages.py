@@ -44,6 +44,20 @@ def test_a_page_can_be_shared_without_weights(cli, saved, tmp_path, command):
     assert found[1] == []
 
 
+def test_nor_does_it_hold_those_of_another_dialect(cli, saved, tmp_path):
+    for name, first in (("old.mlir", 7654310), ("new.mlir", 7654320)):
+        text = f"""func.func @main() -> tensor<1xi32> {{
+          %0 = stablehlo.constant dense<{first}> : tensor<1xi32>
+          %1 = "other.scale"(%0) {{weights = dense<{first + 1}> : tensor<1xi32>}} : (tensor<1xi32>) -> tensor<1xi32>
+          %2 = tosa.abs %1 : (tensor<1xi32>) -> tensor<1xi32>
+          return %2 : tensor<1xi32>
+        }}"""
+        saved(text, name)
+    for options, expected in (([], True), (["--max-values", "0"], False)):
+        cli("diff", "old.mlir", "new.mlir", "-o", "page.html", *options)
+        assert ("76543" in everything_in(tmp_path / "page.html")) == expected
+
+
 def test_a_limit_on_values_is_refused_where_it_would_do_nothing(cli):
     done = cli("diff", EXAMPLE, EXAMPLE, "--format", "json", "--max-values", "0")
     assert (done.returncode, done.out, "--max-values is for pages" in done.err) == (2, "", True)

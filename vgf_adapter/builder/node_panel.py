@@ -11,7 +11,7 @@ from vgf_adapter.builder.drawing import ViewOptions
 from vgf_adapter.builder.host_text import Json, attribute, model_attributes
 from vgf_adapter.ir import Constant, Graph, Model, Operator, Port, Resource, SourceLocation
 from vgf_adapter.ir.graph import AttributeValue, TensorDetails
-from vgf_adapter.ir.text import attribute_text, memory_texts, preview_text, vulkan_texts
+from vgf_adapter.ir.text import attribute_text, may_hold_weights, memory_texts, preview_text, vulkan_texts
 from vgf_adapter.ir.types import UniformQuantisation, shape_text
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import exact, listed
@@ -76,6 +76,9 @@ class Describer:
                 attributes += model_attributes(key, attribute_text(setting))
             return attributes
         for key, setting in operator.attributes.items():
+            if self._max_values == 0 and may_hold_weights(operator, setting):
+                attributes += model_attributes(key, "...")
+                continue
             # The cache would take -0.0 for 0.0.
             attributes += _own_attributes(key, setting) if type(setting) is float else self._own(key, setting)
         return attributes

@@ -34,6 +34,11 @@ def element_text(value: Element) -> str:
     return repr(value)
 
 
+def may_hold_weights(operator: Operator, value: object) -> bool:
+    """Whether an attribute is a text or a blob that we do not read, such as another dialect's `dense<...>`."""
+    return isinstance(value, str | bytes) and (operator.kind == "foreign" or isinstance(value, bytes))
+
+
 def attribute_text(value: AttributeValue) -> str:
     """An attribute's value, such as `[1, 1]`. In a text, such as a shader's source, absolute paths are shortened."""
     if isinstance(value, tuple):

@@ -13,7 +13,7 @@ from vgf_adapter.analysis.diff.nodes import Node
 from vgf_adapter.analysis.diff.pairing import Pairing, PortPair
 from vgf_adapter.analysis.diff.result import ChangeKind, FieldChange, NodePair
 from vgf_adapter.ir import Graph, Operator, Value
-from vgf_adapter.ir.text import attribute_text, preview_text
+from vgf_adapter.ir.text import attribute_text, may_hold_weights, preview_text
 from vgf_adapter.support.escaping import shortened
 
 _PREVIEW_VALUES = 6
@@ -57,7 +57,9 @@ class FieldComparer:
         assert after is not None
         names = max(before.input_names, after.input_names, key=len)
         if old.signature.everything != new.signature.everything:
-            yield from settings_differences(old.settings, new.settings)
+            yield from (
+                self._shareable(each, before, after) for each in settings_differences(old.settings, new.settings)
+            )
             yield from _shader_source(before, after)
             for position, (ours, theirs) in enumerate(zip_longest(old.inputs, new.inputs)):
                 # A changed tensor is reported at the operator that makes it, not again at each user.
@@ -126,6 +128,12 @@ class FieldComparer:
             if is_rewired:
                 texts = _source_text(ours, old.inputs[position]), _source_text(theirs, new.inputs[position])
                 yield _difference("wiring", f"{name} from", *texts)
+
+    def _shareable(self, difference: Difference, *operators: Operator) -> Difference:
+        name = difference.change.field
+        if self._max_values == 0 and any(may_hold_weights(each, each.attributes.get(name)) for each in operators):
+            return _difference(difference.kind, name, "...", "...")
+        return difference
 
     def _have_other_feeders(self, old: Node, new: Node) -> bool:
         ours, theirs = self._feeders.get(old, {old}), self._feeders.get(new, {new})
