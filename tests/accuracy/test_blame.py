@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import vgf_adapter
-from tests.helpers.graphs import ROOT, load
+from tests.helpers.graphs import DATA, ROOT, load
 from tests.helpers.quantised import WIDTH, fake_quantised_sqnr, float_file, int8_file, layers, samples
 from vgf_adapter.accuracy.culprit_search import Search
 from vgf_adapter.accuracy.grids import Grid, fit_grid, rounded_weights
@@ -35,6 +35,7 @@ def lines(result):
         ({"range_factor": 30}, "wide-range"),
         ({"range_factor": 1000}, "wide-range"),
         ({"greatest_weight": 3}, "coarse-weights"),
+        ({"greatest_weight": 3, "is_matrix_in_float": True}, "coarse-weights"),
     ],
 )
 def test_a_planted_fault_is_found_with_its_cause_and_its_gain(fault, kind):
@@ -116,6 +117,19 @@ def test_the_example_blames_its_planted_module(order, measured):
     drops = {module.path: module.drop_db for module in found.modules}
     assert drops.pop("blocks.0.conv2") > 20 > 10 > max(drops.values())
     assert found.blame.causes[0].tensor.node_id in {node.node_id for node in found.nodes if node.harm > 0.9}
+
+
+@pytest.mark.vendor
+def test_a_program_with_calls_on_the_cpu():
+    """Its layers are a, ReLU, b, two sorts on the CPU, a cosine, c, tanh and d. The range of b is 30 times too wide.
+
+    The first sort's result is quantised for the cosine, but not for the second sort. The figures are PyTorch's.
+    """
+    folder = DATA / "accuracy"
+    files = folder / "sorting_fp32.pte", folder / "sorting_int8.pte"
+    found = vgf_adapter.diff(*files, samples=folder / "sorting_samples.npy").numerics
+    assert (found.culprits, [module.path for module in found.modules]) == (("b",), ["a", "b", "", "c", "tanh", "d"])
+    assert (found.outputs[0].sqnr_db, found.sqnr_db_if_mended) == pytest.approx((21.1, 40.3), abs=1)
 
 
 def searched(harms, lacking_db, goal_db):

@@ -167,7 +167,8 @@ def test_a_gate_on_what_cannot_be_measured_does_not_pass():
     [
         ([1, 3], "--min-sqnr 3 --min-agreement 0.6", 0, "pass (the SQNR is 3.3 dB, and must be at least 3 dB; top-1"),
         ([1, 3], "--min-sqnr 3.4", 1, "fail (the SQNR is 3.3 dB, but must be at least 3.4 dB)"),
-        ([1, 3], "--min-agreement 0.7", 1, "fail (top-1 agreement is 66.6%, but must be at least 70%)"),
+        ([1, 3], "--min-agreement 0.667", 1, "fail (top-1 agreement is 66.67%, but must be at least 66.7%)"),
+        ([1, 3], "--min-agreement 0.7", 1, "fail (top-1 agreement is 66.7%, but must be at least 70%)"),
         ([1, 3, 3], "--min-agreement 0", 2, "fail (top-1 agreement could not be measured)"),
     ],
 )

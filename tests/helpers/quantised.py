@@ -19,6 +19,7 @@ class Layer:
     range_factor: float = 1
     """Its calibrated range is multiplied by this."""
     greatest_weight: int = 127
+    is_matrix_in_float: bool = False
     miswired: bool = False
     """The int8 model has the negated bias, which no rounding explains."""
 
@@ -98,12 +99,26 @@ def _convolution(region, value, tensor, dtype, weights, bias, zero, location):
     return region.op("CONV2D", operands, wide + tensor, location, **attributes)
 
 
+def _matrix_product(region, value, tensor, weights, location):
+    """As GPT-2 has it: the matrix is the transpose of a convolution's weights."""
+    rows = json.loads(tensor)[2]
+    flat, zero = f"fp32[1, {rows}, {WIDTH}]", region.constant("fp32[1]", [0])
+    value = region.op("RESHAPE", [value, region.constant("shape[3]", [1, rows, WIDTH])], flat, location)
+    matrix = region.constant(f"fp32[1, {WIDTH}, {WIDTH}]", weights.T.copy())
+    value = region.op("MATMUL", [value, matrix, zero, zero], flat, location)
+    value = region.op("ADD", [value, region.constant(f"fp32[1, 1, {WIDTH}]", BIAS)], flat, location)
+    return region.op("RESHAPE", [value, region.constant("shape[4]", json.loads(tensor))], f"fp32{tensor}", location)
+
+
 def float_file(network, x, debug_info=True):
     region, tensor = Region(), str(list(x.shape[1:]))
     value = region.input(f"fp32{tensor}")
     for layer in network:
         location = in_module(layer.name if debug_info else None)
-        value = _convolution(region, value, tensor, "fp32", layer.weights, BIAS, 0, location)
+        if layer.is_matrix_in_float:
+            value = _matrix_product(region, value, tensor, layer.weights, location)
+        else:
+            value = _convolution(region, value, tensor, "fp32", layer.weights, BIAS, 0, location)
         if layer.relu:
             location = in_module(f"after_{layer.name}" if debug_info else None)
             value = region.op("CLAMP", [value], f"fp32{tensor}", location, min_val=0, max_val=99, nan_mode="PROPAGATE")

@@ -82,9 +82,15 @@ def by_channel(node: Node, array: Array) -> Array:
 def _as_weights(node: Node, candidates: Sequence[Node]) -> RoundedConstant | None:
     weights = _array(node)
     rows = by_channel(node, weights)
+
+    def integer_rows(candidate: Node) -> Array:
+        # One model may multiply by a matrix where the other has a convolution, whose weights are its transpose.
+        own = by_channel(candidate, _array(candidate))
+        return own if own.shape == rows.shape else by_channel(node, _array(candidate))
+
     best, best_share = None, 0.0
     for candidate in candidates:
-        share = explained_share(rows, by_channel(node, _array(candidate)))
+        share = explained_share(rows, integer_rows(candidate))
         if share > best_share:
             best, best_share = candidate, share
         if share > _SURELY_THE_SAME:
@@ -92,7 +98,7 @@ def _as_weights(node: Node, candidates: Sequence[Node]) -> RoundedConstant | Non
     if best is None or zero_point(best):
         return _with_one_scale(node, candidates)
     values = np.empty(weights.shape, np.float32)
-    by_channel(node, values)[:] = rounded_weights(rows, by_channel(node, _array(best)))
+    by_channel(node, values)[:] = rounded_weights(rows, integer_rows(best))
     return RoundedConstant(node, best, values)
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from vgf_adapter.accuracy.experiments import Read, Tensors, changed_model
 from vgf_adapter.accuracy.grids import Fit, Grid, fit_grid, power, telling_places
-from vgf_adapter.accuracy.integer_tensors import is_rounded, only_converts, zero_point
+from vgf_adapter.accuracy.integer_tensors import is_from_float, is_rounded, only_converts, zero_point
 from vgf_adapter.accuracy.rounded_constants import RoundedConstant
 from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream, upstream
 from vgf_adapter.execution.runner import Runner
@@ -52,6 +52,12 @@ class Rounding:
     def previous(self) -> Rounding | None:
         """The rounding of the same tensor that this one rounds again, as from 16 bits to 8."""
         return next((parent for parent in self.parents if parent.node is self.node), None)
+
+    @property
+    def is_conversion(self) -> bool:
+        """Whether it only brings a tensor into the type that its readers take."""
+        operator = self.quantised.operator
+        return operator is None or operator.name == "GATHER" or is_from_float(operator) or self.previous is not None
 
 
 class Roundings(NamedTuple):
@@ -111,11 +117,10 @@ class _Search:
         self._runner = runner
         self._float_run = float_run
         self._sources = [node for node in flow.nodes if not node.operands]
-        self._inputs = {node: float_run[node.key].array() for node in flow.inputs}
         self._imposed: dict[Node, Array] = {}
-        """The quantised run's values, from which the float model goes on."""
-        self._unrounded: dict[Node, Array] = {}
-        """What the float model made of each of those tensors."""
+        """The quantised run's values, from which the float model goes on. A conversion is not among them."""
+        self._unrounded = {node: float_run[node.key].array() for node in flow.inputs}
+        """The inputs, and what the float model made of each tensor that has a rounding."""
 
     def is_unpaired(self, node: Node) -> bool:
         return node not in self.found
@@ -135,7 +140,7 @@ class _Search:
         candidates = again + candidates if all(map(only_converts, work)) else candidates + again
 
         best: tuple[_Match, Array] | None = None
-        for node, values in self._values_of(candidates, again):
+        for node, values in self._values_of(candidates, parents):
             match = _best_match(node, values, quantised, integers)
             if match and (best is None or match.likeness > best[0].likeness or match.fit.misses <= _MOST_MISSES):
                 best = match, values
@@ -150,7 +155,9 @@ class _Search:
             unexplained = power(beyond_a_step[np.isfinite(values)]) / (power(real) or 1)
             self.found[quantised] = Rounding(node, quantised, grid, real, parents, unexplained, first_lost)
             self._unrounded.setdefault(node, values)
-            self._imposed[node] = real
+            # Some readers may take a tensor before it is converted.
+            if not self.found[quantised].is_conversion:
+                self._imposed[node] = real
 
     def _candidates(self, quantised: Node, parents: Sequence[Rounding]) -> list[Node]:
         """The float tensors that are computed from all of its parents, with no other rounding between."""
@@ -162,7 +169,7 @@ class _Search:
             first, *others = (downstream([parent.node], is_free) for parent in parents)
             shared = set(first).intersection(*others)
         else:
-            first = [*self._sources, *downstream(filter(is_free, self._sources), is_free)]
+            first = [*self._sources, *downstream(self._sources, is_free)]
             shared = set(first)
         return [
             node
@@ -171,24 +178,18 @@ class _Search:
             if node.key in self._float_run
         ]
 
-    def _values_of(self, candidates: Sequence[Node], again: Sequence[Node]) -> Iterator[tuple[Node, Array]]:
+    def _values_of(self, candidates: Sequence[Node], parents: Sequence[Rounding]) -> Iterator[tuple[Node, Array]]:
         """The first is mostly the one, so the others are computed only when they are asked for."""
-        computed: dict[Node, Array] = {}
+        read = {parent.node: parent.values for parent in parents}
+        known, computed = self._unrounded | self._imposed | read, self._unrounded | read
+        size = 1
         for place, node in enumerate(candidates):
-            if node in again:
-                yield node, self._imposed[node]
-            elif node in self._imposed or node in self._inputs:
-                yield node, self._unrounded[node] if node in self._imposed else self._inputs[node]
-            else:
-                if node not in computed:
-                    batch = candidates[place : place + (_SPARE_CANDIDATES // 2 if computed else 1)]
-                    computed |= self._compute([each for each in batch if each.operator and each not in self._imposed])
-                yield node, computed[node]
-
-    def _compute(self, wanted: Sequence[Node]) -> dict[Node, Array]:
-        known = self._inputs | self._imposed
-        given = {node.key: known[node] for node in upstream(wanted, lambda each: each not in known) if node in known}
-        return dict(zip(wanted, self._runner.compute(given, [node.key for node in wanted]), strict=True))
+            if node not in computed:
+                wanted = [each for each in candidates[place : place + size] if each not in computed]
+                given = {each.key: known[each] for each in upstream(wanted, lambda n: n not in known) if each in known}
+                computed |= zip(wanted, self._runner.compute(given, [each.key for each in wanted]), strict=True)
+                size = _SPARE_CANDIDATES // 2
+            yield node, computed[node]
 
 
 def _best_match(node: Node, values: Array, quantised: Node, integers: Array) -> _Match | None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from vgf_adapter.accuracy.experiments import Changes, Read, Tensors
 from vgf_adapter.accuracy.grids import Grid, power, sixteen_bit_grid
-from vgf_adapter.accuracy.integer_tensors import is_activation_table, is_from_float
+from vgf_adapter.accuracy.integer_tensors import is_activation_table
 from vgf_adapter.accuracy.rounded_constants import RoundedConstant
 from vgf_adapter.accuracy.roundings import Rounding, reads_of
 from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, upstream
@@ -72,7 +72,7 @@ class Simulation:
         self.weights: dict[RoundedConstant, str] = {}
         """The module that each is due to."""
         self._constants = {each.node: each for each in constants}
-        self._computed_in_integers = {each.node for each in roundings if not _is_conversion(each)}
+        self._computed_in_integers = {each.node for each in roundings if not each.is_conversion}
         position, parents = output
         for parent in parents:
             if parent.node is flow.outputs[position]:
@@ -82,13 +82,13 @@ class Simulation:
         for activation in reversed(self.activations.values()):
             rounding = activation.rounding
             activation.maker = activation.module = _maker(activation)
-            is_quantised_work = not _is_conversion(rounding)
+            is_quantised_work = not rounding.is_conversion
             self._follow(rounding.node, rounding.parents, {activation.maker} if is_quantised_work else set())
         for activation in self.activations.values():
             _calibrate(activation, float_runs)
             shared = _shares_range_with(activation.rounding)
-            activation.has_range_of_input = shared is not None and not _is_conversion(activation.rounding)
-            if shared and (_is_conversion(activation.rounding) or self.activations[shared].recalibrated != shared.grid):
+            activation.has_range_of_input = shared is not None and not activation.rounding.is_conversion
+            if shared and (activation.rounding.is_conversion or self.activations[shared].recalibrated != shared.grid):
                 activation.module = self.activations[shared].module
         self.modules = list(
             dict.fromkeys([*(each.module for each in self.activations.values()), *self.weights.values()])
@@ -160,18 +160,10 @@ class Simulation:
             rounding = rounding.previous
 
 
-def _is_conversion(rounding: Rounding) -> bool:
-    """Whether it only brings a tensor into the type that its readers take."""
-    node = rounding.quantised
-    return (
-        node.operator is None or node.name == "GATHER" or is_from_float(node.operator) or rounding.previous is not None
-    )
-
-
 def _maker(activation: Activation) -> str:
     rounding = activation.rounding
     node, quantised = rounding.node, rounding.quantised
-    if _is_conversion(rounding):
+    if rounding.is_conversion:
         if readers := set().union(*activation.reads.values()):
             return min(readers)
         return _operator_module(next((each for each in [*node.readers, node] if each.module is not None), quantised))
@@ -199,7 +191,7 @@ def _past_fused_clamp(rounding: Rounding) -> Node:
 
 def _shares_range_with(rounding: Rounding) -> Rounding | None:
     """The quantiser gives a pool's result its input's range, and repeats a range on both sides of a CPU call."""
-    if len(rounding.parents) != 1 or not (rounding.quantised.name == "AVG_POOL2D" or _is_conversion(rounding)):
+    if len(rounding.parents) != 1 or not (rounding.quantised.name == "AVG_POOL2D" or rounding.is_conversion):
         return None
     (parent,) = rounding.parents
     is_same = math.isclose(parent.grid.step, rounding.grid.step, rel_tol=_SAME_STEP)

@@ -57,9 +57,11 @@ def _gate_text(gate: Gate) -> str:
         return f"{name} could not be measured"
     if is_sqnr and gate.value == -LOWEST_DB:
         return "the outputs are equal"
-    # Rounded down, so that a figure that fails never reads as the limit.
-    found = f"{math.floor(gate.value * 10) / 10:.1f} dB" if is_sqnr else f"{math.floor(gate.value * 1000) / 1000:.1%}"
-    limit = f"{gate.limit:g} dB" if is_sqnr else f"{gate.limit * 100:g}%"
+    figure, least = (gate.value, gate.limit) if is_sqnr else (100 * gate.value, 100 * gate.limit)
+    # A figure that fails must not read as if it reached the limit.
+    digits = next((count for count in range(1, 6) if (round(figure, count) >= round(least, 9)) == gate.passed), 6)
+    unit = " dB" if is_sqnr else "%"
+    found, limit = f"{figure:.{digits}f}{unit}", f"{least:g}{unit}"
     return f"{name} is {found}, {'and' if gate.passed else 'but'} must be at least {limit}"
 
 
