@@ -226,3 +226,12 @@ def test_diff_and_samples_run_shaders_too():
     assert (numerics.samples, numerics.outputs[0].largest_error) == (2, 0.5)
     assert any("The Vulkan device was" in note for note in numerics.notes)
     assert vgf_adapter.run(old, samples=samples).numpy().tolist() == (2 * samples).tolist()
+
+
+@on_vulkan
+def test_a_shader_finds_what_an_earlier_one_left_in_its_output():
+    buffers = BUFFERS.replace("writeonly ", "")
+    modules = [glsl_module(buffers, "y[i] = x[i];"), glsl_module(buffers, "y[i] += 10.0 * x[i];")]
+    segments = [shader_segment(), shader_segment(module_index=1, groups=2)]
+    model = vgf.vgf_file(modules, [bound(vgf.INPUT), bound(vgf.OUTPUT)], segments)
+    assert vgf_adapter.run(load(model), X).numpy().tolist() == [11, 22, 4, 8]

@@ -41,6 +41,7 @@ class Vulkan:
         if any(resource.table_index is None for resource in graph.resources):
             raise UsageError("cannot run: Vulkan runs whole segments, and this model has been cut inside one")
         graph = copy_graph(graph)
+        _read_what_is_overwritten(graph)
         self._segments |= {operator: segment for segment in graph.segments for operator in segment.operators}
         self._stored |= {resource.origin for resource in graph.resources}
         for port in graph.outputs:
@@ -109,6 +110,20 @@ class Vulkan:
             scenario = Scenario(workspace, graph, segment, bound, self._push_constants.get((graph.id, segment.index)))
             self.device = scenario.run()
             return {value: scenario.result(cast("int", index)) for index, value in stored.items()}
+
+
+def _read_what_is_overwritten(graph: Graph) -> None:
+    """A shader may write only a part of a resource, or add to it. So it gets what that memory held before."""
+    latest: dict[object, Resource] = {}
+    for resource in graph.resources:
+        if resource.is_alias:
+            continue
+        memory = resource.table_index if resource.alias_group is None else ("alias group", resource.alias_group)
+        earlier, latest[memory] = latest.get(memory), resource
+        writer = resource.source.producer if resource.source else None
+        if earlier and writer and writer.shader and earlier.origin.producer is not writer:
+            before = replace(resource, source=Value(earlier.id, earlier.type, resource=earlier), is_alias=True)
+            writer.inputs = [*writer.inputs, Value(before.id, before.type, resource=before)]
 
 
 def _elements(frame: Frame, value: Value) -> bytes:

@@ -7,7 +7,7 @@ from vgf_adapter.export.reports.inspect_report import inspection_document, json_
 
 
 def exercise_inspecting(model):
-    options = SummaryOptions(top=3, weights=True)
+    options = SummaryOptions(top=3, weights=True, bindings=True)
     result = vgf_adapter.inspect(model, **options._asdict())
     strict_json(b"".join(json_chunks([result_json(result)])))
     assert_readable(inspection_document(result, options))
