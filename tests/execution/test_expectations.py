@@ -165,3 +165,15 @@ def test_an_embedding_with_other_weights_is_the_first_to_differ():
         operator.location = SourceLocation(modules=(("head", "Linear"),))
     expected = {"head": whole.numpy(), "embedding": whole.numpy("call_0") * 1.1}
     assert vgf_adapter.run(model, expect=expected).first_difference == "embedding"
+
+
+@pytest.mark.parametrize("expected", [0, 0.1, np.nan, np.inf])
+def test_no_scale_makes_a_tensor_equal_to_a_constant(expected):
+    model, array = load(single("IDENTITY", ["int8[64]"], "int8[64]")), np.full(64, expected, np.float32)
+    assert not vgf_adapter.run(model, np.arange(64, dtype=np.int8), expect=array, min_sqnr=1).passed
+    assert vgf_adapter.run(model, np.full(64, -128, np.int8), expect=array, min_sqnr=1).passed == np.isfinite(expected)
+
+
+def test_hooks_that_recorded_nothing_pass_nothing():
+    with pytest.raises(UsageError, match="holds no array"):
+        vgf_adapter.run(load(chain("ABS")), VALUES, expect={})

@@ -82,6 +82,8 @@ class Expected:
         self.inner: list[InnerArray] = []
         for_outputs = []
         groups = read_sources(arrays, lambda name: self._is_port(name) or bool(self._find(name)))
+        if arrays is not None and not groups:
+            raise UsageError("`expect` holds no array, so nothing would be compared")
         input_names = {name for tensor in self._inputs for name in tensor.names}
         # A dictionary that hooks have filled is taken as the archive that could be saved from it.
         if isinstance(arrays, Mapping):
@@ -191,5 +193,8 @@ def _in_units_of(expected: Array, integers: Array) -> Array:
     """By least squares. A quantiser's scale is positive, so a tensor that moves the other way explains nothing."""
     with np.errstate(all="ignore"):
         centred, mean = integers - integers.mean(), expected.mean(dtype=np.float64)
+        if not expected.min() < expected.max():
+            # A scale of 0 would make any tensor equal to a constant, and a scale of NaN equal to NaN.
+            return np.asarray(centred + np.nan_to_num(expected[0]))
         scale = max(float(np.sum(centred * (expected - mean))), 0) / (float(np.sum(centred * centred)) or 1)
         return np.asarray(centred * scale + mean)
