@@ -61,3 +61,13 @@ def test_a_rule_that_a_later_sample_breaks_fails_the_run():
 def test_what_does_not_go_together_is_refused(options, message):
     with pytest.raises(UsageError, match=message):
         vgf_adapter.run(load(MODEL), **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "expected", "passes"),
+    [("int8", "i1", "f4", True), ("int32", "i4", "f4", False), ("fp32", "f4", "i4", False)],
+)
+def test_only_a_quantised_output_is_fitted(dtype, given, expected, passes):
+    model, steps = load(single("IDENTITY", [f"{dtype}[8]"], f"{dtype}[8]")), np.arange(16).reshape(2, 8)
+    result = vgf_adapter.run(model, samples=steps.astype(given), expect=(2 * steps + 5).astype(expected), min_sqnr=40)
+    assert result.passed == passes

@@ -37,7 +37,7 @@ class SampleError(NamedTuple):
     remark: str | None = None
 
 
-def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: bool) -> SampleError:
+def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: bool, may_fit: bool = True) -> SampleError:
     """`wanted` is the reference's. `batch` is the number of items that the model takes at once."""
     types = f"it is {wanted.type} in one model, and {found.type} in the other"
     if not have_one_shape(wanted, found):
@@ -45,7 +45,7 @@ def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: boo
         return SampleError(0, math.inf, None, (), None, 0, has_nan=False, obstacle=types, remark=remark)
     apart = distance(zip(wanted.chunks(), found.chunks(), strict=True))
     signal, noise, has_nan, sums = 0.0, 0.0, False, np.zeros(6)
-    needs_fit = _have_other_units(wanted.type.dtype, found.type.dtype)
+    needs_fit = may_fit and _have_other_units(wanted.type.dtype, found.type.dtype)
     with np.errstate(all="ignore"):
         for x, y in zip(wanted.chunks(), found.chunks(), strict=True):
             x, y = x.astype(np.float64), y.astype(np.float64)  # noqa: PLW2901

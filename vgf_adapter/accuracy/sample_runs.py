@@ -20,7 +20,7 @@ from vgf_adapter.accuracy.samples import on_every_core, open_samples, read_label
 from vgf_adapter.conformance.findings import finding
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.backends import BackendChoice
-from vgf_adapter.execution.expectations import Expected, Limits, compare_output
+from vgf_adapter.execution.expectations import Expected, Limits, compare_output, is_quantised
 from vgf_adapter.execution.feeding import Arrays, GivenArray, as_numbers, assign
 from vgf_adapter.execution.interface import InterfaceTensor, kept_tensors
 from vgf_adapter.execution.recording import RunRequest, TensorStore, record_run
@@ -137,7 +137,7 @@ class _SampleRuns:
     def _outcome(
         self, output: InterfaceTensor, tensor: Tensor, expected: Mapping[int, GivenArray], batch: int
     ) -> _Outcome:
-        limits, wanted, problem = self._request.limits, tensor, None
+        limits, wanted, problem, may_fit = self._request.limits, tensor, None, False
         with temporary_workspace() as workspace:
             if given := expected.get(output.position):
                 array = as_numbers(given.array, tensor.type.dtype)
@@ -147,7 +147,8 @@ class _SampleRuns:
                 own_limits = limits._replace(min_sqnr=None if limits.min_sqnr is None else -math.inf)
                 problem = compare_output(output, tensor, given._replace(array=array), own_limits).problem
                 wanted = workspace.store(array, "fp32" if array.dtype.kind == "f" else "int64", tensor.graph, tensor.id)
-            error = sample_error(wanted, tensor, batch, looks_at_layout=False)
+                may_fit = is_quantised(tensor, array)
+            error = sample_error(wanted, tensor, batch, looks_at_layout=False, may_fit=may_fit)
         data = tensor.path.read_bytes()[-tensor.data_bytes :] if self._request.stacks_outputs and tensor.size else b""
         return _Outcome(tensor.type, measure(tensor), error, given is not None, problem, data)
 
