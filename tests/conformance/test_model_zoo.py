@@ -37,6 +37,8 @@ def zoo(saved):
         ("models/**/*.pte", "models/net.pte", True),
         ("models/**/*.pte", "models/a/b/net.pte", True),
         ("vision/", "models/vision/a/net.pte", True),
+        ("*.pte", "models/net.pte.zst", True),
+        ("*.zst", "models/net.pte.zst", True),
         ("vision*", "models/vision/net.pte", False),
         ("./net.pte", "models/net.pte", False),
         ("../models/net.pte", "../models/net.pte", True),
@@ -46,6 +48,11 @@ def zoo(saved):
 def test_patterns(saved, pattern, path, expected):
     file = read_target_file(str(saved(f"version = 2\n[models.'{pattern}']\nname = 'own'", "t.toml")))
     assert (file.for_model(PurePath(path)).name == "own") is expected
+
+
+def test_standard_input_cannot_pass_for_lack_of_a_path(zoo):
+    with pytest.raises(vgf_adapter.UsageError, match="standard input has none"):
+        vgf_adapter.check("-", target=zoo)
 
 
 def test_each_table_replaces_only_the_keys_that_it_gives(saved):

@@ -17,6 +17,7 @@ from vgf_adapter.conformance.target import Target, parse_level, parse_target
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
+from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.files import refuse_inputs
 from vgf_adapter.support.own_process import collector_paused
@@ -100,6 +101,8 @@ class Checker:
 
     def check(self, source: ModelSource) -> CheckResult:
         """A model that is in memory goes by its file's name."""
+        if source == STANDARD_INPUT and self.file and self.file.models:
+            raise UsageError("the target file chooses rules by a model's path, and standard input has none")
         whole = open_model(source, ReadOptions(self._reading.decoder))
         other_methods = [method.name for method in whole.methods if self._reading.method not in (None, method.name)]
         model, path = open_model(whole, self._reading), source.name if isinstance(source, Model) else os.fspath(source)

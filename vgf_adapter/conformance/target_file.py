@@ -273,7 +273,9 @@ def _matches(pattern: str, path: PurePath) -> bool:
     pattern = pattern.replace("\\", "/")
     steps = [step for step in pattern.split("/") if step not in ("", ".")]
     start = [] if pattern.startswith("./") else ["**"]
-    return _matches_steps([*start, *steps, *(["**"] if pattern.endswith("/") else [])], path.parts)
+    steps = [*start, *steps, *(["**"] if pattern.endswith("/") else [])]
+    # A model keeps its rules when it is compressed.
+    return any(_matches_steps(steps, (*path.parts[:-1], name)) for name in {path.name, path.name.removesuffix(".zst")})
 
 
 def _matches_steps(steps: Sequence[str], parts: Sequence[str]) -> bool:
