@@ -233,3 +233,9 @@ def test_a_methods_tensors_go_by_the_names_that_inspect_shows(check):
     assert errors(check(TWO_METHODS, second_first, method="decode")) == []
     (wrong,) = errors(check(HEALTHY, 'outputs = [{name = "logits"}]'))
     assert wrong.message == "output 'output_0' is named 'output_0', not 'logits'"
+
+
+def test_another_backend_may_run_shaders(saved):
+    model = load(pte_file(("VgfBackend", vgf_file(), "TOSA-1.0+FP"), ("VulkanBackend", b"data", "TOSA-1.0+FP")))
+    findings = vgf_adapter.check(model, target=saved("version = 2\nallow_shaders = false", "device.toml")).findings
+    assert [found.rule for found in findings if found.severity == "error"] == ["policy.not-judged"]

@@ -24,6 +24,8 @@ from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import listed, plural
 from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN
 
+_BACKENDS_WITHOUT_SHADERS = ("EthosUBackend", "XnnpackBackend")
+
 
 def check_with_target_file(facts: ModelFacts, file: ModelRules, level: Level | None) -> CheckResult:
     """`level` overrides every level in the file."""
@@ -182,6 +184,9 @@ def operator_findings(subject: Subject) -> Iterator[Finding]:
     if not subject.policy.allow_shaders:
         yield from _shader_findings(subject)
         yield from subject.not_judged("allow_shaders", ("foreign",))
+        unseen = [each.backend for each in subject.delegates if not each.holds_tosa]
+        for backend in [name for name in unseen if name not in _BACKENDS_WITHOUT_SHADERS][:1]:
+            yield subject.finding("policy.not-judged", f"allow_shaders cannot be judged, as {backend} may run shaders")
     if rules.allowed_on_cpu is not None:
         yield from _cpu_findings(subject, rules.allowed_on_cpu)
 
