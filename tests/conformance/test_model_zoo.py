@@ -4,6 +4,7 @@ import json
 from dataclasses import astuple
 from pathlib import PurePath
 
+import numpy as np
 import pytest
 
 import vgf_adapter
@@ -130,3 +131,16 @@ def test_a_report_never_replaces_the_samples(cli, quantised):
     quantised("min_sqnr_db = 1")
     done = cli("check", "nets/int8.pte", "--target", "ci/device.toml", "--format", "json", "-o", "nets/samples.npy")
     assert (done.returncode, "input" in done.err) == (2, True)
+
+
+@pytest.mark.vendor
+def test_the_accuracy_of_one_method_is_not_that_of_the_program(saved, tmp_path):
+    program = saved((DATA / "programs/shared_cache.pte").read_bytes().replace(b"prefill", b"forward"), "a.pte")
+    np.savez(tmp_path / "x.npz", np.ones((1, 3, 2), np.float32), np.arange(3)[None])
+    target = saved('version = 2\naccuracy = {reference = "a.pte", samples = "x.npz", min_sqnr_db = 20}', "t.toml")
+    for method in (None, "forward"):
+        result = vgf_adapter.check(program, target=target, method=method)
+        is_partial = "not-checked.accuracy" in [found.rule for found in result.findings]
+        assert (result.passed, is_partial) == (True, method is None)
+    notes = vgf_adapter.diff(program, program, samples=tmp_path / "x.npz", min_sqnr=20).numerics.notes
+    assert notes == ("only forward was run, not decode; --method chooses another",)

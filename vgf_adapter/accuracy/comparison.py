@@ -22,7 +22,7 @@ from vgf_adapter.analysis.numerics import LOWEST_DB, Numerics, OutputDistance
 from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.execution.backends import BackendChoice
 from vgf_adapter.execution.feeding import assign, named_files, read_arrays
-from vgf_adapter.execution.interface import InterfaceTensor, counterpart_positions, shown_graphs
+from vgf_adapter.execution.interface import InterfaceTensor, counterpart_positions, methods_left_out, shown_graphs
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.stepping import OperatorFailedError
 from vgf_adapter.execution.tensors import Tensor
@@ -229,6 +229,8 @@ class _Comparison:
                 yield from self._errors[output.position].notes()
             else:
                 yield f"{output} was not compared: only one of the models has it"
+        if left_out := methods_left_out(self._measured.model):
+            yield left_out
         yield from dict.fromkeys(self._old.notes() + self._new.notes())
 
 

@@ -10,14 +10,16 @@ from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.analysis.numerics import Gate, Numerics
 from vgf_adapter.api.sources import ReadOptions, open_model
 from vgf_adapter.conformance.findings import AccuracyFloor, CheckResult, Finding, check_result, finding
+from vgf_adapter.conformance.gate import strict_finding
 from vgf_adapter.conformance.target_file import AccuracyRules
 from vgf_adapter.errors import UsageError, VgfAdapterError
+from vgf_adapter.execution.interface import methods_left_out
 from vgf_adapter.ir import Model
 from vgf_adapter.support.escaping import shell_word
 
 
 def with_accuracy(
-    result: CheckResult, model: Model, path: str, rules: AccuracyRules, folder: Path, reading: ReadOptions
+    result: CheckResult, model: Model, path: str, rules: AccuracyRules, folder: Path, reading: ReadOptions, strict: bool
 ) -> CheckResult:
     """`folder` is the target file's. An accuracy that cannot be measured is an error."""
     floors: tuple[AccuracyFloor, ...] = ()
@@ -30,7 +32,11 @@ def with_accuracy(
         words = [str(folder / (rules.reference or "")), path, "--samples", str(folder / (rules.samples or ""))]
         command = f"vgf-adapter diff {' '.join(map(shell_word, words))}"
         findings = [_breach(gate, numerics, command) for gate in numerics.gates if not gate.passed]
+        if left_out := methods_left_out(model):
+            findings.append(finding("not-checked.accuracy", left_out))
     judged = check_result(model, result.requires, [*result.findings, *findings])
+    if strict and judged.passed and not judged.complete:
+        judged = check_result(model, result.requires, [*judged.findings, strict_finding(judged)])
     return replace(judged, budgets=result.budgets, accuracy=floors)
 
 

@@ -113,7 +113,7 @@ class Checker:
         # Running models needs NumPy, which is slow to import.
         from vgf_adapter.api.accuracy_gate import with_accuracy
 
-        return with_accuracy(result, model, path, accuracy, self._folder, self._reading)
+        return with_accuracy(result, model, path, accuracy, self._folder, self._reading, self._options.strict)
 
     def files_read(self) -> list[str]:
         """The target file, and the files that it names."""

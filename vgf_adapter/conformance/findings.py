@@ -178,6 +178,7 @@ _UNCHECKED = {
     "not-checked.dynamic-shape": "the dynamic sizes of {count}",
     "input.illegal-size": "the sizes that follow the illegal one",
     "not-checked.value": "values that are not known",
+    "not-checked.accuracy": "the accuracy of other methods",
     "not-checked.target": "a part of the target",
     "policy.not-judged": "a rule of the target file",
     "file.newer-version": "what a newer format may add",

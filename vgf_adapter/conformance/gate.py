@@ -58,10 +58,14 @@ class Gate(NamedTuple):
             forbidden = {replace(found, severity="note") for found in findings if found.rule.startswith(ADVICE_PREFIX)}
             findings += [piece for piece in facts.advice if piece not in forbidden]
         if self.strict and not result.complete:
-            message = f"the check is strict, and did not cover {'; '.join(result.unchecked)}"
-            findings.append(finding("policy.strict", message))
+            findings.append(strict_finding(result))
         placed = with_lines(model, with_modules(model, findings))
         return replace(check_result(model, result.requires, placed), budgets=result.budgets)
+
+
+def strict_finding(result: CheckResult) -> Finding:
+    """What `--strict` makes of a partial check."""
+    return finding("policy.strict", f"the check is strict, and did not cover {'; '.join(result.unchecked)}")
 
 
 _Place = tuple[str | None, str | None]

@@ -130,6 +130,7 @@ _NOTES = {
     "not-checked.target": "Part of the target, such as `u55`, is outside TOSA.",
     "not-checked.cpu": "An ExecuTorch program runs operators on the CPU, where TOSA's rules do not apply.",
     "not-checked.backend": "An ExecuTorch program calls another backend, whose work cannot be seen.",
+    "not-checked.accuracy": "`[accuracy]` ran one method of a program, and others do work too.",
     "target.draft": "The model was judged by the draft of TOSA 1.1. The finding says which state of it.",
     "program.int4": "A delegate declares `+int4`. A VGF stores int4 as int8, so it cannot show whether it needs it.",
     "program.quantisation": "The CPU quantises the program's inputs or dequantises its outputs.",

@@ -47,9 +47,16 @@ def entry_to_run(model: Model) -> Entry:
     if chosen:
         return chosen[0]
     names = listed([shortened(entry.name, MAX_NAME) for entry in model.entries], 20) or "none"
-    if model.format == "pte":
+    if model.methods:
         raise UsageError(f"choose a method with --method; the program has {names}")
     raise UsageError(f"it has several graphs ({names}); `convert --format tosa` writes a file of each to run")
+
+
+def methods_left_out(model: Model) -> str | None:
+    """Words for the methods that do work, but are not the one that runs. None if there are none."""
+    running = entry_to_run(model)
+    others = [shortened(each.name, MAX_NAME) for each in model.methods if each.does_work and each is not running]
+    return f"only {running.name} was run, not {listed(others, 5)}; --method chooses another" if others else None
 
 
 def interface(entry: Entry, role: str) -> list[InterfaceTensor]:
