@@ -119,6 +119,13 @@ def test_a_report_that_was_not_written_again_is_named(capsys):
     assert "left from an earlier run: r.md" in capsys.readouterr().out
 
 
+def test_a_checks_page_that_was_not_written_again_is_named(capsys):
+    command("check", "first/a.tosa", "-o", "r.html")
+    Path("first/a.tosa").write_text("no model")
+    assert command("check", "first/a.tosa", "-o", "r.html") == 2
+    assert "left from an earlier run: r.html" in "".join(capsys.readouterr())
+
+
 def test_an_edited_manifest_is_kept():
     command("extract", "first/a.tosa", "-o", "out")
     edited = Path("out/manifest.json").read_text().replace("a.tosa", "mine")

@@ -171,9 +171,14 @@ def writing_report(path: str) -> Iterator[None]:
     try:
         yield
     except VgfAdapterError as error:
-        if path not in (STANDARD_OUTPUT, error.path) and os.path.isfile(path) and open_descriptor(path) is None:
+        if path != error.path and is_earlier_report(path):
             error.reason += f"; left from an earlier run: {path}"
         raise
+
+
+def is_earlier_report(path: str) -> bool:
+    """Whether a file lies where a report was not written."""
+    return path != STANDARD_OUTPUT and os.path.isfile(path) and open_descriptor(path) is None
 
 
 def _first_of(paths: Iterable[str]) -> str:

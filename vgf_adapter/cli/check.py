@@ -11,9 +11,9 @@ from vgf_adapter import __version__
 from vgf_adapter.api.batch import Batch, one_file
 from vgf_adapter.api.checking import CheckOptions, check_files
 from vgf_adapter.api.discovery import find_inputs
-from vgf_adapter.api.outputs import write_export, write_file
+from vgf_adapter.api.outputs import is_earlier_report, write_export, write_file
 from vgf_adapter.api.sources import ReadOptions, open_model
-from vgf_adapter.cli.console import say_verdict, write_document
+from vgf_adapter.cli.console import say, say_verdict, write_document
 from vgf_adapter.cli.options import (
     choice,
     jobs_option,
@@ -87,6 +87,8 @@ def command(
             page = check_page(open_model(files[0].path, reading), files[0].result, report, max_values)
         write_export(output, [page], "html")
     else:
+        if is_earlier_report(output):
+            say(f"note: left from an earlier run: {output}")
         return STATUSES.index("error")
     say_verdict(check_verdict(files), output)
     return max(STATUSES.index(file.status) for file in files)
