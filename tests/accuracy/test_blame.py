@@ -53,6 +53,12 @@ def test_a_planted_fault_is_found_with_its_cause_and_its_gain(fault, kind):
 
 
 @pytest.mark.vendor
+def test_an_output_that_is_rounded_to_nothing_is_blamed():
+    found = compared(layers(2, l1={"range_factor": 1000})).numerics
+    assert (found.outputs[0].sqnr_db, found.culprits) == (0, ("l1",))
+
+
+@pytest.mark.vendor
 def test_outlier_channels_need_their_reader_mended_too():
     network = layers(3)
     network[0].weights[5] *= 60

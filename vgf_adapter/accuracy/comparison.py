@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from vgf_adapter.accuracy.blame import Evidence, choose_samples, with_blame
 from vgf_adapter.accuracy.first_difference import CompleteRun, NodeKey, counterparts, first_difference, rewired_outputs
 from vgf_adapter.accuracy.integer_tensors import rounds
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures
@@ -74,7 +75,7 @@ class _Comparison:
         self._has_one_type = _usual_type(self._old) == _usual_type(self._new)
         is_old_coarser = _fineness(self._old) < _fineness(self._new)
         self._reference, self._measured = (self._new, self._old) if is_old_coarser else (self._old, self._new)
-        self.is_quantised = _has_quantised(self._measured) and not _has_quantised(self._reference)
+        self.is_quantised = _is_float(self._reference) and _roundings(self._measured) > _roundings(self._reference)
         """Whether a float model is compared with a quantised one."""
         self._positions = counterpart_positions(self._measured.outputs, self._reference.outputs)
         self._errors: dict[int, PooledError] = {}
@@ -128,20 +129,26 @@ class _Comparison:
 
     def blame(self, numerics: Numerics, progress: Progress) -> Numerics:
         """Studies the worst of the outputs that are real numbers."""
-        from vgf_adapter.accuracy.blame import Evidence, choose_samples, with_blame
-
-        if self._old.is_on_vulkan or self._new.is_on_vulkan:
-            return _with_note(numerics, "no module was blamed, since Vulkan cannot run the experiments that find one")
-        errors = {
-            position: error
+        figures = {
+            position: error.sqnr_db
             for position, error in self._errors.items()
             if self._reference.outputs[self._positions[position]].type.dtype == "fp32"
-            and (error.sqnr_db or LOWEST_DB) > LOWEST_DB
+            if error.sqnr_db is not None and error.sqnr_db > LOWEST_DB
         }
-        if not errors:
+        if not figures:
             return _with_note(numerics, "no module was blamed, since that takes an fp32 output with a finite error")
-        position = min(errors, key=lambda each: errors[each].sqnr_db or 0)
-        error = errors[position]
+        try:
+            evidence = self._evidence(min(figures, key=figures.__getitem__))
+            if not evidence.reference.has_modules and not evidence.measured.has_modules:
+                numerics = _with_note(numerics, _HOW_TO_GET_MODULES)
+            return with_blame(numerics, evidence, self._options.min_sqnr_db, progress)
+        except (OperatorFailedError, ToolError, UsageError) as failure:
+            # The outputs' figures stand, and so does the verdict of the gates.
+            return _with_note(numerics, f"no module was blamed, since an experiment could not run: {failure}")
+
+    def _evidence(self, position: int) -> Evidence:
+        """Experiments are made at one size of input, which is that of the worst sample."""
+        error = self._errors[position]
         worst = max(range(self.samples.length), key=error.noises.__getitem__)
         reference, measured = (TensorGraph(each.runner(self._arrays(worst)[each])) for each in self._both())
         alike = [index for index, shapes in enumerate(self._shapes) if shapes == self._shapes[worst]]
@@ -151,14 +158,7 @@ class _Comparison:
         float_runs = dict(zip(indices, runs, strict=True))
         quantised_run = _by_key(self._complete_run(self._measured, chosen.searched[0]))
         outputs = self._positions[position], position
-        evidence = Evidence(reference, measured, outputs, error, chosen, float_runs, quantised_run)
-        if not reference.has_modules and not measured.has_modules:
-            numerics = _with_note(numerics, _HOW_TO_GET_MODULES)
-        try:
-            return with_blame(numerics, evidence, self._options.min_sqnr_db, progress)
-        except (OperatorFailedError, ToolError, UsageError) as failure:
-            # The outputs' figures stand, and so does the verdict of the gates.
-            return _with_note(numerics, f"no module was blamed, since an experiment could not run: {failure}")
+        return Evidence(reference, measured, outputs, error, chosen, float_runs, quantised_run)
 
     def operator_by_operator(self, numerics: Numerics, old_nodes: Mapping[NodeKey, NodeKey]) -> Numerics:
         """For models of much the same structure: compares the results of the operators that both have."""
@@ -167,6 +167,8 @@ class _Comparison:
             min(samples, key=lambda each: math.inf if each.sqnr_db is None else each.sqnr_db).index if samples else 0
         )
         old, new = self._complete_run(self._old, worst), self._complete_run(self._new, worst)
+        if not self._has_one_type and numerics.differs:
+            numerics = _with_note(numerics, "no module was blamed, since that takes a float model and a quantised one")
         if self._has_one_type:
             numerics = replace(numerics, first_difference=first_difference(old, new, old_nodes))
             if numerics.first_difference is None:
@@ -259,12 +261,18 @@ def _usual_type(model: SampledModel) -> str:
     return counts.most_common(1)[0][0] if counts else ""
 
 
-def _fineness(model: SampledModel) -> tuple[bool, int]:
-    return not _has_quantised(model), SIGNIFICANT_BITS.get(_usual_type(model), 0)
+def _fineness(model: SampledModel) -> tuple[bool, int, int]:
+    is_unquantised = _is_float(model)
+    return is_unquantised, SIGNIFICANT_BITS.get(_usual_type(model), 0), -_roundings(model) if is_unquantised else 0
 
 
-def _has_quantised(model: SampledModel) -> bool:
-    return any(rounds(operator) for graph in shown_graphs(model.entry) for operator in graph.operators)
+def _is_float(model: SampledModel) -> bool:
+    """A float model may still round its outputs, as to the bytes of an image."""
+    return not _usual_type(model).startswith(("int", "uint")) and _roundings(model) <= len(model.outputs)
+
+
+def _roundings(model: SampledModel) -> int:
+    return sum(rounds(operator) for graph in shown_graphs(model.entry) for operator in graph.operators)
 
 
 def _input_kinds(model: SampledModel) -> list[str]:
