@@ -34,7 +34,8 @@ function openAtReadableSize(renderer) {
   const camera = renderer.webglRendererThreejsService;
   camera.zoomFitGraph = (padding, duration = 200) => {
     const userAsked = padding === undefined;
-    const first = renderer.curModelGraph.rootNodes.find((node) => !node.hideInLayout);
+    const drawn = renderer.curModelGraph.rootNodes.filter((node) => !node.hideInLayout);
+    const [first] = drawn.sort((a, b) => renderer.getNodeY(a) - renderer.getNodeY(b));
     if (first) frame(renderer, first, userAsked ? 0 : LEAST_ZOOM, duration);
   };
   // The app frames an open layer well. A node it magnifies, and puts in the middle even if nothing is above it.
