@@ -167,7 +167,7 @@ def test_the_cost_notes_of_one_delegate():
 
 def test_a_note_on_an_operator_is_only_counted_unless_a_reader_made_it():
     panel = graphs_of("shader_only.vgf")["main"]["panel"]
-    assert (panel["findings"], "note" in panel) == ("1 note", False)
+    assert (panel["findings"], "note" in panel) == ("2 notes", False)
     assert panel["cost notes"] == "MACs leave out shaders and custom operators"
 
     module = vgf.Assembler()
