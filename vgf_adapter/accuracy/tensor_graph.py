@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from vgf_adapter.execution.interface import TensorKey, delegate_arguments, tensor_results
 from vgf_adapter.execution.runner import Runner
 from vgf_adapter.ir import Graph, Operator, Value
+from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 from vgf_adapter.ir.source_modules import operator_modules
-
-_LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
 
 
 @dataclass(slots=True, eq=False)
@@ -60,7 +59,7 @@ class Node:
     @property
     def is_layout(self) -> bool:
         """Whether it only holds the elements of its operand in another shape or order."""
-        return self.name in _LAYOUT_OPERATORS or (self.operator is not None and self.operator.is_view)
+        return self.name in LAYOUT_OPERATORS or (self.operator is not None and self.operator.is_view)
 
     def past_layouts(self) -> list[Node]:
         """The results that read it, directly or after changes of layout."""

@@ -8,6 +8,7 @@ from graphlib import TopologicalSorter
 
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.ir import Graph, Model, Operator, Port, TensorType, Value
+from vgf_adapter.ir.graph import VARIABLE_ACCESSES
 from vgf_adapter.ir.types import UNKNOWN_TYPE, signless
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.tosa.shapes.operator_shapes import shapes_agree
@@ -58,8 +59,7 @@ def region_faults(operator: Operator) -> Iterator[tuple[str, str]]:
 def variable_findings(graphs: Sequence[Graph]) -> Iterator[Finding]:
     """Holds each read and write to its variable's declaration, which may be in another region."""
     accesses = {
-        graph: [operator for operator in graph.operators if operator.name in ("VARIABLE_READ", "VARIABLE_WRITE")]
-        for graph in graphs
+        graph: [operator for operator in graph.operators if operator.name in VARIABLE_ACCESSES] for graph in graphs
     }
     declared: dict[object, Value] = {}
     initialised: set[object] = set()

@@ -8,6 +8,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from vgf_adapter.errors import UsageError
+from vgf_adapter.ir.lookup import did_you_mean
 from vgf_adapter.tosa import specification
 
 Level = Literal["8k", "none"]
@@ -114,12 +115,7 @@ def parse_level(text: str) -> Level:
 
 def suggestion(word: str, known: list[str]) -> str:
     """The end of a message about a word that is not known."""
-    import difflib
-
-    spellings = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(word.lower(), spellings, n=1):
-        return f"; did you mean '{spellings[close[0]]}'?"
-    return f"; choose from {', '.join(known)}" if len(known) <= 20 else ""
+    return did_you_mean(word, known) or (f"; choose from {', '.join(known)}" if len(known) <= 20 else "")
 
 
 def smallest_target(needs: Iterable[Need], prefer_float: bool, is_draft: bool = False) -> Target:

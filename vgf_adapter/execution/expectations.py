@@ -25,7 +25,7 @@ from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
 from vgf_adapter.ir.lookup import Match, Names, quoted
-from vgf_adapter.ir.types import is_float, shape_text
+from vgf_adapter.ir.types import QUANTISED_TYPES, is_float, shape_text
 
 MIN_FITTED_SIZE = 4
 """A scale and an offset fit almost anything smaller."""
@@ -168,7 +168,7 @@ def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray
 
 def is_quantised(tensor: Tensor, expected: Array) -> bool:
     """Whether a tensor's integers stand for the floats of an array, by a scale that we are not told."""
-    return expected.dtype.kind == "f" and tensor.type.dtype in ("int8", "uint8", "int16", "uint16")
+    return expected.dtype.kind == "f" and tensor.type.dtype in QUANTISED_TYPES
 
 
 def compare(expected: Array, found: Array, limits: Limits, fitted: bool) -> Comparison:

@@ -23,11 +23,11 @@ from vgf_adapter.execution.run_result import ExpectedTensor
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry, Graph, Operator, Value
 from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 from vgf_adapter.ir.lookup import Match, quoted
 from vgf_adapter.ir.text import location_text
 from vgf_adapter.ir.types import shape_text
 
-_LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
 _MAX_REORDERED_RANK = 5
 _SAMPLE = np.arange(256) * (math.sqrt(5) - 1) / 2 % 1
 """The places, as shares of a tensor's size, at which its possible layouts are tried. They follow no axis's stride."""
@@ -100,7 +100,7 @@ class InnerComparison:
 
     def watch(self, tensor: Tensor) -> None:
         """Compares it with each array that it may stand for."""
-        is_layout = tensor.operator and tensor.operator.name in _LAYOUT_OPERATORS and tensor.sources
+        is_layout = tensor.operator and tensor.operator.name in LAYOUT_OPERATORS and tensor.sources
         self._places[tensor] = self._places[tensor.sources[0]] if is_layout else len(self._places)
         named = self._by_key.get(tensor.key, [])
         is_on_cpu = tensor.graph.is_method and not (tensor.operator and tensor.operator.delegate)
@@ -173,7 +173,7 @@ def _possible_results(module: Match) -> set[Value]:
 
 def _earlier(_: Graph, value: Value) -> list[Value]:
     producer = value.producer
-    if producer is None or not (producer.name in _LAYOUT_OPERATORS or _names_no_module(producer)):
+    if producer is None or not (producer.name in LAYOUT_OPERATORS or _names_no_module(producer)):
         return []
     return [each.origin for each in producer.inputs if each.type.element_count == value.type.element_count]
 

@@ -20,6 +20,7 @@ from vgf_adapter.ir import Entry, Graph, Model, Operator, Value
 from vgf_adapter.ir.arrays import numpy_type
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.escaping import shell_word
+from vgf_adapter.support.limits import MAX_TENSOR_BYTES
 from vgf_adapter.support.units import bytes_text, listed, plural
 from vgf_adapter.transforms.tosa_terms import declares_draft
 
@@ -36,8 +37,6 @@ _RULES_ON_DEPLOYMENT = ("mlir.form", "program.no-vgf", "target.")
 _RULES_ON_VALUES = (
     *("indices.", "intdiv.zero", "integer.overflow", "mul.shift", "pow.domain", "rescale.scale", "shift.amount"),
 )
-_MAX_TENSOR_BYTES = 2**31 - 1
-"""The most that TOSA's level 8K allows, and that a flatbuffer holds."""
 _LEAST_BYTES_IN_MEMORY = 4
 """The reference model holds even an int8 in this many."""
 
@@ -183,7 +182,7 @@ def require_room(entry: Entry, wanted: Collection[TensorKey] = ()) -> None:
     graphs = walk(shown_graphs(entry))[::-1]
     for graph in graphs:
         for value in _tensors(graph):
-            if _file_bytes(value) > _MAX_TENSOR_BYTES:
+            if _file_bytes(value) > MAX_TENSOR_BYTES:
                 size = f"{value.id} is {value.type}, which takes {bytes_text(_file_bytes(value))}"
                 raise UsageError(f"cannot run: {size}, and the limit for a tensor is 2 GiB")
     at_once = [operator.inputs + operator.outputs for graph in graphs for operator in graph.operators]

@@ -19,6 +19,7 @@ from vgf_adapter.execution.tensors import Tensor, value_limits
 from vgf_adapter.ir import Parameter
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.text import attribute_text, location_text
+from vgf_adapter.ir.types import QUANTISED_TYPES
 from vgf_adapter.ir.walk import callees
 from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.variables import variable_declarations
@@ -169,7 +170,6 @@ class _Recorder:
 
 _KINDS = ("nan", "infinity", "constant", "saturated", "coarse")
 """The gravest first."""
-_QUANTISED_TYPES = ("int8", "uint8", "int16", "uint16")
 _MASKING = ("SELECT", "PAD", "aten::where", "aten::masked_fill", "aten::full", "aten::full_like", "aten::scalar_tensor")
 """These can only put in an infinity that the model holds, as attention does where it is masked."""
 _SATURATED_SHARE = 0.1
@@ -246,7 +246,7 @@ def _suspicions(tensor: Tensor, figures: Statistics, is_from_inputs: bool) -> li
         return found
     if figures.distinct == 1 and not found:
         found.append(_Suspicion("constant", "every element is the same", 0))
-    if tensor.type.dtype in _QUANTISED_TYPES:
+    if tensor.type.dtype in QUANTISED_TYPES:
         clipped = figures.at_greatest_limit + (figures.at_least_limit if _clips_below(tensor) else 0)
         if (share := clipped / tensor.size) >= _SATURATED_SHARE:
             found.append(_Suspicion("saturated", f"saturated: {share:.0%} clipped", share))

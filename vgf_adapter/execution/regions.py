@@ -17,12 +17,12 @@ from vgf_adapter.execution.obstacles import has_static_shapes, operators_within
 from vgf_adapter.execution.stepping import Frame, OperatorFailedError
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Graph, Operator, Port, Resource, Segment, TensorType, Value
+from vgf_adapter.ir.graph import VARIABLE_ACCESSES
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.processes import TIMEOUT_VARIABLE, time_limit
 from vgf_adapter.transforms.tosa_terms import in_tosa_terms
 from vgf_adapter.transforms.variables import VariableUses, variable_name
 
-_VARIABLE_ACCESSES = ("VARIABLE_READ", "VARIABLE_WRITE")
 _ADDED_LOOPS = 2
 """They allow 10,000 ** 3 turns, which no machine makes within the longest time limit."""
 
@@ -30,7 +30,7 @@ _ADDED_LOOPS = 2
 def needs_attention(operator: Operator) -> bool:
     """Whether it uses a variable, or its regions use one or have a sum that can overflow."""
     within = operators_within(operator)
-    return any(each.name in _VARIABLE_ACCESSES for each in [operator, *within]) or any(map(can_overflow, within))
+    return any(each.name in VARIABLE_ACCESSES for each in [operator, *within]) or any(map(can_overflow, within))
 
 
 def can_hand_over(frame: Frame, operator: Operator) -> bool:
@@ -55,7 +55,7 @@ def loops_in(operators: Iterable[Operator]) -> list[Operator]:
 def variables_within(operators: Iterable[Operator]) -> list[str]:
     """The names of those that the operators' regions use."""
     within = [inner for operator in operators for inner in operators_within(operator)]
-    return sorted({variable_name(inner) for inner in within if inner.name in _VARIABLE_ACCESSES})
+    return sorted({variable_name(inner) for inner in within if inner.name in VARIABLE_ACCESSES})
 
 
 def follow(frame: Frame, operator: Operator, most_turns: int | None = None) -> None:

@@ -17,6 +17,9 @@ from vgf_adapter.ir.warning import ModelWarning
 VGF_BACKEND = "VgfBackend"
 CPU = "cpu"
 _DELEGATE_FORMATS: dict[str, Literal["vgf", "tosa"]] = {VGF_BACKEND: "vgf", "TOSABackend": "tosa"}
+LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
+VARIABLE_ACCESSES = ("VARIABLE_READ", "VARIABLE_WRITE")
+
 _QUANTISING_KERNELS = ("::quantize_per_tensor", "::dequantize_per_tensor")
 
 

@@ -121,8 +121,9 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     """The end of a message that names the closest of `known`, or nothing if none is close."""
     import difflib
 
-    close = difflib.get_close_matches(name[:MAX_NAME], set(known), n=1)
-    return f"; did you mean {quoted(close[0])}?" if close else ""
+    spellings = {each.lower(): each for each in known}
+    close = difflib.get_close_matches(name[:MAX_NAME].lower(), spellings, n=1)
+    return f"; did you mean {quoted(spellings[close[0]])}?" if close else ""
 
 
 def quoted(name: str) -> str:

@@ -25,6 +25,9 @@ ELEMENT_BITS = {
 }
 """Every plain element type that we know."""
 
+QUANTISED_TYPES = ("int8", "uint8", "int16", "uint16")
+"""The integers that stand for real numbers, by a scale and a zero point."""
+
 MX_ONLY_TYPES = ("fp4e2m1", "fp6e2m3", "fp6e3m2", "fp8ue8m0", "mxint8")
 """Those that serve only as the elements or the scales of blocks. PyTorch has none of them."""
 

@@ -3,6 +3,8 @@
 from vgf_adapter.errors import LimitError
 
 MAX_UNPACKED_BYTES = 2 << 30
+MAX_TENSOR_BYTES = 2**31 - 1
+"""In a run. It is the most that TOSA's level 8K allows, and that a flatbuffer holds."""
 MAX_OPERATORS = 1_000_000
 MAX_NESTING = 512
 MAX_RANK = 128

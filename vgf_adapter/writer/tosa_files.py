@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Model, Operator, Port, SourceLocation, TensorType, Value
 from vgf_adapter.ir.debug_info import location_record
+from vgf_adapter.ir.graph import VARIABLE_ACCESSES
 from vgf_adapter.ir.types import signless
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.marks import MARK
@@ -224,7 +225,7 @@ class _BlockWriter:
         inputs = [self._tensor(value) for value in operator.inputs]
         outputs = [self._tensor(value) for value in operator.outputs]
         location = self._location(operator.location) if operator.location else None
-        if operator.name in ("VARIABLE_READ", "VARIABLE_WRITE"):
+        if operator.name in VARIABLE_ACCESSES:
             # Arm's tools spell these as an IDENTITY from or to the variable's tensor.
             variable = [self._variable(operator)]
             table = self._attributes(operator.name, {})

@@ -9,17 +9,16 @@ from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.analysis.cost.figures import total
 from vgf_adapter.analysis.cost.macs import operator_macs
 from vgf_adapter.ir import Graph, Model, Operator, Value
-from vgf_adapter.ir.types import is_float
+from vgf_adapter.ir.types import QUANTISED_TYPES, is_float
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import count_text
 
-_QUANTISED_TYPES = ("int8", "uint8", "int16", "uint16")
 _QUANTISED_WORK = Pattern(
     *CONVOLUTIONS,
     "MATMUL",
     "RESCALE",
     "TABLE",
-    where=lambda op: op.inputs[0].type.dtype in _QUANTISED_TYPES or op.outputs[0].type.dtype in _QUANTISED_TYPES,
+    where=lambda op: op.inputs[0].type.dtype in QUANTISED_TYPES or op.outputs[0].type.dtype in QUANTISED_TYPES,
 )
 _MOVES = ("CONCAT", "IDENTITY", "PAD", "RESHAPE", "REVERSE", "SLICE", "TILE", "TRANSPOSE")
 # What exporters build scaling, rounding and clamping from. Rounding half to even takes logic.

@@ -17,9 +17,8 @@ from vgf_adapter.analysis.diff.common_form import (
 )
 from vgf_adapter.ir import Graph, Model, Operator, Port, Resource, TensorType, Value
 from vgf_adapter.ir.editing import reshaped
+from vgf_adapter.ir.graph import VARIABLE_ACCESSES
 from vgf_adapter.ir.walk import walk
-
-_VARIABLE_ACCESS = ("VARIABLE_READ", "VARIABLE_WRITE")
 
 
 class Signature(NamedTuple):
@@ -75,7 +74,7 @@ class ModelNodes:
         self.form = form
         self.entries = model.entries if form.both_programs else list(map(model.entry_of, model.outermost_graphs))
         """Those that are compared. Against another format, a program's delegates stand for it."""
-        self.has_variables = any(operator.name in _VARIABLE_ACCESS for operator in model.operators)
+        self.has_variables = any(operator.name in VARIABLE_ACCESSES for operator in model.operators)
         self.payloads: dict[object, Blob] = {}
         self._graphs: dict[Graph, GraphNodes] = {}
 
@@ -207,7 +206,7 @@ def _order_variable_accesses(operators: list[Node]) -> None:
         if node.operator.subgraphs:
             node.runs_after = (*last_call, *(last_writes[name] for name in sorted(last_writes)))
             last_writes, last_call = {}, (node,)
-        elif node.operator.name in _VARIABLE_ACCESS:
+        elif node.operator.name in VARIABLE_ACCESSES:
             name = str(node.settings.get("name"))
             node.runs_after = (last_writes[name],) if name in last_writes else last_call
             if node.operator.name == "VARIABLE_WRITE":

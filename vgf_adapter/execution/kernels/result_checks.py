@@ -5,8 +5,7 @@ from __future__ import annotations
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.arrays import numpy_type
-
-_MAX_RESULT_BYTES = 2**31 - 1
+from vgf_adapter.support.limits import MAX_TENSOR_BYTES
 
 
 class KernelFailedError(VgfAdapterError):
@@ -17,7 +16,7 @@ def require_size(count: int, declared: TensorType) -> None:
     """Refuses a result of `count` elements, before it is made, if that is more than is declared or than we hold."""
     if declared.element_count is not None and count > declared.element_count:
         raise KernelFailedError(f"the result has {count:,} elements, but the program declares {declared}")
-    if count * numpy_type(declared.dtype).itemsize > _MAX_RESULT_BYTES:
+    if count * numpy_type(declared.dtype).itemsize > MAX_TENSOR_BYTES:
         raise UsageError(f"it asks for {count:,} elements of {declared.dtype}, and the limit for a tensor is 2 GiB")
 
 

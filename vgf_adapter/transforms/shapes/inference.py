@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vgf_adapter.ir import Call, Graph, Model, Operator, Resource, TensorType, Value
+from vgf_adapter.ir.graph import VARIABLE_ACCESSES
 from vgf_adapter.ir.types import ELEMENT_BITS, in_logical_order, in_memory_order, shape_text
 from vgf_adapter.ir.walk import callees
 from vgf_adapter.tosa.shapes.draft import SHAPE_OPERATORS, ShapeOperatorError, evaluate_shape_operator
@@ -192,7 +193,7 @@ class _Walk:
             return ()
         if operator.name in ("COND_IF", "WHILE_LOOP"):
             return self._control_flow(operator, inputs)
-        if operator.name in ("VARIABLE_READ", "VARIABLE_WRITE"):
+        if operator.name in VARIABLE_ACCESSES:
             return self._access_variable(operator, inputs)
         if operator.name in SHAPE_OPERATORS:
             return self._compute(operator, inputs)
