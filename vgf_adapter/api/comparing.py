@@ -132,7 +132,7 @@ def compare_files(
 
 def _with_options(model: Model, other: Model, reading: ReadOptions) -> Model:
     """A method of a program can be compared with a model that has no methods."""
-    method_is_for_other = other.format == "pte" and model.format != "pte"
+    method_is_for_other = other.methods and not model.methods
     return open_model(model, reading._replace(method=None) if method_is_for_other else reading)
 
 

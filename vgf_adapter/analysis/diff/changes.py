@@ -211,7 +211,13 @@ class Comparison:
         assert operator is not None
         outputs = tuple(value.type for value in operator.outputs)
         return OperatorEntry(
-            operator.name, node.id, node.graph.id, location_text(operator), outputs, self._module(node)
+            operator.name,
+            node.id,
+            node.graph.id,
+            location_text(operator),
+            outputs,
+            self._module(node),
+            node.graph.is_method,
         )
 
     def _change(self, new: Node) -> OperatorChange | None:
@@ -236,6 +242,7 @@ class Comparison:
             kinds=tuple(sorted({"values" if each.change.field in measured else each.kind for each in differences})),
             values=values,
             retyped={each.change.field: each.types for each in differences if each.types},
+            is_call=new.graph.is_method,
         )
 
     def _called_graphs(self, old: Operator, new: Operator) -> Iterator[Difference]:

@@ -57,7 +57,7 @@ class CommonForm:
         """Whether one model is SPIR-V, in any container, and the other is TOSA's own form."""
         self.same_format = _graph_format(old) == _graph_format(new)
         """Whether both have the same kind of names, Vulkan resources and quantised types."""
-        self.both_programs = old.format == new.format == "pte"
+        self.both_programs = bool(old.methods and new.methods)
         self.type = cache(self._common_type)
         self.digest = cache(_constant_digest)
         self._numbers: dict[Hashable, int] = {}
@@ -114,7 +114,7 @@ def _is_spirv(model: Model) -> bool:
 
 
 def _graph_format(model: Model) -> str:
-    if model.format != "pte":
+    if not model.methods:
         return model.format
     return "tosa" if {delegate.format for delegate in model.delegates if delegate.graph} == {"tosa"} else "vgf"
 

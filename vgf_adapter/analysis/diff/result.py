@@ -66,6 +66,8 @@ class OperatorEntry:
     outputs: tuple[TensorType, ...]
     module: str | None = None
     """The path of the innermost module that it belongs to."""
+    is_call: bool = False
+    """Whether it is a step of a method."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +87,7 @@ class OperatorChange:
     values: tuple[ValueChange, ...] = ()
     retyped: dict[str, tuple[str, str]] = field(default_factory=dict, hash=False)
     """The old and the new type of each of `fields` that is a tensor of another type or shape."""
+    is_call: bool = False
 
 
 @dataclass(frozen=True, slots=True)

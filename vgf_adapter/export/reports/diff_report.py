@@ -165,12 +165,10 @@ class _Names:
     """Ids repeat from graph to graph, so an operator gets its graph's id too if the changes lie in several."""
 
     def __init__(self, result: DiffResult) -> None:
-        graphs: dict[str, set[str]] = {}
-        places = [(entry.node_id, entry.graph) for entry in result.added + result.removed]
-        for node_id, graph in places + [(change.new_node_id, change.new_graph) for change in result.changed]:
-            # A method's calls have ids of their own kind, so they do not collide with those in its delegates.
-            graphs.setdefault("call" if node_id.startswith("call_") else "operator", set()).add(graph)
-        self._needs_graph = any(len(each) > 1 for each in graphs.values())
+        graphs = {(entry.is_call, entry.graph) for entry in result.added + result.removed}
+        graphs |= {(change.is_call, change.new_graph) for change in result.changed}
+        # A method's calls have ids of their own kind, so they do not collide with those in its delegates.
+        self._needs_graph = len(graphs) > len({is_call for is_call, _ in graphs})
 
     def of(self, op: str, node_id: str, graph: str) -> str:
         return f"{op} {node_id} in {graph}" if self._needs_graph else f"{op} {node_id}"
