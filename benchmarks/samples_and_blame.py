@@ -19,7 +19,7 @@ import numpy as np
 import vgf_adapter
 from vgf_adapter.ir.arrays import numpy_type
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.locating import find
 
 OURS = [sys.executable, "-m", "vgf_adapter"]
 

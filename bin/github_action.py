@@ -28,7 +28,7 @@ from vgf_adapter.support.escaping import markdown
 from vgf_adapter.support.units import UNKNOWN
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, tools_by_wheel
 from vgf_adapter.vendor_tools.install import install
-from vgf_adapter.vendor_tools.lookup import find, user_folder
+from vgf_adapter.vendor_tools.locating import find, user_folder
 
 MAX_SUMMARY_BYTES = 1 << 20
 """GitHub drops a longer summary whole."""

@@ -10,7 +10,7 @@ from hypothesis import settings
 from tests.helpers.graphs import CORPUS
 from vgf_adapter.errors import ToolError
 from vgf_adapter.vendor_tools.catalogue import TOOLS
-from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.locating import find
 from vgf_adapter.vendor_tools.scenario_runner import device_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)

@@ -14,7 +14,7 @@ from tests.helpers.action import Runner
 from tests.helpers.graphs import DATA, EXAMPLE, ROOT
 from tests.helpers.repository import commit_all, copy_of_the_project
 from vgf_adapter.vendor_tools.catalogue import TOOLS
-from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.locating import find
 
 LIGHT_INSTALL_BYTES = 170_000_000
 EVERY_COMMAND = [

@@ -9,7 +9,7 @@ import vgf_adapter
 from tests.helpers.graphs import CORPUS, load
 from tests.helpers.scoring import score
 from vgf_adapter.vendor_tools.catalogue import TOSA_TRANSLATE
-from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.locating import find
 from vgf_adapter.writer.mlir import mlir_chunks
 
 pytestmark = pytest.mark.corpus

@@ -8,7 +8,7 @@ import pytest
 
 from tests.helpers.kernels import ANSWERS, assert_as_recorded, kernel_call, run, tensor
 from vgf_adapter.errors import UsageError
-from vgf_adapter.execution.kernels import KernelFailedError, dispatch, index_limit, require_kernel, run_kernel
+from vgf_adapter.execution.kernels import KernelFailedError, calling, index_limit, require_kernel, run_kernel
 from vgf_adapter.execution.kernels.numpy_kernels import NUMPY_KERNELS
 
 ANY_FLOATS = ("fp32", None)
@@ -177,8 +177,8 @@ def test_without_pytorch_one_line_says_how_to_get_it(monkeypatch):
     ],
 )
 def test_a_name_outside_executorchs_set_never_reaches_pytorch(kernel, monkeypatch):
-    monkeypatch.setattr(dispatch, "find_spec", lambda name: object())
-    monkeypatch.setattr(dispatch, "run_with_pytorch", lambda *_: pytest.fail("PyTorch was asked"))
+    monkeypatch.setattr(calling, "find_spec", lambda name: object())
+    monkeypatch.setattr(calling, "run_with_pytorch", lambda *_: pytest.fail("PyTorch was asked"))
     with pytest.raises(UsageError, match=f"^call_0 calls {kernel}, which is not one of ExecuTorch's own operators$"):
         run_kernel(*kernel_call(kernel, ["some.file", True, 4], ANY_FLOATS))
 

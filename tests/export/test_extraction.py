@@ -11,7 +11,7 @@ from tests.helpers.graphs import DATA, HOSTILE, MOBILENET, MODELS, load
 from tests.helpers.tosa import Region, tosa_file
 from vgf_adapter import extract
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
-from vgf_adapter.vendor_tools.lookup import find
+from vgf_adapter.vendor_tools.locating import find
 
 VGFS = [path for path in MODELS if path.suffix == ".vgf"]
 

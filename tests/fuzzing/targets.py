@@ -27,7 +27,7 @@ from vgf_adapter.ir import Constant
 from vgf_adapter.parser.vendor_decoder import spirv_dialect
 from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.support.limits import Budget
-from vgf_adapter.vendor_tools import lookup
+from vgf_adapter.vendor_tools import locating
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOSA_OPT
 from vgf_adapter.writer.mlir import mlir_chunks
 
@@ -46,7 +46,7 @@ def keep_arms_tools_out():
     """They are not ours to fuzz. `run` does all its own work up to the reference model, which then fails."""
     for tool in (REFERENCE_MODEL, TOSA_OPT):
         os.environ[tool.variable] = shutil.which("false")
-    lookup.version_of = lambda tool, _: tool.oldest
+    locating.version_of = lambda tool, _: tool.oldest
 
 
 @contextlib.contextmanager

@@ -12,7 +12,7 @@ from tests.helpers.graphs import DATA, MOBILENET, MODELS, load
 from tests.helpers.tosa import chain
 from vgf_adapter import ToolError
 from vgf_adapter.parser.vendor_decoder import spirv_dialect
-from vgf_adapter.vendor_tools import install, lookup
+from vgf_adapter.vendor_tools import install, locating
 from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, REFERENCE_MODEL, TOOLS, VGF_DUMP, Tool, Wheel
 
 BEYOND_THE_TOOLS = ("bespoke", "const_f8e4m3fn", "experimental_call", "motion_engine", "unranked")
@@ -121,7 +121,7 @@ def test_a_tool_that_misbehaves_gives_one_line(cli, saved, body, version, messag
 @posix
 @pytest.mark.vendor
 def test_half_a_graph_is_never_drawn(cli, saved):
-    real = lookup.find(MLIR_TRANSLATE).path
+    real = locating.find(MLIR_TRANSLATE).path
     body = (
         f"import subprocess; subprocess.run([{real!r}, *sys.argv[1:]]); lines = open(sys.argv[-1]).readlines()\n"
         "open(sys.argv[-1], 'w').writelines(lines[:20])"
@@ -135,19 +135,19 @@ def test_half_a_graph_is_never_drawn(cli, saved):
 
 @posix
 def test_lookup_order(saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(lookup, "checkout_folder", lambda: None)
-    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path / "user")
+    monkeypatch.setattr(locating, "checkout_folder", lambda: None)
+    monkeypatch.setattr(locating, "user_folder", lambda: tmp_path / "user")
     monkeypatch.setenv("PATH", str(tmp_path / "path"))
     monkeypatch.delenv(VGF_DUMP.variable, raising=False)
     with pytest.raises(ToolError, match="not installed; run `vgf-adapter tools install`"):
-        lookup.find(VGF_DUMP)
+        locating.find(VGF_DUMP)
     stand_in(saved, "", name="path/vgf_dump")
-    assert lookup.find(VGF_DUMP).origin == "PATH"
+    assert locating.find(VGF_DUMP).origin == "PATH"
     stand_in(saved, "", name=f"user/{VGF_DUMP.wheel.release}/{VGF_DUMP.wheel.folder}/vgf_dump")
-    assert lookup.find(VGF_DUMP).origin == "user folder"
+    assert locating.find(VGF_DUMP).origin == "user folder"
     monkeypatch.setenv(VGF_DUMP.variable, str(tmp_path / "absent"))
     with pytest.raises(ToolError, match="is no program"):
-        lookup.find(VGF_DUMP)
+        locating.find(VGF_DUMP)
 
 
 @posix
@@ -155,24 +155,24 @@ def test_the_reference_model_is_asked_for_its_version_with_no_debugger_in_reach(
     script = 'echo Model version 1.1.0d; case $(readlink "$(command -v gdb)") in */true) ;; *) echo version 9; esac'
     path = saved(f"#!/bin/sh\n({script}) | tail -n 1; exit 134", "model")
     path.chmod(0o755)
-    assert lookup.version_of(REFERENCE_MODEL, str(path)) == "1.1.0d"
+    assert locating.version_of(REFERENCE_MODEL, str(path)) == "1.1.0d"
 
 
 @posix
 @pytest.mark.parametrize("tool", TOOLS, ids=lambda tool: tool.name)
 @pytest.mark.parametrize(("version", "words"), [("0.10.0", r"too old \(version 0.10.0"), ("", "states no version")])
 def test_an_old_or_unknown_tool_on_the_path_is_refused(saved, tmp_path, monkeypatch, tool, version, words):
-    monkeypatch.setattr(lookup, "checkout_folder", lambda: None)
-    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path / "user")
+    monkeypatch.setattr(locating, "checkout_folder", lambda: None)
+    monkeypatch.setattr(locating, "user_folder", lambda: tmp_path / "user")
     monkeypatch.delenv(tool.variable, raising=False)
     monkeypatch.setenv("PATH", str(stand_in(saved, "", version, f"path/{tool.name}").parent))
     with pytest.raises(ToolError, match=f"from PATH, .*{words}"):
-        lookup.find(tool)
+        locating.find(tool)
 
 
 @pytest.mark.vendor
 def test_a_run_names_a_reference_model_from_elsewhere(monkeypatch):
-    monkeypatch.setenv(REFERENCE_MODEL.variable, lookup.find(REFERENCE_MODEL).path)
+    monkeypatch.setenv(REFERENCE_MODEL.variable, locating.find(REFERENCE_MODEL).path)
     model = load(chain("ABS"))
     result = vgf_adapter.run(model)
     assert f"tosa_reference_model 1.1.0d came from {REFERENCE_MODEL.variable}" in result.notes[-1]

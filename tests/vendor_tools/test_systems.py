@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from vgf_adapter.cli import tools
-from vgf_adapter.vendor_tools import catalogue, install, lookup
+from vgf_adapter.vendor_tools import catalogue, install, locating
 from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE, TOSA_OPT, System, why_unsupported
 
 
@@ -55,7 +55,7 @@ def test_the_cause_is_named_and_the_other_tools_are_installed(tmp_path, monkeypa
 
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setattr(tools, "install_wheel", install_wheel)
-    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path)
+    monkeypatch.setattr(locating, "user_folder", lambda: tmp_path)
     monkeypatch.setattr(install, "this_system", lambda: System("Linux", "x86_64", glibc))
     done = CliRunner().invoke(tools.install, standalone_mode=False)
     assert done.return_value == 2

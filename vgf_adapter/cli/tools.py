@@ -8,7 +8,7 @@ from vgf_adapter.cli.console import complain, say, write_document
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.export.reports.document import Table
 from vgf_adapter.support.files import STANDARD_OUTPUT
-from vgf_adapter.vendor_tools import lookup
+from vgf_adapter.vendor_tools import locating
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOOLS, VULKAN_TOOLS, Tool, tools_by_wheel
 from vgf_adapter.vendor_tools.install import install as install_wheel
 from vgf_adapter.vendor_tools.scenario_runner import device_name
@@ -28,7 +28,7 @@ def install(checkout: bool, vulkan: bool) -> int:
     Nothing is installed into the Python environment. If some cannot be installed, the rest still are, and the
     exit status is 2.
     """
-    root = lookup.checkout_folder() if checkout else lookup.user_folder()
+    root = locating.checkout_folder() if checkout else locating.user_folder()
     if root is None:
         raise UsageError("--checkout needs vgf-adapter to run from a checkout, as after `pip install -e .`")
     wanted = (*TOOLS, *VULKAN_TOOLS) if vulkan else TOOLS
@@ -56,12 +56,12 @@ def status() -> None:
     rows = []
     for tool in (*TOOLS, *VULKAN_TOOLS):
         try:
-            found = lookup.locate(tool)
+            found = locating.locate(tool)
         except VgfAdapterError as error:
             rows.append((tool.name, "missing", "", str(error)))
             continue
         try:
-            rows.append((tool.name, _version(tool, lookup.find(tool)), found.origin, found.path))
+            rows.append((tool.name, _version(tool, locating.find(tool)), found.origin, found.path))
         except VgfAdapterError as error:
             rows.append((tool.name, "unusable", found.origin, str(error)))
     state, detail = _driver()
@@ -73,7 +73,7 @@ def _driver() -> tuple[str, str]:
     """Whether there is one, and its device or else what to do."""
     try:
         for tool in VULKAN_TOOLS:
-            lookup.find(tool)
+            locating.find(tool)
     except VgfAdapterError:
         return "unknown", "it is looked for with the tools of `vgf-adapter tools install --vulkan`"
     try:
@@ -82,11 +82,11 @@ def _driver() -> tuple[str, str]:
         return "missing", str(error)
 
 
-def _version(tool: Tool, found: lookup.Found) -> str:
+def _version(tool: Tool, found: locating.Found) -> str:
     if tool.is_layer:
         return tool.wheel.version
     if tool == REFERENCE_MODEL and found.is_pinned:
         # Its wheel says more than it does, and asking makes it abort.
-        lookup.require_starts(tool, found.path)
+        locating.require_starts(tool, found.path)
         return tool.wheel.release
-    return lookup.version_of(tool, found.path) or "not stated"
+    return locating.version_of(tool, found.path) or "not stated"

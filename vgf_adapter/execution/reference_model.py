@@ -38,7 +38,7 @@ from vgf_adapter.support.processes import Finished, try_program
 from vgf_adapter.support.units import listed
 from vgf_adapter.transforms.tosa_terms import in_tosa_terms
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL
-from vgf_adapter.vendor_tools.lookup import INSTALL, environment_without_debugger, find, other_copy_note
+from vgf_adapter.vendor_tools.locating import INSTALL, environment_without_debugger, find, other_copy_note
 from vgf_adapter.writer.tosa_files import graph_chunks
 
 _STAGE_BYTES = 12 << 20

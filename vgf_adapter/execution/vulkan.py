@@ -21,7 +21,7 @@ from vgf_adapter.ir import Graph, Operator, Resource, Segment, Value
 from vgf_adapter.ir.editing import copy_graph
 from vgf_adapter.ir.walk import resources_behind
 from vgf_adapter.vendor_tools.catalogue import SCENARIO_RUNNER
-from vgf_adapter.vendor_tools.lookup import other_copy_note
+from vgf_adapter.vendor_tools.locating import other_copy_note
 
 _ALIAS = "ALIAS"
 """The name of an operator of ours, whose result is an output that sees a tensor's memory in another form."""

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from vgf_adapter.errors import ToolError, WriteError
 from vgf_adapter.support.processes import run_program
 from vgf_adapter.vendor_tools.catalogue import WHEEL_PYTHON, Tool, Wheel, this_system, why_unsupported
-from vgf_adapter.vendor_tools.lookup import bundled_binary, require_starts
+from vgf_adapter.vendor_tools.locating import bundled_binary, require_starts
 
 _DOWNLOAD_SECONDS = 1800
 _STAGING = ".staging-"

@@ -7,7 +7,7 @@ import struct
 from vgf_adapter.spirv.instructions import HEADER_WORDS, OPCODES, Instruction, decode, literal_string
 from vgf_adapter.spirv.module import SpirvModule
 from vgf_adapter.vendor_tools.catalogue import MLIR_TRANSLATE
-from vgf_adapter.vendor_tools.lookup import find, run_to_file, workspace
+from vgf_adapter.vendor_tools.locating import find, run_to_file, workspace
 
 _DEBUG_OPCODES = {OPCODES[name] for name in ("OpString", "OpLine", "OpNoLine", "OpSource", "OpSourceContinued")}
 

@@ -13,7 +13,7 @@ from vgf_adapter.errors import ToolError
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.processes import Finished, try_program
 from vgf_adapter.vendor_tools.catalogue import LAYERS, SCENARIO_RUNNER
-from vgf_adapter.vendor_tools.lookup import find, locate, workspace
+from vgf_adapter.vendor_tools.locating import find, locate, workspace
 
 _LAYER_NAMES = ("VK_LAYER_ML_Graph_Emulation", "VK_LAYER_ML_Tensor_Emulation")
 _DEVICE = re.compile(r"Device: (.*?), Type: ")

@@ -6,7 +6,7 @@ import vgf_adapter
 from tests.helpers.graphs import load
 from tests.helpers.mlir import MLIR_DATA
 from vgf_adapter import ToolError
-from vgf_adapter.vendor_tools import lookup
+from vgf_adapter.vendor_tools import locating
 from vgf_adapter.vendor_tools.catalogue import TOSA_OPT
 
 BYTECODE = sorted(MLIR_DATA.glob("*.mlirbc"))
@@ -30,8 +30,8 @@ def test_cut_bytecode_gives_the_tools_message():
 
 
 def test_without_the_tool_one_line_says_what_to_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(lookup, "checkout_folder", lambda: None)
-    monkeypatch.setattr(lookup, "user_folder", lambda: tmp_path)
+    monkeypatch.setattr(locating, "checkout_folder", lambda: None)
+    monkeypatch.setattr(locating, "user_folder", lambda: tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv(TOSA_OPT.variable, raising=False)
     with pytest.raises(

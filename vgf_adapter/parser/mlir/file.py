@@ -8,7 +8,7 @@ from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.mlir.functions import read_mlir
 from vgf_adapter.support.limits import Budget
 from vgf_adapter.vendor_tools.catalogue import TOSA_OPT
-from vgf_adapter.vendor_tools.lookup import find, run_to_file, workspace
+from vgf_adapter.vendor_tools.locating import find, run_to_file, workspace
 
 BYTECODE_MAGIC = b"ML\xefR"
 

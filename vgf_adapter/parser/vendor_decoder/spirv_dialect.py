@@ -25,7 +25,7 @@ from vgf_adapter.spirv.lifting import LiftedGraph, OperatorFactory, Signature, V
 from vgf_adapter.spirv.module import EntryPoint, SpirvModule
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.limits import Budget
-from vgf_adapter.vendor_tools.lookup import USE_NATIVE
+from vgf_adapter.vendor_tools.locating import USE_NATIVE
 from vgf_adapter.vendor_tools.mlir_translate import deserialise
 
 _CONSTANTS = ("spirv.Constant", "spirv.EXT.ConstantCompositeReplicate", "spirv.ARM.GraphConstant")

@@ -11,7 +11,7 @@ from vgf_adapter.parser.flatbuffer import Buffer
 from vgf_adapter.parser.tosa_file import read_tosa
 from vgf_adapter.support.limits import Budget
 from vgf_adapter.vendor_tools.catalogue import TOSA_TRANSLATE
-from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace
+from vgf_adapter.vendor_tools.locating import USE_NATIVE, find, run_to_file, workspace
 
 
 def read_translated(name: str, content: memoryview, is_bytecode: bool) -> Model:

@@ -24,7 +24,7 @@ from vgf_adapter.parser.vgf.container import (
 )
 from vgf_adapter.support import limits
 from vgf_adapter.vendor_tools.catalogue import VGF_DUMP
-from vgf_adapter.vendor_tools.lookup import USE_NATIVE, find, run_to_file, workspace
+from vgf_adapter.vendor_tools.locating import USE_NATIVE, find, run_to_file, workspace
 
 _INPUT = "model.vgf"
 _LANGUAGES: dict[str | None, tuple[Literal["SPIR-V", "GLSL", "HLSL"], str]] = {

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 
 from vgf_adapter.ir import AttributeValue
 from vgf_adapter.ir.types import shape_text
-from vgf_adapter.tosa.shapes import formulas, layout
+from vgf_adapter.tosa.shapes import data_layout, formulas
 from vgf_adapter.tosa.shapes.operator_shapes import (
     SIZE_LIMIT,
     Elements,
@@ -164,7 +164,9 @@ FORMULAS: dict[str, Formula] = {
     "CONV2D_BLOCK_SCALED": partial(_with_scales, partial(_with_operands_as_attributes, formulas.convolution)),
     **dict.fromkeys(("MATMUL", "MATMUL_T"), _matrix_product),
     "MATMUL_T_BLOCK_SCALED": partial(_with_scales, _shared_batch),
-    "RESHAPE_BLOCK_SCALED": partial(_with_scales, partial(layout.reshape, tensor="input", operand="new_value_shape")),
+    "RESHAPE_BLOCK_SCALED": partial(
+        _with_scales, partial(data_layout.reshape, tensor="input", operand="new_value_shape")
+    ),
     "ROW_GATHER": _row_gather,
     "ROW_GATHER_BLOCK_SCALED": partial(_with_scales, _row_gather),
 }

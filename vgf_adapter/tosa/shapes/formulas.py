@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 
 from vgf_adapter.ir.types import shape_text
 from vgf_adapter.tosa import specification
-from vgf_adapter.tosa.shapes import layout
+from vgf_adapter.tosa.shapes import data_layout
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Formula, OperatorShapes, dimension_terms, evaluate
 
 _OUTPUT = "window.output-shape"
@@ -227,7 +227,7 @@ def rescale(operator: OperatorShapes) -> None:
 _BROADCASTING = specification.operator_names("elementwise-binary", "elementwise-ternary", "comparison")
 FORMULAS: dict[str, Formula] = {
     **_WINDOW_FORMULAS,
-    **layout.FORMULAS,
+    **data_layout.FORMULAS,
     **{name: broadcast for name in _BROADCASTING if name != "TABLE"},
     **dict.fromkeys(specification.operator_names("reduction"), reduction),
     **dict.fromkeys(("FFT2D", "RFFT2D"), fft),
