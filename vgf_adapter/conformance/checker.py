@@ -35,9 +35,9 @@ def check_model(
     A method that `method_devices` names is held to its own device instead.
     """
     checker = _GraphChecker(model, max_constant_bytes)
-    findings = list(warning_findings(model.file_warnings, None, [], set()))
+    findings = list(_warning_findings(model.file_warnings, None, [], set()))
     for method in model.methods:
-        findings += warning_findings(method.graph.warnings, method.graph, [], set())
+        findings += _warning_findings(method.graph.warnings, method.graph, [], set())
     for graph in model.graphs:
         if delegate := model.delegate_of.get(graph):
             targets = GraphTargets(graph, (method_devices or {}).get(delegate.method, device), delegate.target)
@@ -55,7 +55,7 @@ def check_model(
     findings += program_findings(model)
     if model.format == "mlir":
         findings += _quantised_type_findings(model)
-    return check_result(model, requirements(model, checker.judged), without_cascade(model, findings))
+    return check_result(model, requirements(model, checker.judged), _without_cascade(model, findings))
 
 
 class _GraphChecker:
@@ -89,7 +89,7 @@ class _GraphChecker:
                 blamed_constants.update(value for value in operator.inputs if value.constant)
             if faults[0].rule == "operand.count":
                 miscounted.add(operator)
-        return [*warning_findings(graph.warnings, graph, found, miscounted), *self._constants.sparsity(graph), *found]
+        return [*_warning_findings(graph.warnings, graph, found, miscounted), *self._constants.sparsity(graph), *found]
 
     def _idle_input_findings(self, graph: Graph, targets: GraphTargets, by_draft: bool) -> Iterator[Finding]:
         """The inputs that no operator's rules reach. A VGF's may be meant for shaders, which TOSA does not bind."""
@@ -192,7 +192,7 @@ _RULES_ON_SIZES = (
 )
 
 
-def without_cascade(model: Model, findings: list[Finding]) -> list[Finding]:
+def _without_cascade(model: Model, findings: list[Finding]) -> list[Finding]:
     """Inference stops at an illegal size. What is found on the sizes from there on would only follow from it."""
     unsized = {(found.graph, found.node_id) for found in findings if found.rule == "input.illegal-size"}
     if not unsized:
@@ -245,7 +245,7 @@ _RULES: dict[WarningCode, str] = {
 _ALSO_JUDGED = ("unknown-operator", "unknown-value", "dimension-invalid")
 
 
-def warning_findings(
+def _warning_findings(
     warnings: list[ModelWarning], graph: Graph | None, found: list[Finding], miscounted: set[Operator]
 ) -> Iterator[Finding]:
     """Leaves out the warnings that only follow from what has been `found`."""

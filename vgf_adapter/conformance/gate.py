@@ -59,7 +59,7 @@ class Gate(NamedTuple):
             findings += [piece for piece in facts.advice if piece not in forbidden]
         if self.strict and not result.complete:
             findings.append(strict_finding(result))
-        placed = with_lines(model, with_modules(model, findings))
+        placed = _with_lines(model, with_modules(model, findings))
         return replace(check_result(model, result.requires, placed), budgets=result.budgets)
 
 
@@ -85,7 +85,7 @@ def with_modules(model: Model, findings: list[Finding]) -> list[Finding]:
     return [replace(found, module=modules.get((found.graph, found.node_id))) for found in findings]
 
 
-def with_lines(model: Model, findings: list[Finding]) -> list[Finding]:
+def _with_lines(model: Model, findings: list[Finding]) -> list[Finding]:
     """In a model that is text, a finding with no line gets that of its input or output, or else of its function."""
     if model.format != "mlir" or not model.entries:
         return findings

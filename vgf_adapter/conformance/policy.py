@@ -32,7 +32,7 @@ def check_with_target_file(facts: ModelFacts, file: ModelRules, level: Level | N
     model = facts.model
     method_devices = {name: _device(file.for_method(name), level) for name in file.methods}
     result = check_model(model, _device(file, level), method_devices)
-    held = subjects(model, file)
+    held = _subjects(model, file)
     # The rule on `allowed_on_cpu` judges each CPU operator, one way or the other.
     judged_on_cpu = {s.method.graph.id for s in held if s.method and s.policy.operators.allowed_on_cpu is not None}
     findings = [f for f in result.findings if f.rule != "not-checked.cpu" or f.graph not in judged_on_cpu]
@@ -40,7 +40,7 @@ def check_with_target_file(facts: ModelFacts, file: ModelRules, level: Level | N
     for subject in held:
         uses, breaches = _judge_budgets(facts, subject)
         budgets += uses
-        findings += [*operator_findings(subject), *breaches, *_other_findings(facts, subject)]
+        findings += [*_operator_findings(subject), *breaches, *_other_findings(facts, subject)]
     findings += _absent_methods(model, file)
     return replace(check_result(model, result.requires, findings), budgets=tuple(budgets))
 
@@ -51,10 +51,10 @@ def _device(policy: Policy, level: Level | None) -> Device:
 
 
 def _other_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
-    yield from interface_findings(subject)
-    yield from advice_findings(facts, subject)
+    yield from _interface_findings(subject)
+    yield from _advice_findings(facts, subject)
     if not (subject.policy.allow_dynamic_shapes or subject.has_illegal_size):
-        yield from dynamic_shape_findings(subject)
+        yield from _dynamic_shape_findings(subject)
 
 
 def _absent_methods(model: Model, file: ModelRules) -> Iterator[Finding]:
@@ -131,7 +131,7 @@ class Subject:
         return next((delegate.backend for delegate in self.delegates if not delegate.holds_tosa), None)
 
 
-def subjects(model: Model, file: ModelRules) -> list[Subject]:
+def _subjects(model: Model, file: ModelRules) -> list[Subject]:
     """Each method is judged alone. One that only returns a constant is judged only if the file names it."""
     has_illegal_size = any(warning.code == "illegal-size" for warning in model.warnings)
     if not model.methods:
@@ -174,7 +174,7 @@ def _budgeted_figures(cost: EntryCost, subject: Subject) -> dict[str, int | None
     }
 
 
-def operator_findings(subject: Subject) -> Iterator[Finding]:
+def _operator_findings(subject: Subject) -> Iterator[Finding]:
     """The breaches of `[operators]` and `allow_shaders`."""
     rules = subject.policy.operators
     if rules.forbidden or rules.max:
@@ -239,7 +239,7 @@ def _cpu_findings(subject: Subject, allowed: list[str]) -> Iterator[Finding]:
         yield subject.finding("policy.not-judged", message)
 
 
-def interface_findings(subject: Subject) -> Iterator[Finding]:
+def _interface_findings(subject: Subject) -> Iterator[Finding]:
     """Where the inputs and outputs are not those of `[[inputs]]` and `[[outputs]]`."""
     policy, graphs = subject.policy, [entry.graph for entry in subject.entries]
     if policy.inputs is not None:
@@ -256,13 +256,13 @@ def _port_findings(
         message = f"{subject.name} has {plural(len(ports), side)}, but the target file lists {len(expected)}"
         yield subject.finding("policy.interface", message)
         return
-    for port, position in zip(ports, entry_positions(subject, ports, expected), strict=True):
+    for port, position in zip(ports, _entry_positions(subject, ports, expected), strict=True):
         if problems := list(_problems(subject, port, expected[position])):
             message = f"{side} '{port.name or port.resource.id}' {' and '.join(problems)}"
             yield finding("policy.interface", message, graph_by_port[port], port.resource.id)
 
 
-def entry_positions(subject: Subject, ports: Sequence[Port], expected: Sequence[ExpectedTensor]) -> list[int]:
+def _entry_positions(subject: Subject, ports: Sequence[Port], expected: Sequence[ExpectedTensor]) -> list[int]:
     """For each port, the position of its entry: by name where that can be, and the rest in order.
 
     There must be as many entries as ports.
@@ -297,7 +297,7 @@ def _fits(shape: tuple[int | None, ...] | None, wanted: list[int | None]) -> boo
     return all(extent is None or extent == found for found, extent in zip(shape, wanted, strict=True))
 
 
-def dynamic_shape_findings(subject: Subject) -> Iterator[Finding]:
+def _dynamic_shape_findings(subject: Subject) -> Iterator[Finding]:
     """Where the dynamic shapes start, not every operator that they reach."""
     rule, ending = "policy.dynamic-shape", "and allow_dynamic_shapes is false"
     for graph in subject.graphs:
@@ -319,7 +319,7 @@ _Shapes = dict[tuple[Graph, str], tuple[int, ...]]
 def at_checked_sizes(model: Model, file: ModelRules) -> Model:
     """Raises `UsageError` if a `check_at` contradicts its input. Inputs that are static keep their sizes."""
     shapes: _Shapes = {}
-    for subject in subjects(model, file):
+    for subject in _subjects(model, file):
         shapes |= _wanted_shapes(subject)
     if not shapes:
         return model
@@ -339,7 +339,7 @@ def _wanted_shapes(subject: Subject) -> _Shapes:
     if len(entries) != len(ports):
         return {}
     shapes = {}
-    for port, position in zip(ports, entry_positions(subject, ports, entries), strict=True):
+    for port, position in zip(ports, _entry_positions(subject, ports, entries), strict=True):
         shape = entries[position].check_at
         if shape is not None and port.type.element_count is None:
             shapes[graph_by_port[port], port.resource.id] = tuple(shape)
@@ -350,7 +350,7 @@ _KEY = "advice.forbidden"
 _ADVICE_ON_WEIGHTS = {"advice.overflow", "advice.duplicate-constant"}
 
 
-def advice_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
+def _advice_findings(facts: ModelFacts, subject: Subject) -> Iterator[Finding]:
     """Advice is silent on what could not be read, so there the rule is not judged."""
     forbidden = subject.policy.advice.forbidden
     if not forbidden:

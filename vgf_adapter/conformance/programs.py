@@ -22,7 +22,7 @@ def program_findings(model: Model) -> Iterator[Finding]:
     for method in model.methods:
         # Most models are no programs, and need not import this.
 
-        yield from delegate_call_findings(method)
+        yield from _delegate_call_findings(method)
         for call in method.graph.operators:
             if call.falls_back:
                 yield finding("not-checked.cpu", "what runs on the CPU is not checked", method.graph, call)
@@ -39,7 +39,7 @@ _RULE = "program.delegate-call"
 _STORED_AS = {"int48": "int64", "qint8": "int8", "quint8": "int8", "qint32": "int32"}
 
 
-def delegate_call_findings(method: Method) -> Iterator[Finding]:
+def _delegate_call_findings(method: Method) -> Iterator[Finding]:
     """One for each call with a wrong number of arguments, and else one for each argument that does not fit."""
     for call in method.graph.operators:
         delegate = call.delegate

@@ -81,7 +81,7 @@ class Plan:
 
     def _plan(self, graph: Graph) -> list[Step]:
         is_shown, given = graph in self.shown, _ids_in(graph, self.cut.given)
-        lasting = {value.id for value in lasting_values(graph)}
+        lasting = {value.id for value in _lasting_values(graph)}
         needed = lasting | _ids_in(graph, self.cut.wanted)
         steps: list[Step] = []
         for operators in reversed(self._groups(graph, given)):
@@ -103,7 +103,7 @@ class Plan:
         for stage in self._stages(graph):
             groups.append([])
             for operator in stage:
-                if (operator in self._chosen or graph not in self.shown) and not computes_shape(operator):
+                if (operator in self._chosen or graph not in self.shown) and not _computes_shape(operator):
                     groups[-1].append(operator)
                     # It runs for another of its results, and later operators must read the one that is given.
                     if given and any(value.id in given for value in operator.outputs):
@@ -111,7 +111,7 @@ class Plan:
         return [tuple(group) for group in groups if group]
 
 
-def lasting_values(graph: Graph) -> list[Value]:
+def _lasting_values(graph: Graph) -> list[Value]:
     """Its outputs, and what it leaves in its buffers."""
     buffers = [resource.origin for resource in graph.resources if resource.buffer and resource.source]
     return [port.resource.origin for port in graph.outputs] + buffers
@@ -127,7 +127,7 @@ def branch_conditions(graph: Graph) -> dict[Branch | None, list[tuple[Value, boo
     return conditions
 
 
-def computes_shape(operator: Operator) -> bool:
+def _computes_shape(operator: Operator) -> bool:
     """A shape cannot pass from one step to the next, so each step that needs it computes it again."""
     return any(value.type.dtype == "shape" for value in operator.outputs)
 

@@ -94,12 +94,12 @@ def assign(arrays: Sequence[GivenArray], tensors: Sequence[InterfaceTensor], rol
                 raise UsageError(f"{tensor} is given twice")
     if len(arrays) > len(tensors):
         given = f"{plural(len(arrays), 'array')} {'was' if len(arrays) == 1 else 'were'} given"
-        raise UsageError(f"the model has {plural(len(tensors), role)}, but {given}; {interface_text(tensors)}")
+        raise UsageError(f"the model has {plural(len(tensors), role)}, but {given}; {_interface_text(tensors)}")
     free = [tensor.position for tensor in tensors if tensor.position not in assigned]
     return assigned | dict(zip(free, [array for array in arrays if array.name is None], strict=False))
 
 
-def interface_text(tensors: Sequence[InterfaceTensor]) -> str:
+def _interface_text(tensors: Sequence[InterfaceTensor]) -> str:
     """Such as `input 0 'image' is int8[1, 3, 32, 32]`."""
     return listed([f"{tensor} is {tensor.type}" for tensor in tensors], 8) or "it has none"
 
@@ -110,7 +110,7 @@ def _named(array: GivenArray, tensors: Sequence[InterfaceTensor], role: str) -> 
     if len(matches) > 1:
         raise UsageError(f"several {role}s are named {quoted(name)}; give them in order, or as {role}_0 and so on")
     if not matches:
-        hint = did_you_mean(name, (tensor.name for tensor in tensors)) or f"; {interface_text(tensors)}"
+        hint = did_you_mean(name, (tensor.name for tensor in tensors)) or f"; {_interface_text(tensors)}"
         raise UsageError(f"{array.origin} is named {quoted(name)}, and no {role} is{hint}")
     return tensors[matches[0]]
 
@@ -199,7 +199,7 @@ def input_arrays(given: Sequence[GivenArray], entry: Entry, seed: int | None) ->
     if missing and seed is None:
         verb = "was" if len(given) == 1 else "were"
         count = f"the model has {plural(len(inputs), 'input')}, but only {len(given)} {verb} given"
-        raise UsageError(f"{count}; {interface_text(missing)}")
+        raise UsageError(f"{count}; {_interface_text(missing)}")
     return [
         _fitted(port_array(assigned[each.position], entry, each), each)
         if each.position in assigned

@@ -26,7 +26,7 @@ _NEVER_WRITTEN = (
 )
 
 
-def format_of(output: str | None) -> str | None:
+def _format_of(output: str | None) -> str | None:
     """None if the extension names no format of ours. A last `.zst` is passed over."""
     return _BY_EXTENSION.get(_extension(output))
 
@@ -40,7 +40,7 @@ def chosen_format(given: str | None, output: str | None, offered: Collection[str
     """`--format` if it is given, else the one that the output's name promises, which must be among those offered."""
     if given is not None:
         return given
-    implied = format_of(output)
+    implied = _format_of(output)
     if implied is not None and implied in offered:
         return implied
     if output and promises_format(output):

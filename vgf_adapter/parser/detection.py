@@ -50,7 +50,7 @@ _TOSA_IN_BYTECODE = re.compile(rb"tosa")
 _CHUNK_OVERLAP = 256
 
 
-def is_vgf(data: bytes | memoryview) -> bool:
+def _is_vgf(data: bytes | memoryview) -> bool:
     """The magic number of today's VGF, or that of its first versions."""
     return data[:4] in (b"VGF1", b"\xc3\xd2\xe1\xf0")
 
@@ -72,7 +72,7 @@ def is_zstd(head: bytes) -> bool:
 
 def binary_format(head: bytes) -> Format | None:
     """The format that a magic number names, if there is one."""
-    if is_vgf(head):
+    if _is_vgf(head):
         return "vgf"
     if is_spirv(head):
         return "spirv"

@@ -256,7 +256,7 @@ def _unit_of_cells(rows: list[Row], column: int) -> str:
 
 def _decimal_mark(table: Table, rows: list[Row], columns: list[int]) -> str:
     cells = [(row, row.cell(column)) for row in rows for column in columns if is_number(row.cell(column))]
-    marks = decimal_marks(text for _, text in cells)
+    marks = _decimal_marks(text for _, text in cells)
     if len(marks) == 1:
         return marks[0]
     if not marks:
@@ -319,7 +319,7 @@ def is_number(text: str) -> bool:
     return any(number(text, mark) is not None for mark in _WITH_DECIMAL_MARK)
 
 
-def decimal_marks(texts: Iterable[str]) -> list[str]:
+def _decimal_marks(texts: Iterable[str]) -> list[str]:
     """The marks with which all of these numbers can be read: `1.5` rules out the comma, but `1.500` does not."""
     numbers = set(filter(is_number, texts))
     return [mark for mark in _WITH_DECIMAL_MARK if all(number(text, mark) is not None for text in numbers)]

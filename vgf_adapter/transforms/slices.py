@@ -65,7 +65,7 @@ def slice_model(model: Model, selections: Sequence[Selection]) -> Model:
     """
     parts: list[Entry] = []
     for selection in selections:
-        whole, part = selection.graph, slice_graph(selection)
+        whole, part = selection.graph, _slice_graph(selection)
         if variable_declarations(model.graphs):
             _declare_variables(part, walk([part])[1:], model)
             if whole not in model.outermost_graphs:
@@ -115,7 +115,7 @@ def _illegal_sizes_left_out(model: Model, sliced: Model) -> list[ModelWarning]:
     return [replace(warning, node_id=None) for warning in lost] if has_open_sizes(sliced) else []
 
 
-def slice_graph(selection: Selection) -> Graph:
+def _slice_graph(selection: Selection) -> Graph:
     """A copy whose operators still call the original regions.
 
     What it keeps of the interface comes first, in its old order. A new input or output is named after its tensor.

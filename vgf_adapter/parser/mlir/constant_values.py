@@ -96,7 +96,7 @@ class ConstantReader:
 def _hex_bytes(digits: StoredBytes) -> StoredBytes:
     if len(digits) % 2:
         raise ValueError("it has an odd number of hex digits")
-    return from_hex(digits)
+    return _from_hex(digits)
 
 
 def _raw(data: StoredBytes, tensor_type: TensorType, count: int, *, may_be_splat: bool) -> _Values:
@@ -105,21 +105,21 @@ def _raw(data: StoredBytes, tensor_type: TensorType, count: int, *, may_be_splat
     size = (ELEMENT_BITS[dtype] + 7) // 8
     # Until 2026, MLIR packed eight to a byte. One byte alone now stands for all, whichever bits it has.
     if dtype == "bool" and len(data) == (count + 7) // 8 > 1:
-        return _Values(from_bits(data, count))
+        return _Values(_from_bits(data, count))
     if dtype.endswith("int48") and len(data) == count * element_bytes(dtype):
         return _Values(data)
     if len(data) != count * size and not (may_be_splat and len(data) == size):
         raise UnreadConstant("constant-size", f"has {len(data):,} bytes, but {tensor_type} takes {count * size:,}")
     if count == 0:
         return _Values(b"")
-    stored = from_low_nibbles(data) if dtype == "int4" else data
+    stored = _from_low_nibbles(data) if dtype == "int4" else data
     return _Values(stored, splat=len(data) == size, packed=dtype.endswith("int48"))
 
 
 def _listed(text: str, tensor_type: TensorType, count: int, signed: bool) -> _Values:
     """Every literal is decoded now, so that `check` knows of one that is no value of the type."""
     if "[" not in text and "," not in text and text.strip():
-        data = encode_list(text, tensor_type.dtype, signed=signed)
+        data = _encode_list(text, tensor_type.dtype, signed=signed)
         return _Values(data, splat=True) if count else _Values(b"")
     found = text.count(",") + 1 if text.strip("[], \n\t") else 0
     if found != count:
@@ -128,7 +128,7 @@ def _listed(text: str, tensor_type: TensorType, count: int, signed: bool) -> _Va
         return _Values(b"")
     if not _is_nested_as(text, tensor_type.shape or ()):
         raise UnreadConstant("constant-size", f"is not nested as its shape {shape_text(tensor_type.shape)} is")
-    return _Values(encode_list(text, tensor_type.dtype, signed=signed))
+    return _Values(_encode_list(text, tensor_type.dtype, signed=signed))
 
 
 def _is_nested_as(text: str, shape: Sequence[int | None]) -> bool:
@@ -151,7 +151,7 @@ def _sparse(text: str, tensor_type: TensorType, count: int, signed: bool) -> byt
     offsets = _sparse_offsets(parts[1], [extent or 0 for extent in tensor_type.shape or (1,)])
     if not _is_nested_as(parts[2], ()) and not _is_nested_as(parts[2], [len(offsets)]):
         raise ValueError("it does not have a value for each index")
-    values = encode_list(parts[2], tensor_type.dtype, signed=signed)
+    values = _encode_list(parts[2], tensor_type.dtype, signed=signed)
     # Of two values for one index, MLIR takes the first.
     for place, offset in reversed(list(enumerate(offsets))):
         start = place * size % len(values)
@@ -162,7 +162,7 @@ def _sparse(text: str, tensor_type: TensorType, count: int, signed: bool) -> byt
 def _sparse_offsets(text: str, shape: list[int]) -> list[int]:
     """Each index as a place among all the elements. One number alone is one index, the same in every dimension."""
     rank = len(shape)
-    indexes = [index for (index,) in struct.iter_unpack("<q", encode_list(text, "int64"))]
+    indexes = [index for (index,) in struct.iter_unpack("<q", _encode_list(text, "int64"))]
     places = len(indexes) // rank
     if "[" not in text:
         indexes *= rank
@@ -199,7 +199,7 @@ def is_signed(written_type: str) -> bool:
     return _SIGNED_TYPE.search(written_type) is not None
 
 
-def encode_list(text: str, dtype: str, *, signed: bool = False) -> bytes:
+def _encode_list(text: str, dtype: str, *, signed: bool = False) -> bytes:
     """As `encode`, for one literal or a list of any rank."""
     if "_" in text:
         # Python would read 1_0 as ten.
@@ -329,12 +329,12 @@ class Decoded:
         return self._decode(self._start, self._stop) if len(self) else b""
 
 
-def from_hex(digits: StoredBytes) -> Decoded:
+def _from_hex(digits: StoredBytes) -> Decoded:
     """Two digits make a byte."""
     return Decoded(lambda start, stop: binascii.a2b_hex(bytes(digits[2 * start : 2 * stop])), 0, len(digits) // 2)
 
 
-def from_bits(packed: StoredBytes, count: int) -> Decoded:
+def _from_bits(packed: StoredBytes, count: int) -> Decoded:
     """A byte for each bit, the lowest first."""
 
     def decode(start: int, stop: int) -> bytes:
@@ -344,6 +344,6 @@ def from_bits(packed: StoredBytes, count: int) -> Decoded:
     return Decoded(decode, 0, count)
 
 
-def from_low_nibbles(stored: StoredBytes) -> Decoded:
+def _from_low_nibbles(stored: StoredBytes) -> Decoded:
     """MLIR gives an int4 a byte, but does not extend its sign."""
     return Decoded(lambda start, stop: bytes(stored[start:stop]).translate(_INT4_TO_INT8), 0, len(stored))

@@ -21,7 +21,7 @@ def read_mlir_file(name: str, file: Buffer, with_tools: bool) -> Model:
 
         return read_translated(name, file.data, is_bytecode)
     if is_bytecode:
-        return read_bytecode(name, file.data)
+        return _read_bytecode(name, file.data)
     from vgf_adapter.parser.mlir.functions import read_mlir
 
     return read_mlir(name, file.stored, file.budget)
@@ -38,7 +38,7 @@ _OPTIONS = (
 _ADVICE = "print it as text with the MLIR release that wrote it"
 
 
-def read_bytecode(name: str, content: memoryview) -> Model:
+def _read_bytecode(name: str, content: memoryview) -> Model:
     """Raises `ToolError`, which says what to run, if `tosa-opt` is not installed."""
     text = printed(content)
     return read_mlir(name, memoryview(text), Budget(len(text)), has_lines=False)

@@ -136,7 +136,7 @@ def _holds_function(operation: Operation) -> bool:
 
 
 def _require_tosa_1(document: Document, text: Text | None) -> None:
-    if sign := sign_of_old_version(document.body.walk()):
+    if sign := _sign_of_old_version(document.body.walk()):
         operation, how = sign
         reason = f"this is TOSA from before 1.0 ({how}), and we read 1.0 and 1.1; export the model again for TOSA 1.0"
         raise ReadError(reason, section=f"line {text.line(operation.position)}" if text else None)
@@ -281,7 +281,7 @@ _OPERAND_COUNTS = {
 """Before 1.0, and since. Zero points, shifts and shapes were attributes."""
 
 
-def sign_of_old_version(operations: Iterable[Operation]) -> tuple[Operation, str] | None:
+def _sign_of_old_version(operations: Iterable[Operation]) -> tuple[Operation, str] | None:
     """The first operation that shows it, and how.
 
     A wrong number of operands counts only if nothing else in the file is written as in 1.0. Otherwise it is a fault

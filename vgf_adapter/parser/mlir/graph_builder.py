@@ -84,7 +84,7 @@ class GraphBuilder:
 
     def add_variable(self, operation: Operation) -> None:
         """Declares a variable, of this graph or of the module around it."""
-        declare_variable(operation, f"{self._prefix}variable_{self._variable_count}", self.scope, self._file)
+        _declare_variable(operation, f"{self._prefix}variable_{self._variable_count}", self.scope, self._file)
         self._variable_count += 1
 
     def add_body(self, region: Region, port_names: Sequence[str | None] = (), carried: Sequence[str] = ()) -> None:
@@ -130,7 +130,7 @@ class GraphBuilder:
         operator.input_names = specification.input_names(name, len(operator.inputs))
         self._add_outputs(operator, operation, carried)
         if is_constant:
-            fill_constant(operator, operation, self.scope, self._file)
+            _fill_constant(operator, operation, self.scope, self._file)
         for message in form_faults(operation, operator) if kind in ("tosa", "tosa-draft") else ():
             self.scope.warn("form-invalid", message, node_id, line)
         if is_constant:
@@ -414,7 +414,7 @@ def _shown(text: str) -> str:
     return shortened(text, 200)
 
 
-def fill_constant(operator: Operator, operation: Operation, scope: Scope, file: FileContext) -> None:
+def _fill_constant(operator: Operator, operation: Operation, scope: Scope, file: FileContext) -> None:
     """Makes each result of a CONST, a CONST_SHAPE or an `arith.constant` a constant, which has no producer."""
     elements = operation.attributes.get("value" if operator.kind == "foreign" else "values")
     for value in operator.outputs:
@@ -426,7 +426,7 @@ def fill_constant(operator: Operator, operation: Operation, scope: Scope, file: 
     scope.graph.declarations.append(operator)
 
 
-def declare_variable(operation: Operation, node_id: str, scope: Scope, file: FileContext) -> None:
+def _declare_variable(operation: Operation, node_id: str, scope: Scope, file: FileContext) -> None:
     """Adds a VARIABLE, whose one output has its type and its initial value."""
     written, line = operation.attributes, file.line(operation)
     name = variable_name(operation)

@@ -102,7 +102,7 @@ class OperationParser(AttributeParser):
         if quoted:
             self._generic_form(operation)
         else:
-            parse_custom_form(self, operation)
+            _parse_custom_form(self, operation)
         self._owners.pop()
         self._require_a_type_for_each_value(operation)
         operation.location = self.location()
@@ -220,9 +220,9 @@ _ELEMENTS = re.compile(r"(?:dense|dense_resource|sparse)\s*<")
 _RETURNED_VALUE = re.compile(r"%[\w$.#-]+(?![\w$.#-]|\s*(?::\s*[0-9]+\s*)?=)")
 
 
-def parse_custom_form(parser: OperationParser, operation: Operation) -> None:
+def _parse_custom_form(parser: OperationParser, operation: Operation) -> None:
     """Fills in the operation, whose name has been passed."""
-    usual = _tosa_operator if operation.name.startswith("tosa.") else parse_unknown_form
+    usual = _tosa_operator if operation.name.startswith("tosa.") else _parse_unknown_form
     _FORMS.get(operation.name, usual)(parser, operation)
 
 
@@ -323,7 +323,7 @@ def _call(parser: OperationParser, operation: Operation) -> None:
 def _arith_constant(parser: OperationParser, operation: Operation) -> None:
     """`dense<0> : type`. Any other value is passed over, as in other dialects."""
     if not parser.looks_at(_ELEMENTS):
-        parse_unknown_form(parser, operation)
+        _parse_unknown_form(parser, operation)
         return
     value = operation.attributes["value"] = parser.attribute()
     if isinstance(value, Elements):
@@ -429,7 +429,7 @@ _OTHER_TOKEN = token(rf'{STRING}|[#!@^]?[\w$.]+|[^"]')
 _MAX_TEXT = 300
 
 
-def parse_unknown_form(parser: OperationParser, operation: Operation) -> None:
+def _parse_unknown_form(parser: OperationParser, operation: Operation) -> None:
     """Fills in what can be told of the operation, whose name has been passed."""
     start = parser.position
     awaited: list[str] = []
