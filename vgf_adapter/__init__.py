@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from vgf_adapter.export.reports.inspect_report import InspectResult
     from vgf_adapter.ir import Model
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "CheckResult",
