@@ -126,6 +126,14 @@ def test_a_checks_page_that_was_not_written_again_is_named(capsys):
     assert "left from an earlier run: r.html" in "".join(capsys.readouterr())
 
 
+def test_a_search_passes_over_what_a_failed_extract_set_aside(capsys):
+    shutil.copy(DATA / "small_cnn_int8.pte", "a.pte")
+    command("extract", "a.pte", "-o", "out")
+    Path("a.pte").write_text("no model")
+    assert (command("extract", "a.pte", "-o", "out"), command("check", "out")) == (2, 2)
+    assert "holds no model files" in "".join(capsys.readouterr())
+
+
 def test_an_edited_manifest_is_kept():
     command("extract", "first/a.tosa", "-o", "out")
     edited = Path("out/manifest.json").read_text().replace("a.tosa", "mine")

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from vgf_adapter.api.outputs import STALE
 from vgf_adapter.errors import ReadError, VgfAdapterError
 from vgf_adapter.ir.stored import byte_chunks
 from vgf_adapter.parser.detection import MODEL_EXTENSIONS, binary_format, is_mlir_without_tosa, is_zstd
@@ -166,8 +167,8 @@ def _is_bookkeeping(path: Path) -> bool:
 def _is_model(path: str) -> bool:
     """By name, so that a damaged model is reported; else by content. Raises `OSError` if that cannot be told."""
     status, name = Path(path).stat(), Path(path).name
-    # Opening a named pipe would wait for ever, and an export that we set aside is out of date.
-    if not stat.S_ISREG(status.st_mode) or name.endswith((".tosa.stale", ".tosa.zst.stale")):
+    # Opening a named pipe would wait for ever, and an output that we set aside is out of date.
+    if not stat.S_ISREG(status.st_mode) or name.endswith(STALE):
         return False
     is_named = re.fullmatch(_MODEL_NAME, name) is not None
     if not re.fullmatch(_MLIR_NAME, name):

@@ -20,8 +20,6 @@ def program_findings(model: Model) -> Iterator[Finding]:
     if model.methods and not any(delegate.holds_tosa for delegate in model.delegates):
         yield finding("program.no-vgf", "there is no VGF or TOSA delegate, so nothing can be checked against TOSA")
     for method in model.methods:
-        # Most models are no programs, and need not import this.
-
         yield from _delegate_call_findings(method)
         for call in method.graph.operators:
             if call.falls_back:
