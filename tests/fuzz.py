@@ -2,11 +2,13 @@
 
     python -m tests.fuzz TARGET WORK_FOLDER [libFuzzer options, such as -max_total_time=600]
 
-The targets are vgf, tosa, spv, pte, mlir, tool-output, overlay, arrays and target-file. WORK_FOLDER keeps the inputs
-that reach new code, and any that crash. To run one input again, give its path in place of the options.
+The targets are vgf, tosa, spv, pte, mlir, kernels, tool-output, overlay, arrays, samples, labels, target-file and
+records. WORK_FOLDER keeps the inputs that reach new code, and any that crash. To run one input again, give its path in
+place of the options.
 """
 
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 from pkgutil import walk_packages
@@ -34,12 +36,14 @@ def main():
     for folder in (corpus, scratch):
         folder.mkdir(parents=True, exist_ok=True)
     target = targets.TARGETS[name](scratch)
-    targets.keep_arms_tools_out()
+    import_module("tests.fuzzing.harness").keep_other_programs_out()
     for number, seed in enumerate(target.seeds):
         (corpus / f"seed-{number}").write_bytes(seed)
     defaults = [f"-artifact_prefix={corpus}-", "-timeout=20", "-rss_limit_mb=2048"]
     if not any(Path(option).is_file() for option in options):
         defaults.append(str(corpus))
+    # NumPy's warnings would reach the user's terminal.
+    warnings.simplefilter("error", RuntimeWarning)
     atheris.Setup([sys.argv[0], *defaults, *options], target.function, custom_mutator=target.mutator)
     atheris.Fuzz()
 
