@@ -120,6 +120,12 @@ def test_labels_that_do_not_fit_are_refused(saved, content, message):
         read_labels(saved(content, "labels.txt"), 3)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", ["f2", "u1", "i1"])
+def test_labels_may_have_a_narrow_type(dtype):
+    assert read_labels(np.array([2, 0], dtype), 2).tolist() == [[2], [0]]
+
+
 def measured(samples=X, new=NEW, **options):
     return check_accuracy(load(OLD), load(new), AccuracyOptions(samples=samples, **options))
 

@@ -128,6 +128,8 @@ COLUMN, ROW = np.zeros((40_000, 1), "f4"), np.zeros((1, 40_000), "f4")
         ("aten::mul.out", [tensor(COLUMN), tensor(ROW)]),
         ("aten::logical_or.out", [tensor(COLUMN), tensor(ROW)]),
         ("aten::addmm.out", [tensor([1]), tensor(COLUMN), tensor(ROW), 1, 1]),
+        ("quantized_decomposed::quantize_per_tensor.Tensor_out", [tensor(COLUMN), tensor(ROW), ids(0), 0, 1, 1]),
+        ("quantized_decomposed::dequantize_per_tensor.out", [tensor(COLUMN), tensor(ROW), 0, 0, 1, 1, None]),
         ("aten::embedding.out", [tensor(ROW), ids(COLUMN), -1, False, False]),
         ("aten::index_select.out", [tensor(ROW), 0, ids(ROW[0])]),
         ("aten::index.Tensor_out", [tensor([[1]]), [ids(COLUMN), ids(ROW)]]),
@@ -140,6 +142,36 @@ def test_a_vast_result_is_refused_before_it_is_made(kernel, arguments, peak_byte
     with pytest.raises(KernelFailedError, match=r"the program declares fp32\[4\]"):
         run(kernel, arguments, ("fp32", (4,)))
     assert peak_bytes() < 4 << 20
+
+
+@pytest.mark.parametrize(
+    ("kernel", "arguments", "reason"),
+    [
+        ("executorch_prim::mul.Scalar", ["text", 10**8], "must be one number"),
+        ("aten::arange.start_out", [0, 10**8, "text"], "must be one number"),
+        ("aten::addmm.out", [tensor([1]), tensor(COLUMN), tensor([[1]]), 1, tensor(ROW)], "must be one number"),
+        ("quantized_decomposed::quantize_per_tensor.out", [tensor([1]), 1.0, 0, ids([0, 0]), 1, 1], "one number"),
+        (
+            "aten::addmm.out",
+            [tensor([1]), tensor(COLUMN[..., None, None]), tensor(COLUMN[..., None]), 1, 1],
+            "matrices",
+        ),
+        ("aten::gather.out", [tensor(ROW), 0, ids(ROW[0]), False], "the indexes have rank 1"),
+    ],
+)
+def test_an_argument_of_another_kind_cannot_enlarge_a_result(kernel, arguments, reason, peak_bytes):
+    with pytest.raises(KernelFailedError, match=reason):
+        run(kernel, arguments, ANY_FLOATS)
+    assert peak_bytes() < 4 << 20
+
+
+def test_an_empty_tensor_is_held_to_the_limit_along_its_other_axes():
+    assert run("aten::sort.values", [tensor(np.zeros((9, 0))), 1, False], ANY_FLOATS, ("int64", None))[0].shape == (
+        9,
+        0,
+    )
+    with pytest.raises(UsageError, match="the limit for a tensor is 2 GiB"):
+        run("aten::sort.values", [tensor(np.zeros((1 << 30, 0))), 1, False], ANY_FLOATS, ("int64", None))
 
 
 @pytest.mark.parametrize("dtype", ["fp32", "bf16"])

@@ -172,7 +172,9 @@ def read_labels(source: Labels, count: int) -> Array:
             raise UsageError("holds several arrays; save the labels alone, with numpy.save", path=origin)
     else:
         labels = _text_labels(origin)
-    if labels.dtype.kind not in "iuf" or not np.all((labels >= 0) & (labels < 1 << 31) & (labels == np.rint(labels))):
+    # As a plain number, the limit would overflow the narrow types.
+    limit = np.float64(1 << 31)
+    if labels.dtype.kind not in "iuf" or not np.all((labels >= 0) & (labels < limit) & (labels == np.rint(labels))):
         raise UsageError("the labels must be class numbers, from 0", path=origin)
     rows = len(labels) if labels.ndim and labels.size != count else labels.size
     if rows != count:

@@ -16,7 +16,12 @@ from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.kernels.numpy_kernels import NUMPY_KERNELS, Kernel
 from vgf_adapter.execution.kernels.promotion import common_type, converted, working_type
 from vgf_adapter.execution.kernels.pytorch_process import run_with_pytorch
-from vgf_adapter.execution.kernels.result_checks import KernelFailedError, require_shape, require_size
+from vgf_adapter.execution.kernels.result_checks import (
+    KernelFailedError,
+    require_bounded_if_empty,
+    require_shape,
+    require_size,
+)
 from vgf_adapter.ir import ArgumentList, Operator, TensorType
 from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import ELEMENT_BITS
@@ -54,6 +59,8 @@ def run_kernel(call: Operator, inputs: Sequence[Array]) -> list[Array]:
     inputs = [_read_only(array) for array in inputs]
     arguments, kernel = _arguments(call, inputs), _numpy_kernel(call)
     try:
+        for array, value in zip(inputs, call.inputs, strict=True):
+            require_bounded_if_empty(array.shape, value.type.dtype)
         with np.errstate(all="ignore"):
             results = _run_with_numpy(call, kernel, arguments) if kernel else run_with_pytorch(call, arguments, inputs)
             return [_as_declared(result, value.type) for result, value in zip(results, call.outputs, strict=True)]

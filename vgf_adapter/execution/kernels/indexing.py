@@ -62,6 +62,8 @@ def index_select(tensor: Array, dim: int, indexes: Array) -> Array:
 def gather(tensor: Array, dim: int, indexes: Array, _sparse_grad: bool) -> Array:
     """One element for each index. The other axes do not broadcast, and `indexes` may be shorter along them."""
     tensor, indexes = np.atleast_1d(tensor, indexes)
+    if indexes.ndim != tensor.ndim:
+        raise KernelFailedError(f"the indexes have rank {indexes.ndim}, and the tensor has rank {tensor.ndim}")
     places: list[Array] = list(np.indices(indexes.shape, sparse=True))
     places[dim] = _in_range(indexes, tensor.shape[dim], f"axis {dim}")
     return np.asarray(tensor[tuple(places)])

@@ -35,18 +35,30 @@ def _broadcast_count(*operands: Any) -> int:
     return math.prod(np.broadcast_shapes(*map(np.shape, operands)))
 
 
+def _number(argument: Any) -> float:
+    """In a number's place, a tensor would be broadcast and text would be repeated, each to any size."""
+    array = np.asarray(argument)
+    if array.size != 1 or array.dtype.kind not in "biuf":
+        raise KernelFailedError("an argument that must be one number is not")
+    number: float = array.item()
+    return number
+
+
 def _clamp(tensor: Array, least: Array | None, greatest: Array | None) -> Array:
     tensor = tensor if least is None else np.maximum(tensor, least)
     return tensor if greatest is None else np.minimum(tensor, greatest)
 
 
 def _addmm(bias: Array, left: Array, right: Array, beta: Array, alpha: Array) -> Any:
-    product = alpha * (left @ right)
+    if (left.ndim, right.ndim) != (2, 2):
+        raise KernelFailedError("the factors must be matrices")
+    product = _number(alpha) * (left @ right)
     # With a beta of 0, even a NaN in the bias is ignored.
     return product + beta * np.broadcast_to(bias, product.shape) if beta else product
 
 
 def _arange_count(start: float, end: float, step: float) -> int:
+    start, end, step = map(_number, (start, end, step))
     if step == 0 or (end - start) * step < 0:
         raise KernelFailedError(f"steps of {step} do not lead from {start} to {end}")
     return math.ceil((end - start) / step)
@@ -129,7 +141,7 @@ def _searchsorted(
 def _quantize(tensor: Array, scale: Any, zero_point: Any, least: int, greatest: int, _dtype: int) -> Any:
     # ExecuTorch multiplies by the reciprocal, which can round another way than a division.
     steps = np.rint(tensor.astype(np.float32, copy=False) * (np.float32(1) / np.float32(scale)))
-    return np.clip(np.nan_to_num(steps).astype(np.float64) + zero_point, least, greatest)
+    return np.clip(np.nan_to_num(steps).astype(np.float64) + zero_point, _number(least), _number(greatest))
 
 
 def _dequantize(tensor: Array, scale: Any, zero_point: Any, *_range_and_types: Any) -> Any:
@@ -148,7 +160,7 @@ def _per_channel(per_tensor: Callable[..., Any]) -> Kernel:
 
 
 def _on_numbers(compute: Callable[..., Any]) -> Kernel:
-    return Kernel(lambda *numbers: compute(*(np.asarray(number).item() for number in numbers)))
+    return Kernel(lambda *numbers: compute(*map(_number, numbers)))
 
 
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -250,8 +262,8 @@ NUMPY_KERNELS = {
     "executorch_prim::et_copy_index": Kernel(_copy_index),
     "executorch_prim::et_view": _RESHAPE,
     "quantized_decomposed::dequantize_per_channel": _per_channel(_dequantize),
-    "quantized_decomposed::dequantize_per_tensor": Kernel(_dequantize),
+    "quantized_decomposed::dequantize_per_tensor": Kernel(_dequantize, result_size=_broadcast_count),
     "quantized_decomposed::quantize_per_channel": _per_channel(_quantize),
-    "quantized_decomposed::quantize_per_tensor": Kernel(_quantize),
+    "quantized_decomposed::quantize_per_tensor": Kernel(_quantize, result_size=_broadcast_count),
 }
 """By the operator's name, with its overload where overloads take other arguments."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from vgf_adapter.errors import UsageError, VgfAdapterError
 from vgf_adapter.ir import TensorType
 from vgf_adapter.ir.arrays import numpy_type
@@ -18,6 +20,12 @@ def require_size(count: int, declared: TensorType) -> None:
         raise KernelFailedError(f"the result has {count:,} elements, but the program declares {declared}")
     if count * numpy_type(declared.dtype).itemsize > MAX_TENSOR_BYTES:
         raise UsageError(f"it asks for {count:,} elements of {declared.dtype}, and the limit for a tensor is 2 GiB")
+
+
+def require_bounded_if_empty(shape: tuple[int, ...], dtype: str) -> None:
+    """An empty tensor takes no memory, but a kernel may still loop or allocate along its other axes."""
+    if 0 in shape:
+        require_size(math.prod(filter(None, shape)), TensorType(dtype, None))
 
 
 def require_shape(shape: tuple[int, ...], declared: TensorType) -> None:
