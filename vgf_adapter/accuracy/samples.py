@@ -58,7 +58,7 @@ def open_samples(source: Arrays, inputs: Sequence[InterfaceTensor], labels: Labe
     Expected outputs are read in the same way, with the outputs for `inputs`.
     """
     only = source[0] if isinstance(source, list | tuple) and len(source) == 1 else source
-    if isinstance(only, str | os.PathLike) and Path(only).is_dir():
+    if isinstance(only, str | os.PathLike) and os.path.isdir(only):  # noqa: PTH112
         yield _folder_samples(Path(only), inputs, labels)
         return
     with temporary_workspace() as workspace:
@@ -67,10 +67,11 @@ def open_samples(source: Arrays, inputs: Sequence[InterfaceTensor], labels: Labe
 
 
 def _folder_samples(folder: Path, inputs: Sequence[InterfaceTensor], labels: Labels | None) -> Samples:
-    label_file = Path(labels).resolve() if isinstance(labels, str | os.PathLike) else None
+    label_file = os.path.realpath(labels) if isinstance(labels, str | os.PathLike) else None
     with reading_arrays(str(folder)):
         paths = [path for path in folder.iterdir() if path.suffix.lower() in _ARRAY_SUFFIXES]
-    paths = sorted((each for each in paths if each.name[0] != "." and each.resolve() != label_file), key=_natural_order)
+    paths = [path for path in paths if path.name[0] != "." and os.path.realpath(path) != label_file]
+    paths.sort(key=_natural_order)
     if not paths:
         raise UsageError("holds no .npy or .npz file; save each sample as one, with numpy.save", path=str(folder))
 

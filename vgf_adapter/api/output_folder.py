@@ -45,9 +45,8 @@ class OutputFolder:
         self._folder, self._command, self._source = Path(folder), command, source
         self._record = self._read_record()
         listed = self._record[command] if command in self._record else released_listing(self._folder, command)
-        # A record is only a file, so it may name anything.
-        inside = self._folder.resolve()
-        self._earlier = {name: listed[name] for name in listed if inside in (inside / name).resolve().parents}
+        # A record is only a file, so it may hold anything.
+        self._earlier = {n: listed[n] for n in listed if isinstance(listed[n], str | None) and self._holds(n)}
         self._partials: dict[str, Path] = {}
         self._unchecked: list[str] = []
         self._clean_up = contextlib.ExitStack()
@@ -84,6 +83,10 @@ class OutputFolder:
             self._unchecked.append(name)
         self._partials[name], self.checksums[name] = partial, checksum.hexdigest()
         return name
+
+    def _holds(self, name: str) -> bool:
+        path = self._folder / name
+        return os.path.lexists(path) and Path(os.path.realpath(self._folder)) in Path(os.path.realpath(path)).parents
 
     def _read_record(self) -> dict[str, Listing]:
         """By command."""

@@ -140,6 +140,14 @@ def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
     return AfterValidator(validate)
 
 
+def _path(text: str) -> str:
+    """Between double quotes, TOML reads the `\\n` of `models\\net.pte` as a line end."""
+    if any(character < " " for character in text):
+        raise ValueError("this path holds a control character; write / in place of a backslash")
+    return text
+
+
+_Path = Annotated[str, AfterValidator(_path)]
 _Count = Annotated[int, Field(ge=0)]
 _Amount = Annotated[_Count, BeforeValidator(_quantity)]
 _Dimension = Annotated[_Count | None, BeforeValidator(_dimension)]
@@ -217,9 +225,9 @@ class Policy(_Section):
 class AccuracyRules(_Section):
     """The table `[accuracy]`. Its paths start from the target file's folder."""
 
-    reference: str | None = None
-    samples: str | None = None
-    labels: str | None = None
+    reference: _Path | None = None
+    samples: _Path | None = None
+    labels: _Path | None = None
     min_sqnr_db: float | None = None
     min_agreement: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -244,7 +252,7 @@ class TargetFile(ModelRules):
     """A whole file."""
 
     version: Literal[2]
-    models: dict[str, ModelRules] = {}
+    models: dict[_Path, ModelRules] = {}
     """By the pattern of their paths."""
 
     def for_model(self, path: PurePath) -> ModelRules:
@@ -279,12 +287,14 @@ def _matches(pattern: str, path: PurePath) -> bool:
 
 
 def _matches_steps(steps: Sequence[str], parts: Sequence[str]) -> bool:
-    if not steps:
-        return not parts
-    if steps[0] == "**":
-        return any(_matches_steps(steps[1:], parts[skipped:]) for skipped in range(len(parts) + 1))
-    is_match = bool(parts) and (parts[0] == steps[0] or fnmatchcase(parts[0], steps[0]))
-    return is_match and _matches_steps(steps[1:], parts[1:])
+    # Each number of parts that the steps so far can match.
+    ends = {0}
+    for step in steps:
+        if step == "**":
+            ends = {end for end in range(len(parts) + 1) if ends and end >= min(ends)}
+        else:
+            ends = {at + 1 for at, part in enumerate(parts) if at in ends and (part == step or fnmatchcase(part, step))}
+    return len(parts) in ends
 
 
 _Table = TypeVar("_Table", bound=_Section)
@@ -339,7 +349,10 @@ def _is_unquoted_pattern(place: tuple[int | str, ...], found: object) -> bool:
 def _read_toml(path: str) -> dict[str, object]:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
-        return tomllib.loads(text)
+        table = tomllib.loads(text)
+        # What cannot be printed could not be named in a message.
+        repr(table)
+        return table
     except OSError as error:
         hint = "; give a target such as TOSA-1.0+INT, or a target file" if isinstance(error, FileNotFoundError) else ""
         raise UsageError(f"{error.strerror}{hint}", path=path) from error
@@ -349,6 +362,8 @@ def _read_toml(path: str) -> dict[str, object]:
         ) from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"this is not valid TOML: {error}{_look_alike_hint(text, error)}", path=path) from error
+    except (ValueError, RecursionError) as error:
+        raise UsageError("a number in it is too long, or a value is nested too deeply", path=path) from error
 
 
 def _look_alike_hint(text: str, error: Exception) -> str:
