@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vgf_adapter.execution.kernels import KernelFailedError, dispatch, result_checks
 from vgf_adapter.execution.reference_model import ReferenceModel
-from vgf_adapter.vendor_tools import lookup
+from vgf_adapter.vendor_tools import locating
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, SCENARIO_RUNNER, TOSA_OPT
 
 LARGEST_RESULT_BYTES = 1 << 22
@@ -24,7 +24,7 @@ def keep_other_programs_out(replace=setattr, set_variable=os.environ.__setitem__
     """Arm's tools and PyTorch are not ours to fuzz. The reference model gives zeros, so that a run goes on past it."""
     for tool in (REFERENCE_MODEL, SCENARIO_RUNNER, TOSA_OPT):
         set_variable(tool.variable, shutil.which("false"))
-    replace(lookup, "version_of", lambda tool, _: tool.oldest)
+    replace(locating, "version_of", lambda tool, _: tool.oldest)
     replace(ReferenceModel, "_call", _write_zeros)
     replace(dispatch, "run_with_pytorch", _refuse)
     replace(result_checks, "_MAX_RESULT_BYTES", LARGEST_RESULT_BYTES)

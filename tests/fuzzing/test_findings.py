@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import vgf_adapter
-from tests.helpers.graphs import DATA
+from tests.helpers.graphs import DATA, load
+from tests.helpers.program import Program
 from vgf_adapter.accuracy.samples import open_samples
 from vgf_adapter.api.output_folder import RECORD
 from vgf_adapter.conformance.target_file import read_target_file
@@ -50,6 +51,13 @@ def test_a_sample_that_is_a_link_to_itself_cannot_be_read(tmp_path):
     (tmp_path / "1.npy").symlink_to("1.npy")
     with open_samples(tmp_path, []) as samples, pytest.raises(ReadError, match="cannot be read"):
         samples.read(1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_expected_value_past_float32_differs():
+    plan = Program().method()
+    model = load(plan.returns(plan.kernel("aten::relu", [plan.input("fp32[2]")], "fp32[2]")))
+    assert not vgf_adapter.run(model, samples=np.ones((3, 2), "f4"), expect=np.full((3, 2), 1e300)).passed
 
 
 @pytest.mark.parametrize("checksum", ["0", False])

@@ -149,7 +149,8 @@ class Workspace:
         """Writes an array, whose values the element type must be able to hold or round."""
         tensor = Tensor(self.new_path(".npy"), TensorType(dtype, array.shape), graph, tensor_id, operator, sources)
         header = {"descr": _file_type(dtype), "fortran_order": False, "shape": array.shape}
-        with tensor.path.open("wb") as file:
+        # An expected float64 may round to an infinity.
+        with tensor.path.open("wb") as file, np.errstate(all="ignore"):
             np.lib.format.write_array_header_1_0(file, header)
             _encoded(array, dtype).tofile(file)
         return tensor
