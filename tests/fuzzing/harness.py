@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable
 from typing import NamedTuple
 
-from vgf_adapter.execution.kernels import KernelFailedError, dispatch, result_checks
+from vgf_adapter.execution.kernels import KernelFailedError, calling, result_checks
 from vgf_adapter.execution.reference_model import ReferenceModel
 from vgf_adapter.vendor_tools import locating
 from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, SCENARIO_RUNNER, TOSA_OPT
@@ -26,7 +26,7 @@ def keep_other_programs_out(replace=setattr, set_variable=os.environ.__setitem__
         set_variable(tool.variable, shutil.which("false"))
     replace(locating, "version_of", lambda tool, _: tool.oldest)
     replace(ReferenceModel, "_call", _write_zeros)
-    replace(dispatch, "run_with_pytorch", _refuse)
+    replace(calling, "run_with_pytorch", _refuse)
     replace(result_checks, "_MAX_RESULT_BYTES", LARGEST_RESULT_BYTES)
 
 
