@@ -229,6 +229,8 @@ def test_a_diff_opens_readable_on_its_culprit_with_an_error_map_that_is_not_gree
     for red, green, blue in (map(int, re.findall(r"\d+", colour)) for colour in colours):
         assert green < min(red, blue)
 
+    # The plots lie over the old model's pane until the report is narrowed.
+    laptop.locator("body > header").evaluate("report => report.style.width = '0'")
     assert_can_be_clicked(laptop.locator(".toolbar .mat-icon-container:visible, title-bar button:visible"))
     for pane in (0, 1):
         size = laptop.locator("webgl-renderer").nth(pane).bounding_box()

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
 from vgf_adapter.accuracy.blame import Evidence, choose_samples, with_blame
 from vgf_adapter.accuracy.first_difference import CompleteRun, NodeKey, counterparts, first_difference, rewired_outputs
+from vgf_adapter.accuracy.images import OutputImage, output_image
 from vgf_adapter.accuracy.integer_tensors import rounds
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures
 from vgf_adapter.accuracy.output_errors import PooledError, SampleError, batch_size, gates, require_fit, sample_error
@@ -32,6 +33,7 @@ from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.types import is_float
 from vgf_adapter.support.files import refuse_inputs
 
+_MOST_IMAGES = 3
 _HOW_TO_GET_MODULES = (
     "neither model has debug info, so operators stand in for modules; to get modules, export with"
     " compiler_flags=['--emit-debug-info'] and dump_debug_info(VgfCompileSpec.DebugMode.TOSA)"
@@ -46,11 +48,17 @@ def check_accuracy(reference: Model, model: Model, options: AccuracyOptions) -> 
 
 
 def compare_models(
-    old: Model, new: Model, options: AccuracyOptions, old_nodes: Mapping[NodeKey, NodeKey], progress: Progress | None
+    old: Model,
+    new: Model,
+    options: AccuracyOptions,
+    old_nodes: Mapping[NodeKey, NodeKey],
+    progress: Progress | None,
+    keep_images: Callable[[list[OutputImage]], None] | None = None,
 ) -> Numerics:
     """Measures the outputs and then, unless there are gates and they pass, looks for the cause of their error.
 
-    `old_nodes` gives the old model's counterpart of each node of the new one that has any.
+    `old_nodes` gives the old model's counterpart of each node of the new one that has any. `keep_images` is given
+    the outputs that are images, each on its worst sample.
     """
     tell = progress or (lambda _: None)
     with ExitStack() as stack:
@@ -58,6 +66,8 @@ def compare_models(
         # Looking for the cause costs about as much as this many samples.
         first_part = comparison.samples.length / (comparison.samples.length + (50 if comparison.is_quantised else 1))
         numerics = comparison.outputs(lambda share: tell(first_part * share))
+        if keep_images:
+            keep_images(comparison.images(numerics))
         if numerics.passed:
             return numerics
         if comparison.is_quantised and numerics.differs:
@@ -126,6 +136,21 @@ class _Comparison:
             gates=tuple(gates(outputs, is_whole, self._options.min_sqnr_db, self._options.min_agreement)),
             notes=tuple(notes),
         )
+
+    def images(self, numerics: Numerics) -> list[OutputImage]:
+        """Runs the worst sample of an output again, since no result was kept. The worst outputs come first."""
+        images: list[OutputImage] = []
+        for position, error in sorted(self._errors.items(), key=lambda each: each[1].sqnr_db or math.inf):
+            worst, theirs = numerics.outputs[position].worst_sample, self._positions[position]
+            if worst is None or not error.is_image(worst.index) or len(images) == _MOST_IMAGES:
+                continue
+            arrays = self._arrays(worst.index)
+            with ExitStack() as stack:
+                name = self._sample_name(worst.index)
+                wanted, found = (each.outputs_on(arrays[each], name, stack) for each in self._both())
+                pair = wanted[theirs].array(), found[position].array()
+            images.append(output_image(*pair, position, worst.index, error.is_fitted))
+        return images
 
     def blame(self, numerics: Numerics, progress: Progress) -> Numerics:
         """Studies the worst of the outputs that are real numbers."""

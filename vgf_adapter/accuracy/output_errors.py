@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vgf_adapter.accuracy.images import image_layout
 from vgf_adapter.accuracy.similarity import CONVINCING_DB, SIGNIFICANT_BITS, best_sqnr, have_one_shape
 from vgf_adapter.analysis.numerics import LOWEST_DB, Gate, OutputDistance, WorstSample
 from vgf_adapter.errors import UsageError
@@ -35,6 +36,7 @@ class SampleError(NamedTuple):
     obstacle: str | None = None
     """Why the two cannot be compared."""
     remark: str | None = None
+    is_image: bool = False
 
 
 def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: bool, may_fit: bool = True) -> SampleError:
@@ -65,6 +67,7 @@ def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: boo
         class_count=wanted.size // (1 if old is None else len(old)),
         has_nan=has_nan,
         remark=_layout_remark(wanted, found) if is_far else None,
+        is_image=image_layout(wanted.shape) is not None,
     )
 
 
@@ -122,6 +125,10 @@ class PooledError:
     def sqnr_db(self) -> float | None:
         """All of the signal's power over all of the error's. None if the outputs are equal."""
         return None if self._is_equal else decibels(sum(self.signals), sum(self.noises))
+
+    def is_image(self, sample: int) -> bool:
+        """Whether both results on a sample can be shown as images."""
+        return not self.obstacle and self._errors[sample].is_image
 
     def notes(self) -> Iterator[str]:
         """What the figures do not say."""

@@ -33,6 +33,8 @@ class AccuracyOptions(NamedTuple):
     """Where the caller will write the report. It must be none of the files that are read."""
     backend: BackendName = "auto"
     push_constants: PushConstants | None = None
+    keeps_images: bool = False
+    """Whether the outputs that are images are wanted, for a page."""
 
     @property
     def runs(self) -> bool:

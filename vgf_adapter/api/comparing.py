@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import filecmp
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ from vgf_adapter.support.files import refuse_inputs
 from vgf_adapter.support.own_process import collector_paused
 
 if TYPE_CHECKING:
+    from vgf_adapter.accuracy.images import OutputImage
     from vgf_adapter.execution.backends import BackendName
     from vgf_adapter.execution.feeding import Arrays
     from vgf_adapter.execution.push_constants import PushConstants
@@ -39,14 +40,17 @@ class ComparedModels:
     result: DiffResult
     max_values: int | None = None
     """How many values of a constant the page may hold, if the user has said."""
+    images: Sequence[OutputImage] = ()
 
     def run_on(self, options: AccuracyOptions, progress: Progress | None = None) -> ComparedModels:
         """The same, with the `numerics` of running both models."""
         from vgf_adapter.accuracy.comparison import compare_models
 
         old_nodes = {(pair.new_graph, pair.new_node_id): (pair.old_graph, pair.old_node_id) for pair in self.pairs}
-        numerics = compare_models(self.old.model, self.new.model, options, old_nodes, progress)
-        return replace(self, result=replace(self.result, numerics=numerics))
+        images: list[OutputImage] = []
+        keep_images = images.extend if options.keeps_images else None
+        numerics = compare_models(self.old.model, self.new.model, options, old_nodes, progress, keep_images)
+        return replace(self, result=replace(self.result, numerics=numerics), images=images)
 
     def page(self, old_name: str, new_name: str) -> bytes:
         """The HTML report."""
@@ -54,7 +58,6 @@ class ComparedModels:
         from vgf_adapter.builder.drawing import ViewOptions
         from vgf_adapter.export.html.diff_page import diff_page
         from vgf_adapter.export.reports.diff_report import summary_blocks
-        from vgf_adapter.export.reports.numerics_report import error_overlays
 
         result = self.result
         if self.max_values == 0:
@@ -64,8 +67,11 @@ class ComparedModels:
         options = ViewOptions() if self.max_values is None else ViewOptions(max_values=self.max_values)
         with one_file(new_name):
             panes = Panes(self.old, self.new, self.pairs, result, self.changed_ports, options)
-            overlays = error_overlays(result.numerics, self.pairs) if result.numerics else []
-            return diff_page(panes, summary_blocks(old_name, new_name, result), overlays)
+            if result.numerics is None:
+                return diff_page(panes, summary_blocks(old_name, new_name, result))
+            from vgf_adapter.export.html.accuracy_page import accuracy_page
+
+            return accuracy_page(panes, (old_name, new_name), result, self.pairs, self.images, self.max_values != 0)
 
 
 def diff(

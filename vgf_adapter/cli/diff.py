@@ -89,6 +89,7 @@ def command(
         raise click.UsageError("a page is too large for a terminal; add -o diff.html")
     options = AccuracyOptions(inputs or None, samples or None, labels, min_sqnr, min_agreement, output)
     options = options._replace(backend=backend, push_constants=push_constants or None)
+    options = options._replace(keeps_images=output_format == "html")
     with late_progress("Running") if options.runs else nullcontext() as progress:
         compared = compare_files(old, new, reading, options, progress, max_values)
     for path, facts in ((old, compared.old), (new, compared.new)):

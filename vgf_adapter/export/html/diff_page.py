@@ -18,8 +18,8 @@ _MOST_LISTED = 1000
 _MOST_DETAIL = 300
 
 
-def diff_page(panes: Panes, summary: Iterable[Block], overlays: Sequence[Overlay] = ()) -> bytes:
-    """`overlays` are figures for the nodes of the new model, by its own ids.
+def diff_page(panes: Panes, summary: Iterable[Block], overlays: Sequence[Overlay] = (), style: str = "") -> bytes:
+    """`overlays` are figures for the nodes of the new model, by its own ids. `style` is CSS for the summary.
 
     The page opens on the first link in the summary's sentences, or else on a change.
     """
@@ -30,6 +30,7 @@ def diff_page(panes: Panes, summary: Iterable[Block], overlays: Sequence[Overlay
     blocks = list(summary)
     header = summary_html(blocks, destination, _change_list(panes))
     header += f"<footer>In the graphs: {''.join(map(_mark, DIFFERENCES))}</footer>" if panes.changes else ""
+    header += f"<style>\n{style}</style>" if style else ""
     link = first_link(blocks)
     opening = destination(link) if link else _both_panes(panes, *panes.opening)
     state = {"uiState": {"paneStates": opening}, "sync": {"mode": "match_node_id"}}

@@ -69,7 +69,7 @@ def _words(words: str, destination: Destination) -> str:
 
 
 def _figure(title: str, content: str) -> str:
-    caption = f"<figcaption>{text(title)}</figcaption>" if title else ""
+    caption = f"<figcaption>{text(with_short_paths(title))}</figcaption>" if title else ""
     return f"<figure>{caption}{content}</figure>"
 
 

@@ -75,7 +75,9 @@ def numerics_sentences(numerics: Numerics) -> Iterator[str]:
         position = numerics.blame.output if numerics.blame else min(differing)[1]
         output = numerics.outputs[position]
         name = "the output" if len(numerics.outputs) == 1 else _output_name(position, output)
-        figure = "cannot be compared" if output.sqnr_db == LOWEST_DB else f"has an SQNR of {_decibels(output.sqnr_db)}"
+        figure = (
+            "cannot be compared" if output.sqnr_db == LOWEST_DB else f"has an SQNR of {decibels_text(output.sqnr_db)}"
+        )
         yield f"{scope}, {name} {figure}{_class_figures(output)}."
         if len(output.sample_sqnr_db) > 1:
             yield _worst_samples(output, numerics.sample_names)
@@ -101,8 +103,8 @@ def _class_figures(output: OutputDistance) -> str:
 
 def _worst_samples(output: OutputDistance, names: Sequence[str]) -> str:
     ranked = sorted(enumerate(output.sample_sqnr_db), key=lambda each: math.inf if each[1] is None else each[1])
-    worst = [f"{names[index] if names else index} ({_decibels(figure)})" for index, figure in ranked[:_MOST_NAMED]]
-    return f"The worst samples are {_joined(worst)}. The median is {_decibels(ranked[len(ranked) // 2][1])}."
+    worst = [f"{names[index] if names else index} ({decibels_text(figure)})" for index, figure in ranked[:_MOST_NAMED]]
+    return f"The worst samples are {_joined(worst)}. The median is {decibels_text(ranked[len(ranked) // 2][1])}."
 
 
 def _what_to_mend(numerics: Numerics, blame: Blame) -> str:
@@ -115,20 +117,20 @@ def _what_to_mend(numerics: Numerics, blame: Blame) -> str:
     if not blame.reproduced:
         return "No module stands out for its rounding, but rounding does not account for the error."
     worst = max(numerics.modules, key=lambda module: module.harm or 0)
-    most = f"The most, {worst.harm or 0:.0%}, is from {_module_name(worst.path)}."
-    return f"No module stands out: the error is spread. {most}"
+    most = f"The most, {worst.harm or 0:.0%}, is from "
+    return Sentence("No module stands out: the error is spread. ", most, _module_link(numerics, worst.path), ".")
 
 
-def _module_link(numerics: Numerics, path: str) -> str:
+def _module_link(numerics: Numerics, path: str, words: str = "") -> str:
     """To the operator at which the module is measured."""
     for module in numerics.modules:
         if module.path == path:
-            return Link(_module_name(path), module.graph, module.node_id, numerics.measured == "old")
-    return _module_name(path)
+            return Link(words or module_name(path), module.graph, module.node_id, numerics.measured == "old")
+    return words or module_name(path)
 
 
 def _short_cause(cause: Cause, is_alone: bool) -> str:
-    subject = "it" if is_alone else _module_name(cause.module)
+    subject = "it" if is_alone else module_name(cause.module)
     return {
         "narrow-range": f"{subject} has too narrow a range",
         "wide-range": f"{subject} has too wide a range",
@@ -143,27 +145,34 @@ def _short_cause(cause: Cause, is_alone: bool) -> str:
 
 def _gain(numerics: Numerics, blame: Blame) -> str:
     if blame.parts_at:
-        inside = "" if blame.parts_in is None else f", in {_module_name(blame.parts_in)}"
-        figures = f"{_decibels(blame.modelled_sqnr_db)}, not the measured {_decibels(blame.measured_sqnr_db)}"
+        inside = "" if blame.parts_in is None else f", in {module_name(blame.parts_in)}"
+        figures = f"{decibels_text(blame.modelled_sqnr_db)}, not the measured {decibels_text(blame.measured_sqnr_db)}"
         where = f"{blame.parts_at.op} {blame.parts_at.node_id}{inside}"
-        return f"No gain is promised, since the experiments give {figures}. They part at {where}."
-    in_16_bits = f"{'at most ' if blame.has_tables else ''}{_decibels(blame.sqnr_db_in_16_bits)}"
+        link = Link(where, blame.parts_at.graph, blame.parts_at.node_id, numerics.measured == "old")
+        return Sentence(f"No gain is promised, since the experiments give {figures}. They part at ", link, ".")
+    in_16_bits = f"{'at most ' if blame.has_tables else ''}{decibels_text(blame.sqnr_db_in_16_bits)}"
     if not numerics.culprits:
         if blame.sqnr_db_in_16_bits is None:
             return "The activations have 16 bits already."
         return f"With 16-bit activations throughout, the SQNR would be {in_16_bits}."
     other = "" if blame.sqnr_db_in_16_bits is None else f", and with 16-bit activations {in_16_bits}"
     them = "it" if len(numerics.culprits) == 1 else "them"
-    return f"With {them} in float, the SQNR would be {_decibels(numerics.sqnr_db_if_mended)}{other}."
+    mended = _module_link(numerics, numerics.culprits[0], f"{them} in float")
+    return Sentence("With ", mended, f", the SQNR would be {decibels_text(numerics.sqnr_db_if_mended)}{other}.")
 
 
 def numerics_blocks(numerics: Numerics, list_all: bool) -> Iterator[Block]:
     """Why each culprit hurts and what to do, then the figures of the outputs and of the modules."""
     yield from (f"Note: {note}" for note in numerics.notes)
-    most_rows = None if list_all else _MOST_ROWS
     if numerics.blame:
-        yield from _causes(numerics.blame, most_rows)
-        yield from _what_to_do(numerics, numerics.blame)
+        yield from _causes(numerics, numerics.blame, None if list_all else _MOST_ROWS)
+        yield from what_to_do(numerics, numerics.blame)
+    yield from figure_tables(numerics, list_all)
+
+
+def figure_tables(numerics: Numerics, list_all: bool) -> Iterator[Table]:
+    """The figures of the outputs and of the modules."""
+    most_rows = None if list_all else _MOST_ROWS
     if numerics.differs or list_all:
         rows = [_output_row(position, output) for position, output in enumerate(numerics.outputs)]
         title = "Outputs on this input" if numerics.samples == 1 else f"Outputs over {numerics.samples:,} samples"
@@ -171,21 +180,28 @@ def numerics_blocks(numerics: Numerics, list_all: bool) -> Iterator[Block]:
     if any(module.sqnr_db is not None for module in numerics.modules) or list_all:
         by_harm = sorted(numerics.modules, key=lambda module: (-(module.harm or 0), -module.drop_db))
         columns = ("", ">Share of the harm", ">Output's SQNR from it alone", ">Own SQNR", ">Drop", "Measured at")
-        rows = list(map(_module_row, numerics.modules if list_all else by_harm))
+        rows = [_module_row(each, numerics.measured == "old") for each in (numerics.modules if list_all else by_harm)]
         yield first_rows(Table("Error by module", columns, rows), most_rows)
 
 
-def _causes(blame: Blame, most: int | None) -> Iterator[Block]:
+def _causes(numerics: Numerics, blame: Blame, most: int | None) -> Iterator[Block]:
     if blame.causes:
         yield Heading("Why")
     for cause in blame.causes[:most]:
-        where = ", ".join(
-            filter(None, (f"{cause.tensor.op} {cause.tensor.node_id}", short_place(None, cause.tensor.source)))
-        )
-        yield f"  {_module_name(cause.module)} ({where})"
-        yield f"    {cause_text(cause)} {_REMEDIES[cause.kind]}"
+        place, why = cause_sentences(cause, numerics)
+        yield from (f"  {place}", f"    {why}")
     if most is not None and len(blame.causes) > most:
         yield f"  --all gives the causes of {plural(len(blame.causes) - most, 'more module')}."
+
+
+def cause_sentences(cause: Cause, numerics: Numerics) -> tuple[str, str]:
+    """Which tensor shows the cause, and what is wrong with it and would help."""
+    tensor = cause.tensor
+    where = ", ".join(filter(None, (f"{tensor.op} {tensor.node_id}", short_place(None, tensor.source))))
+    link = Link(where, tensor.graph, tensor.node_id, numerics.measured == "old")
+    return Sentence(
+        _module_link(numerics, cause.module), " (", link, ")"
+    ), f"{cause_text(cause)} {_REMEDIES[cause.kind]}"
 
 
 def cause_text(cause: Cause) -> str:
@@ -206,11 +222,12 @@ def cause_text(cause: Cause) -> str:
         "outlier-values": f"A few values are up to {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
         "coarse-weights": f"Rounding leaves its weights an SQNR of {cause.sqnr_db:.1f} dB, and {levels}.",
         "rounding": f"Its range fits, but rounding to {cause.bits} bits leaves an SQNR of only {cause.sqnr_db:.1f} dB.",
-        "reader": f"It does little harm itself, but would round the result of {_module_name(cause.reads or '')} again.",
+        "reader": f"It does little harm itself, but would round the result of {module_name(cause.reads or '')} again.",
     }[cause.kind]
 
 
-def _what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
+def what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
+    """How to export the model again."""
     sixteen_bits = "get_symmetric_a16w8_quantization_config()"
     if blame.settings and (blame.settings.modules or blame.settings.interface):
         yield Heading("What to do")
@@ -249,9 +266,9 @@ def quantiser_lines(settings: QuantiserSettings, config: str) -> Iterator[str]:
         names, chosen = list(map(json.dumps, modules)), configs[modules[0]]
         for start in range(0, len(names), _NAMES_IN_A_LINE):
             if len(part := names[start : start + _NAMES_IN_A_LINE]) == 1:
-                yield f"quantizer.set_module_name({part[0]}, {chosen})"
+                yield f"quantizer.setmodule_name({part[0]}, {chosen})"
             else:
-                yield f"for name in [{', '.join(part)}]: quantizer.set_module_name(name, {chosen})"
+                yield f"for name in [{', '.join(part)}]: quantizer.setmodule_name(name, {chosen})"
     if settings.interface:
         yield f"quantizer.set_io({config})"
 
@@ -288,16 +305,18 @@ def _output_name(position: int, output: OutputDistance) -> str:
 def _output_row(position: int, output: OutputDistance) -> tuple[str, ...]:
     error = "" if output.largest_error is None else f"{output.largest_error:.4g}"
     remark = "after fitting a scale and an offset" if output.fitted else ""
-    return _output_name(position, output), _decibels(output.sqnr_db), error, remark
+    return _output_name(position, output), decibels_text(output.sqnr_db), error, remark
 
 
-def _module_row(module: ModuleDistance) -> tuple[str, ...]:
-    harm = ("", "") if module.harm is None else (f"{module.harm:.1%}", _decibels(module.alone_sqnr_db))
-    own = _decibels(module.sqnr_db), f"{module.drop_db:.1f} dB"
-    return _module_name(module.path), *harm, *own, f"{module.op} {module.node_id}"
+def _module_row(module: ModuleDistance, is_in_old_model: bool) -> tuple[str, ...]:
+    harm = ("", "") if module.harm is None else (f"{module.harm:.1%}", decibels_text(module.alone_sqnr_db))
+    own = decibels_text(module.sqnr_db), f"{module.drop_db:.1f} dB"
+    name = Link(module_name(module.path), module.graph, module.node_id, is_in_old_model)
+    return name, *harm, *own, f"{module.op} {module.node_id}"
 
 
-def _module_name(path: str) -> str:
+def module_name(path: str) -> str:
+    """The root's path is empty."""
     return path or "(root)"
 
 
@@ -311,7 +330,8 @@ def _range(values: ValueRange) -> str:
     return f"{values.low:.3g} to {values.high:.3g}"
 
 
-def _decibels(figure: float | None) -> str:
+def decibels_text(figure: float | None) -> str:
+    """An SQNR, or words for one that has no size."""
     if figure is None or figure == -LOWEST_DB:
         return "equal"
     return "not comparable" if figure == LOWEST_DB else f"{figure:.1f} dB"
