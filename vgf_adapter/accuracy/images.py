@@ -80,7 +80,7 @@ def output_image(reference: Array, measured: Array, output: int, sample: int, ne
         error = errors[item].max(axis=-1)
         top, left = _worst_square(error)
     pixels = Pixels(*(np.where(np.isfinite(each), each, np.nan) for each in (*shades, error)))
-    _, height, width, channels = wanted.shape
+    height, width, channels = (np.size(wanted, axis) for axis in (1, 2, 3))
     stride = math.ceil(max(height, width) / _MOST_SIDE)
     thinned = Pixels(*(each[::stride, ::stride].copy() for each in pixels))
     square = Pixels(*(each[top : top + _DETAIL_SIDE, left : left + _DETAIL_SIDE].copy() for each in pixels))
