@@ -38,6 +38,20 @@ def derive(name: str, command: list[object]) -> None:
         subprocess.run([*map(str, command), "-o", WORK / name], check=True, capture_output=True)
 
 
+def write_wide_model(count: int) -> None:
+    """A model with that many inputs and outputs, and one archive that has an array for each by its name."""
+    tensor, places = "tensor<4xi32>", range(count)
+    types = ", ".join([tensor] * count)
+    lines = [f"func.func @main({', '.join(f'%x{place}: {tensor}' for place in places)}) -> ({types}) {{"]
+    lines += [f"%y{place} = tosa.abs %x{place} : ({tensor}) -> {tensor}" for place in places]
+    lines += [f"return {', '.join(f'%y{place}' for place in places)} : {types}", "}"]
+    (WORK / f"wide_{count}.mlir").write_text("\n".join(lines), encoding="utf-8")
+    arrays = {f"{role}_{place}": np.full(4, place, np.int32) for role in ("input", "output") for place in places}
+    np.savez(WORK / f"wide_{count}.npz", **arrays)
+
+
+for count in (400, 4000):
+    write_wide_model(count)
 for name, make in MODELS.items():
     if not (WORK / name).exists():
         (WORK / name).write_bytes(make())
