@@ -7,7 +7,7 @@ import pytest
 import vgf_adapter
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Port, Resource, TensorType
-from vgf_adapter.ir.lookup import Names, find_ports
+from vgf_adapter.ir.lookup import Names, port_positions
 
 CNN = Path(__file__).parents[2] / "examples" / "small_cnn.vgf"
 
@@ -47,4 +47,4 @@ def test_a_misspelt_name_gets_the_closest(graph):
 def test_a_port_goes_by_its_own_name_before_its_position(name, positions):
     named = {"a": "input_1", "b": "x", "c": "x", "d": ""}
     ports = [Port(own, Resource(node_id, "input", TensorType("int8", (1,)))) for node_id, own in named.items()]
-    assert find_ports(ports, "input", name) == positions
+    assert port_positions(ports, "input").get(name, []) == positions

@@ -78,13 +78,15 @@ class Expected:
 
     def __init__(self, arrays: Arrays | None, entry: Entry) -> None:
         self._entry = entry
-        self._inputs, self._outputs = interface(entry, "input"), interface(entry, "output")
-        self.inner: list[InnerArray] = []
+        outputs = interface(entry, "output")
+        input_names = {name for tensor in interface(entry, "input") for name in tensor.names}
+        output_names = {name for tensor in outputs for name in tensor.names}
+        self._port_names = input_names | output_names
+        self._inner: dict[str, InnerArray] = {}
         for_outputs = []
         groups = read_sources(arrays, lambda name: self._is_port(name) or bool(self._find(name)))
         if arrays is not None and not groups:
             raise UsageError("`expect` holds no array, so nothing would be compared")
-        input_names = {name for tensor in self._inputs for name in tensor.names}
         # A dictionary that hooks have filled is taken as the archive that could be saved from it.
         if isinstance(arrays, Mapping):
             groups = [[each for group in groups for each in group]]
@@ -96,12 +98,13 @@ class Expected:
             for each in group:
                 if each.name in inner:
                     self._add_inner(each.name, each, inner[each.name], is_recorded=has_modules and len(group) > 1)
-                elif each.name not in spare or any(each.name in output.names for output in self._outputs):
+                elif each.name not in spare or each.name in output_names:
                     for_outputs.append(each)
+        self.inner = list(self._inner.values())
         self.outputs: dict[int, GivenArray] = {}
         """By position."""
-        for position, each in assign(for_outputs, self._outputs, "output").items():
-            output = self._outputs[position]
+        for position, each in assign(for_outputs, outputs, "output").items():
+            output = outputs[position]
             self.outputs[position] = _numbers(port_array(each, entry, output), output.type.dtype, str(output))
 
     @cached_property
@@ -118,8 +121,7 @@ class Expected:
 
     def _is_port(self, name: str) -> bool:
         """The modules of a `Sequential` are called 0, 1 and so on, and come before the positions of outputs."""
-        is_port = any(name in tensor.names for tensor in self._inputs + self._outputs)
-        return is_port and not (name.isdigit() and self._names.knows(name))
+        return name in self._port_names and not (name.isdigit() and self._names.knows(name))
 
     def _add_inner(self, name: str, given: GivenArray, matches: list[Match], is_recorded: bool) -> None:
         if not matches and not is_recorded:
@@ -127,7 +129,7 @@ class Expected:
             if not any(operator.location for graph in shown_graphs(self._entry) for operator in graph.operators):
                 hint += "; the model has no debug info, so it names no modules"
             raise UsageError(f"{given.origin} is named {quoted(name)}, and no output is, nor any node or module{hint}")
-        if any(each.name == name for each in self.inner):
+        if name in self._inner:
             raise UsageError(f"--expect {quoted(name)} is given twice")
         if len(matches) > 1 and not all(match.is_module for match in matches):
             example = quoted(f"{matches[0].graph.id}/{name}")
@@ -137,7 +139,7 @@ class Expected:
                 written = [each for each in match.graph.resources if each.origin is value and not each.is_alias]
                 given = from_dump(given, match.graph, written[0] if written else value, quoted(name))
         dtypes = [value.type.dtype for match in matches[:1] for value in match.tensors]
-        self.inner.append(InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded))
+        self._inner[name] = InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded)
 
 
 def _numbers(given: GivenArray, dtype: str, label: str) -> GivenArray:

@@ -19,7 +19,7 @@ from vgf_adapter.execution.random_inputs import random_input
 from vgf_adapter.execution.tensors import NARROW_FLOATS, decoded, element_bytes, value_limits
 from vgf_adapter.ir import Entry, Graph, Resource, TensorType, Value
 from vgf_adapter.ir.arrays import Array, numpy_type
-from vgf_adapter.ir.lookup import MAX_NAME, did_you_mean, find_ports, quoted
+from vgf_adapter.ir.lookup import MAX_NAME, did_you_mean, port_positions, quoted
 from vgf_adapter.ir.types import in_memory_order, is_float, memory_bytes, shape_text
 from vgf_adapter.parser.source import STANDARD_INPUT
 from vgf_adapter.support.escaping import shortened
@@ -58,7 +58,8 @@ def read_arrays(
     names = {name for tensor in inputs for name in tensor.names}
     arrays = []
     for group in read_sources(given, names.__contains__, load):
-        is_complete = inputs and all(any(each.name in tensor.names for each in group) for tensor in inputs)
+        in_group = {each.name for each in group}
+        is_complete = inputs and not any(in_group.isdisjoint(tensor.names) for tensor in inputs)
         arrays += [each for each in group if each.name in names or not is_complete]
     return arrays
 
@@ -87,9 +88,10 @@ def named_files(given: object) -> list[str]:
 def assign(arrays: Sequence[GivenArray], tensors: Sequence[InterfaceTensor], role: str) -> dict[int, GivenArray]:
     """The array for each position that has one. Those without a name fill the free positions in order."""
     assigned: dict[int, GivenArray] = {}
+    positions = port_positions([tensor.port for tensor in tensors], role)
     for array in arrays:
         if array.name is not None:
-            tensor = _named(array, tensors, role)
+            tensor = _only_match(array, positions.get(array.name, []), tensors, role)
             if assigned.setdefault(tensor.position, array) is not array:
                 raise UsageError(f"{tensor} is given twice")
     if len(arrays) > len(tensors):
@@ -104,9 +106,10 @@ def _interface_text(tensors: Sequence[InterfaceTensor]) -> str:
     return listed([f"{tensor} is {tensor.type}" for tensor in tensors], 8) or "it has none"
 
 
-def _named(array: GivenArray, tensors: Sequence[InterfaceTensor], role: str) -> InterfaceTensor:
+def _only_match(
+    array: GivenArray, matches: list[int], tensors: Sequence[InterfaceTensor], role: str
+) -> InterfaceTensor:
     name = array.name or ""
-    matches = find_ports([tensor.port for tensor in tensors], role, name)
     if len(matches) > 1:
         raise UsageError(f"several {role}s are named {quoted(name)}; give them in order, or as {role}_0 and so on")
     if not matches:

@@ -109,12 +109,15 @@ def port_names(port: Port, role: str, position: int) -> list[str]:
     return [port.name, port.resource.id, f"{role}_{position}", str(position)]
 
 
-def find_ports(ports: Sequence[Port], role: str, name: str) -> list[int]:
-    """The positions that a name stands for among inputs or outputs, as `role` says. Several may share a name."""
+def port_positions(ports: Sequence[Port], role: str) -> dict[str, list[int]]:
+    """The positions that each name stands for among inputs or outputs, as `role` says. Several may share a name."""
+    found: dict[str, list[int]] = {}
     for names in zip(*(port_names(port, role, position) for position, port in enumerate(ports)), strict=True):
-        if name and name in names:
-            return [position for position, each in enumerate(names) if each == name]
-    return []
+        surer = {"", *found}
+        for position, name in enumerate(names):
+            if name not in surer:
+                found.setdefault(name, []).append(position)
+    return found
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Graph, Model, Operator
-from vgf_adapter.ir.lookup import did_you_mean, find_ports, quoted
+from vgf_adapter.ir.lookup import did_you_mean, port_positions, quoted
 from vgf_adapter.ir.model import InputShapes
 from vgf_adapter.ir.types import in_logical_order, shape_text
 from vgf_adapter.support.escaping import shell_word, shortened
@@ -122,7 +122,8 @@ def _inputs_to_size(model: Model) -> list[Input]:
 
 def _named(model: Model, inputs: list[Input], name: str) -> Input:
     ports = {Place(entry.graph, port.resource.id): port for entry in model.entries for port in entry.graph.inputs}
-    matches = [inputs[position] for position in find_ports([ports[each.place] for each in inputs], "input", name)]
+    positions = port_positions([ports[each.place] for each in inputs], "input")
+    matches = [inputs[position] for position in positions.get(name, ())]
     matches = matches or [each for each in _opaque_results(model) if each.place.id == name]
     if len(set(matches)) > 1:
         raise UsageError(f"several inputs are called {name!r}; give the shapes in order, without names")
