@@ -13,7 +13,7 @@ from tests.helpers.tosa import Region, single, tosa_file
 from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import Constant, TensorType
 from vgf_adapter.support import limits
-from vgf_adapter.writer import tosa_encoding
+from vgf_adapter.writer import table_builder
 from vgf_adapter.writer.tosa_encoding import constant_chunks
 from vgf_adapter.writer.tosa_files import tosa_files
 
@@ -189,7 +189,7 @@ def test_mlir_is_written(saved):
 
 
 def test_a_file_past_the_limit_is_refused_before_any_byte(monkeypatch):
-    monkeypatch.setattr(tosa_encoding, "_MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(table_builder, "_MAX_FILE_BYTES", 1000)
     with pytest.raises(WriteError, match="would pass 2 GiB"):
         tosa_files(load(EXAMPLE))
 

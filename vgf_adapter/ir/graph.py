@@ -73,7 +73,7 @@ class Value:
     @property
     def id(self) -> str:
         """Unique in its graph: the id of the node where the tensor first appears, with `:1` for a second result."""
-        origin = self.origin
+        origin = self if self.resource is None else self.resource.origin
         if origin.producer is not None:
             return f"{origin.producer.id}:{origin.index}" if origin.index else origin.producer.id
         if origin.constant is not None:

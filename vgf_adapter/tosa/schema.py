@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from types import SimpleNamespace
 
 from vgf_adapter.ir import Unknown
@@ -26,10 +26,17 @@ def field_ids(table: str) -> SimpleNamespace:
     return SimpleNamespace(**{name.lstrip("_"): index for index, (name, _) in enumerate(fields(table))})
 
 
+@lru_cache(maxsize=1024)
 def enum_name(enum: str, value: int) -> str | None:
     """None for a number with no name, and for the schema's own UNKNOWN."""
     name: str | None = _SCHEMA["enums"][enum].get(str(value))
     return None if name == "UNKNOWN" else name
+
+
+@cache
+def enum_numbers(enum: str) -> dict[str, int]:
+    """The number of each member of one of the schema's enums. Empty if there is no such enum."""
+    return {name: int(number) for number, name in _SCHEMA["enums"].get(enum, {}).items() if name != "UNKNOWN"}
 
 
 def element_type(value: int) -> str:

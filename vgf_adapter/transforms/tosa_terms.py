@@ -167,7 +167,8 @@ class _Rewriter:
     def _add(self, operator: Operator, segment: Segment) -> None:
         name, attributes = _tosa_form(operator, segment)
         gives_rank_0 = bool(self._rank_0) and any(result.id in self._rank_0 for result in operator.outputs)
-        inputs = [self._operand(operator, position, gives_rank_0) for position in range(len(operator.inputs))]
+        takes_any_rank = operator.name == "RESHAPE" or None in [result.type.shape for result in operator.outputs]
+        inputs = [self._operand(operator, at, gives_rank_0, takes_any_rank) for at in range(len(operator.inputs))]
         kind = operator.kind if name == operator.name else "tosa"
         copied = Operator(operator.id, name, kind, inputs, operator.input_names, attributes, [], operator.location)
         copied.line, copied.subgraphs = operator.line, operator.subgraphs
@@ -178,12 +179,11 @@ class _Rewriter:
             self._tensors[value.id] = value
         self._operators.append(copied)
 
-    def _operand(self, operator: Operator, position: int, gives_rank_0: bool) -> Value:
+    def _operand(self, operator: Operator, position: int, gives_rank_0: bool, takes_any_rank: bool) -> Value:
         operand = operator.inputs[position]
         if operator.name == "RESHAPE" and gives_rank_0 and position == _RESHAPE_SHAPE_OPERAND:
             return shape_constant(f"{operator.id}__rank_0", ())
         wanted: TensorType | None = operand.type
-        takes_any_rank = operator.name == "RESHAPE" or any(result.type.shape is None for result in operator.outputs)
         if takes_any_rank and operand.type.shape == (1,) and operand.type.dtype != "shape":
             wanted = None
         elif gives_rank_0 and position in _same_rank_inputs(operator):
@@ -200,7 +200,7 @@ class _Rewriter:
             if origin.constant is None or origin.constant.stored is None:
                 raise cannot_write(reader, f"the file holds no value for {origin.id}, which it reads")
             defined = self._tensors[origin.id] = Value(origin.name, origin.constant.type, constant=origin.constant)
-        if wanted is None or shapes_agree(defined.type.shape, wanted.shape):
+        if wanted is None or wanted is defined.type or shapes_agree(defined.type.shape, wanted.shape):
             return defined
         if wanted.element_count is None or wanted.element_count != defined.type.element_count:
             raise cannot_write(reader, f"it reads {origin.id}, which is {defined.type}, as {wanted}")

@@ -1,28 +1,17 @@
-"""Tables, attributes and numbers as a TOSA flatbuffer stores them."""
+"""Attributes and numbers as a TOSA flatbuffer stores them."""
 
 from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Iterator
 
-import flatbuffers  # type: ignore[import-untyped]
-import numpy as np
-
-from vgf_adapter.errors import WriteError
 from vgf_adapter.ir import AttributeValue, Constant
 from vgf_adapter.ir.stored import Element, byte_chunks, decode, small_float_values, stored_bits
 from vgf_adapter.ir.types import ELEMENT_BITS, signless
-from vgf_adapter.support.tables import load_table
 from vgf_adapter.tosa import schema
 from vgf_adapter.transforms.tosa_terms import cannot_write
-
-ALIGNMENT = 8
-_MAX_FILE_BYTES = 2**31 - 1
-_OFFSET_BYTES = 4
-_VECTOR_HEADER = struct.Struct("<4xI")
-"""Padding, then the length, so that the bytes after it are aligned."""
+from vgf_adapter.writer.table_builder import ALIGNMENT, TableBuilder
 
 _SCHEMA_NAMES = {"NEAREST_NEIGHBOR": "NEAREST"}
 _INT32 = range(-(2**31), 2**31)
@@ -32,115 +21,8 @@ _RUN_ELEMENTS = 1 << 17
 _FLOAT_CODES = {"fp16": "<e", "fp32": "<f", "fp64": "<d"}
 
 
-class TableBuilder(flatbuffers.Builder):  # type: ignore[misc]
-    """The library's builder, which holds all that it is given, with a way to leave weights where they are."""
-
-    def __init__(self) -> None:
-        super().__init__(1 << 16)
-        self._streamed: list[tuple[int, Callable[[], Iterable[bytes]]]] = []
-        self._streamed_bytes = 0
-        self._integer_vectors: dict[tuple[int, ...], int] = {}
-
-    def streamed_vector(self, size: int, chunks: Callable[[], Iterable[bytes]]) -> int:
-        """The offset of a vector of `size` bytes, which `chunks` gives when the file is written.
-
-        The builder counts offsets back from its end, so a negative one lies in what we write after it.
-        """
-        offset = -(self._streamed_bytes + _VECTOR_HEADER.size - _OFFSET_BYTES)
-        self._streamed.append((size, chunks))
-        self._streamed_bytes += _VECTOR_HEADER.size + size + -size % ALIGNMENT
-        self._require_room()
-        return offset
-
-    def aligned_vector(self, data: bytes) -> int:
-        """The offset of a short vector of bytes."""
-        self.Prep(ALIGNMENT, len(data))
-        return int(self.CreateByteVector(data))
-
-    def integer_vector(self, values: tuple[int, ...]) -> int:
-        """The offset of a vector of int32. Equal vectors are stored once."""
-        if values not in self._integer_vectors:
-            self.StartVector(4, len(values), 4)
-            for value in reversed(values):
-                self.PrependInt32(value)
-            self._integer_vectors[values] = self.EndVector()
-        return self._integer_vectors[values]
-
-    def offset_vector(self, offsets: Sequence[int]) -> int:
-        """The offset of a vector of tables or strings."""
-        self.StartVector(_OFFSET_BYTES, len(offsets), _OFFSET_BYTES)
-        for offset in reversed(offsets):
-            self.PrependUOffsetTRelative(offset)
-        return int(self.EndVector())
-
-    def string_vector(self, texts: Iterable[str]) -> int:
-        """The offset of a vector of strings. Equal strings are stored once."""
-        return self.offset_vector([self.CreateSharedString(text) for text in texts])
-
-    def table(self, table_name: str, /, **values: int | None) -> int:
-        """The offset of a table of the schema. A field that is a string, a vector or a table takes its offset.
-
-        A field that is None is left out, and so is one that is 0, which must therefore be its default.
-        """
-        fields = _table_fields(table_name)
-        self.StartObject(len(fields))
-        for name, value in values.items():
-            if value is not None:
-                field_id, prepend = fields[name]
-                prepend(self, field_id, value, 0)
-        return int(self.EndObject())
-
-    def finish(self, root: int, identifier: bytes) -> Iterator[bytes]:
-        """The whole file, in pieces. What can fail has failed before the first piece is asked for."""
-        # This makes the tables end on a boundary, where the streamed vectors start.
-        self.Prep(ALIGNMENT, 0)
-        self.Finish(root, identifier)
-        self._require_room()
-        return self._pieces()
-
-    def _pieces(self) -> Iterator[bytes]:
-        yield bytes(self.Output())
-        for size, chunks in self._streamed:
-            yield _VECTOR_HEADER.pack(size)
-            yield from chunks()
-            yield bytes(-size % ALIGNMENT)
-
-    def _require_room(self) -> None:
-        if self.Offset() + self._streamed_bytes > _MAX_FILE_BYTES:
-            raise WriteError("the TOSA file would pass 2 GiB, a flatbuffer's limit; cut the model with --from and --to")
-
-
-_WRITERS: dict[str, Callable[..., None]] = {
-    "bool": TableBuilder.PrependBoolSlot,
-    "ubyte": TableBuilder.PrependUint8Slot,
-    "int32": TableBuilder.PrependInt32Slot,
-    "uint32": TableBuilder.PrependUint32Slot,
-    "ulong": TableBuilder.PrependUint64Slot,
-    "offset": TableBuilder.PrependUOffsetTRelativeSlot,
-}
-
-
-@cache
-def _table_fields(table_name: str) -> dict[str, tuple[int, Callable[..., None]]]:
-    """The id of each field, and the builder's method for its type."""
-    fields = {}
-    for field_id, (name, kind) in enumerate(schema.fields(table_name)):
-        # `Attribute` is the one union. Its members are numbered as an enum's are, but its value is a table.
-        is_enum = kind != "Attribute" and bool(enum_numbers(kind))
-        stored_as = "uint32" if is_enum else kind
-        fields[name] = field_id, _WRITERS[stored_as if stored_as in _WRITERS else "offset"]
-    return fields
-
-
 class UnwritableAttributeError(ValueError):
     """The schema has no place for an attribute, or for its value."""
-
-
-@cache
-def enum_numbers(enum: str) -> dict[str, int]:
-    """The number of each member of one of the schema's enums. Empty if there is no such enum."""
-    members = load_table("tosa_flatbuffer_schema")["enums"].get(enum, {})
-    return {name: int(number) for number, name in members.items() if name != "UNKNOWN"}
 
 
 def write_attributes(builder: TableBuilder, opcode: int, attributes: dict[str, AttributeValue], dtype: str) -> int:
@@ -150,12 +32,12 @@ def write_attributes(builder: TableBuilder, opcode: int, attributes: dict[str, A
     kinds = dict(schema.fields(table_name))
     if extra := attributes.keys() - kinds.keys():
         raise UnwritableAttributeError(f"the format has no place for its attribute {min(extra)}")
-    values = {
-        name: _field(builder, kind, attributes[name], dtype) for name, kind in kinds.items() if name in attributes
-    }
-    for name, value in values.items():
+    values = {}
+    for name in filter(attributes.__contains__, kinds):
+        value = _field(builder, kinds[name], attributes[name], dtype)
         if value is None:
             raise UnwritableAttributeError(f"the format cannot hold {attributes[name]!s} as its {name}")
+        values[name] = value
     return builder.table(table_name, **values)
 
 
@@ -169,13 +51,13 @@ def _field(builder: TableBuilder, kind: str, value: AttributeValue, dtype: str) 
         case "[int32]", tuple() if all(item in _INT32 for item in value):
             return builder.integer_vector(value)
         case "string", str():
-            return int(builder.CreateSharedString(value))
+            return builder.string(value)
         case "[ubyte]", bytes():
             return builder.aligned_vector(value)
         case "[ubyte]", int() | float() if (data := element_bytes(value, dtype)) is not None:
             return builder.aligned_vector(data.ljust(ALIGNMENT, b"\0"))
         case _, str():
-            return enum_numbers(kind).get(_SCHEMA_NAMES.get(value, value))
+            return schema.enum_numbers(kind).get(_SCHEMA_NAMES.get(value, value))
     return None
 
 
@@ -187,6 +69,9 @@ def constant_chunks(constant: Constant) -> Iterator[bytes]:
     if held_bits == bits and not constant.splat:
         yield from byte_chunks(stored)
         return
+    # Few models have such constants, and NumPy is slow to import.
+    import numpy as np
+
     for start in range(0, count, _RUN_ELEMENTS):
         length = min(_RUN_ELEMENTS, count - start)
         if constant.splat:
@@ -201,6 +86,8 @@ def constant_chunks(constant: Constant) -> Iterator[bytes]:
 
 def _narrowed(words: bytes, count: int, bits: int) -> bytes:
     """The low `bits` of each of `count` words, packed together."""
+    import numpy as np
+
     rows = np.frombuffer(words, np.uint8).reshape(count, -1)
     if bits % 8 == 0:
         return rows[:, : bits // 8].tobytes()

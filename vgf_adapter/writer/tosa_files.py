@@ -23,15 +23,10 @@ from vgf_adapter.transforms.tosa_terms import (
     outermost_graphs_in_tosa_terms,
 )
 from vgf_adapter.transforms.variables import VariableUses, variable_declarations, variable_name
-from vgf_adapter.writer.tosa_encoding import (
-    TableBuilder,
-    UnwritableAttributeError,
-    constant_chunks,
-    enum_numbers,
-    write_attributes,
-)
+from vgf_adapter.writer.table_builder import TableBuilder
+from vgf_adapter.writer.tosa_encoding import UnwritableAttributeError, constant_chunks, write_attributes
 
-_VERSION = schema.field_ids("Version")
+_OPCODES = schema.enum_numbers("Op")
 _ENTRY_REGION = "main"
 _DYNAMIC = -1
 _MAX_EXTENT = 2**31 - 1
@@ -81,15 +76,14 @@ def _write(entry: Graph, draft: bool, variables: Mapping[str, Operator]) -> tupl
     for graph, name in regions.items():
         writer = _BlockWriter(builder, graph, file)
         block = writer.write()
-        tables.append(
-            builder.table("TosaRegion", name=builder.CreateSharedString(name), blocks=builder.offset_vector([block]))
-        )
+        tables.append(builder.table("TosaRegion", name=builder.string(name), blocks=builder.offset_vector([block])))
         # No user addresses the inputs and outputs of a region by name.
         notes += writer.names.notes if graph is entry else []
     region_vector = builder.offset_vector(tables)
-    version = _version_table(builder, draft or any(map(_needs_draft, regions)))
+    draft = draft or any(map(_needs_draft, regions))
+    version = builder.table("Version", _major=1, _minor=1 if draft else 0, _patch=0, _draft=draft)
     # Made last, it comes first in the file, where a person sees it.
-    builder.CreateString(MARK)
+    builder.string(MARK)
     return builder.finish(builder.table("TosaGraph", version=version, regions=region_vector), b"TOSA"), notes
 
 
@@ -101,23 +95,9 @@ def _region_names(entry: Graph) -> dict[Graph, str]:
 
 
 def _needs_draft(graph: Graph) -> bool:
-    if any(port.type.dtype in _DRAFT_TYPES for port in graph.inputs + graph.outputs):
-        return True
-    return any(
-        operator.kind == "tosa-draft"
-        or any(value.type.dtype in _DRAFT_TYPES for value in operator.inputs + operator.outputs)
-        for operator in graph.operators
-    )
-
-
-def _version_table(builder: TableBuilder, draft: bool) -> int:
-    """Its fields alone have other defaults than 0."""
-    builder.StartObject(len(vars(_VERSION)))
-    builder.PrependInt32Slot(_VERSION.major, 1, -1)
-    builder.PrependInt32Slot(_VERSION.minor, 1 if draft else 0, -1)
-    builder.PrependInt32Slot(_VERSION.patch, 0, -1)
-    builder.PrependBoolSlot(_VERSION.draft, draft, True)
-    return int(builder.EndObject())
+    dtypes = {value.type.dtype for operator in graph.operators for value in operator.inputs + operator.outputs}
+    dtypes.update(port.type.dtype for port in graph.inputs + graph.outputs)
+    return bool(dtypes & _DRAFT_TYPES) or any(operator.kind == "tosa-draft" for operator in graph.operators)
 
 
 def _file_names() -> UniqueNames:
@@ -189,8 +169,10 @@ class _BlockWriter:
         self._tensors: list[int] = []
         self._shapes: list[int] = []
         self._declared: set[str] = set()
+        self._written: dict[Value, str] = {}
         self._attribute_tables: dict[tuple[int, str, str], int] = {}
         self._locations: dict[SourceLocation, int] = {}
+        self._type_fields: dict[TensorType, dict[str, int]] = {}
 
     def write(self) -> int:
         """The offset of the block's table."""
@@ -211,7 +193,7 @@ class _BlockWriter:
         builder = self._builder
         return builder.table(
             "TosaBasicBlock",
-            name=builder.CreateSharedString(self._file.regions[self._graph]),
+            name=builder.string(self._file.regions[self._graph]),
             operators=builder.offset_vector(self._operators),
             tensors=builder.offset_vector(self._tensors),
             inputs=builder.string_vector(self.names.inputs),
@@ -220,7 +202,7 @@ class _BlockWriter:
         )
 
     def _operator(self, operator: Operator) -> None:
-        if operator.name not in enum_numbers("Op"):
+        if operator.name not in _OPCODES:
             raise cannot_write(f"{operator.name} {operator.id}", "the format has no such operator")
         inputs = [self._tensor(value) for value in operator.inputs]
         outputs = [self._tensor(value) for value in operator.outputs]
@@ -231,13 +213,15 @@ class _BlockWriter:
             table = self._attributes(operator.name, {})
             self._add("IDENTITY", inputs or variable, outputs or variable, table, location)
             return
-        attributes = operator.attributes | {key: self._file.regions[called] for key, called in operator.subgraphs}
+        attributes = operator.attributes
+        if operator.subgraphs:
+            attributes = attributes | {key: self._file.regions[called] for key, called in operator.subgraphs}
         dtype = operator.inputs[0].type.dtype if operator.inputs else ""
         self._add(operator.name, inputs, outputs, self._attributes(operator.name, attributes, dtype), location)
 
     def _attributes(self, name: str, attributes: dict[str, AttributeValue], dtype: str = "") -> tuple[int, int]:
         """The table's type and offset. Equal tables are stored once."""
-        opcode = enum_numbers("Op")[name]
+        opcode = _OPCODES[name]
         key = (opcode, repr(attributes), dtype)
         if key not in self._attribute_tables:
             self._attribute_tables[key] = write_attributes(self._builder, opcode, attributes, dtype)
@@ -245,7 +229,7 @@ class _BlockWriter:
 
     def _location(self, location: SourceLocation) -> int:
         if location not in self._locations:
-            text = self._builder.CreateString(location_record(location))
+            text = self._builder.string(location_record(location))
             self._locations[location] = self._builder.table("OpLocation", text=text)
         return self._locations[location]
 
@@ -261,18 +245,20 @@ class _BlockWriter:
         attribute_type, attribute_table = attributes
         table = builder.table(
             "TosaOperator",
-            op=enum_numbers("Op")[name],
+            op=_OPCODES[name],
+            attribute_type=attribute_type,
             attribute=attribute_table,
             inputs=builder.string_vector(inputs),
             outputs=builder.string_vector(outputs),
-            location=location,
-            attribute_type=attribute_type,
+            **({} if location is None else {"location": location}),
         )
         self._operators.append(table)
 
     def _tensor(self, value: Value) -> str:
         """Declares a tensor on its first use, and gives its name."""
-        name = self.names.of(value)
+        if value in self._written:
+            return self._written[value]
+        name = self._written[value] = self.names.of(value)
         if name not in self._declared:
             self._declared.add(name)
             self._declare(name, value.type, value.constant)
@@ -299,25 +285,24 @@ class _BlockWriter:
         self, name: str, tensor_type: TensorType, constant: Constant | None, variable: str | None = None
     ) -> None:
         builder = self._builder
-        dtype = enum_numbers("DType").get(signless(tensor_type.dtype).upper())
+        if tensor_type not in self._type_fields:
+            self._type_fields[tensor_type] = self._encode_type(name, tensor_type)
+        fields = {"name": builder.string(name), **self._type_fields[tensor_type]}
+        if constant is not None:
+            fields["data"] = builder.streamed_vector(tensor_type.byte_size or 0, partial(constant_chunks, constant))
+        if tensor_type.dtype == "shape":
+            self._shapes.append(builder.table("TosaShape", **fields))
+            return
+        if variable is not None:
+            fields |= {"variable": True, "variable_name": builder.string(variable)}
+        self._tensors.append(builder.table("TosaTensor", **fields))
+
+    def _encode_type(self, name: str, tensor_type: TensorType) -> dict[str, int]:
+        dtype = schema.enum_numbers("DType").get(signless(tensor_type.dtype).upper())
         extents = tuple(_DYNAMIC if extent is None else extent for extent in tensor_type.shape or ())
         if dtype is None or max(extents, default=0) > _MAX_EXTENT:
             raise cannot_write(f"tensor {name}", f"the format cannot hold its type, {tensor_type}")
-        name_offset = builder.CreateSharedString(name)
-        data = None
-        if constant is not None:
-            data = builder.streamed_vector(tensor_type.byte_size or 0, partial(constant_chunks, constant))
         if tensor_type.dtype == "shape":
-            self._shapes.append(builder.table("TosaShape", name=name_offset, rank=tensor_type.element_count, data=data))
-            return
-        table = builder.table(
-            "TosaTensor",
-            name=name_offset,
-            shape=builder.integer_vector(extents),
-            type=dtype,
-            data=data,
-            variable_name=None if variable is None else builder.CreateSharedString(variable),
-            variable=variable is not None,
-            is_unranked=tensor_type.shape is None,
-        )
-        self._tensors.append(table)
+            return {"rank": tensor_type.element_count or 0}
+        fields = {"shape": self._builder.integer_vector(extents), "type": dtype}
+        return fields | {"is_unranked": True} if tensor_type.shape is None else fields
