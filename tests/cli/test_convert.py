@@ -37,6 +37,21 @@ def test_it_writes_beside_the_input_what_python_gives(cli, saved, tmp_path):
     )
 
 
+@pytest.mark.parametrize("name", ["out.json", "out.tosa"])
+def test_python_writes_the_same_file_whether_or_not_it_returns_the_graphs(tmp_path, name):
+    assert vgf_adapter.convert(EXAMPLE, tmp_path / name) == vgf_adapter.convert(EXAMPLE)
+    assert vgf_adapter.convert(EXAMPLE, tmp_path / f"only_{name}", return_graphs=False) == {}
+    assert (tmp_path / f"only_{name}").read_bytes() == (tmp_path / name).read_bytes()
+
+
+def test_writing_tosa_neither_checks_nor_draws_nor_imports_numpy(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "vgf_adapter", "convert", EXAMPLE, "-o", tmp_path / "m.tosa"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    imported = {line.rpartition(" ")[2] for line in lines}
+    assert "vgf_adapter.writer.tosa_files" in imported
+    assert not imported & {"numpy", "vgf_adapter.conformance.checker", "vgf_adapter.builder.layout"}
+
+
 def test_standard_input_to_standard_output(cli):
     assert json.loads(cli("convert", "-", stdin=zstandard.compress(MODEL)).out)["label"] == "stdin"
 

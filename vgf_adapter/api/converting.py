@@ -68,11 +68,13 @@ def convert(
     to_nodes: str | Sequence[str] = (),
     depth: Depth = None,
     overlays: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] = (),
+    return_graphs: bool = True,
 ) -> dict[str, Any]:
     """Returns a model's graphs as Model Explorer's JSON data.
 
     If `output` is given, the model is also written there, in the format that the extension names. What that format
-    leaves out is said with a `UserWarning`. The options are those of `vgf-adapter convert`.
+    leaves out is said with a `UserWarning`. With `return_graphs=False`, the result is empty, and only what `output`
+    needs is worked out. The other options are those of `vgf-adapter convert`.
     """
     name = None if output is None else os.fspath(output)
     settings = Settings(
@@ -89,10 +91,10 @@ def convert(
     job = Job(source_path(source), name or STANDARD_OUTPUT)
     with collector_paused(), on_failure(job.path, partial(_set_aside, job, settings)):
         facts = prepare(source, settings)
-        as_json = render(facts, settings._replace(format="json"))
-        text = b"".join(as_json.files[""])
+        text = b"".join(render(facts, settings._replace(format="json")).files[""]) if return_graphs else b"{}"
         if name is not None:
-            rendered = as_json._replace(files={"": [text]}) if settings.format == "json" else render(facts, settings)
+            is_rendered = return_graphs and settings.format == "json"
+            rendered = Rendered({"": [text]}, [], []) if is_rendered else render(facts, settings)
             _write(rendered, job, settings)
             for message in rendered.warnings:
                 warnings.warn(message, stacklevel=2)
@@ -109,7 +111,8 @@ def convert_files(
     inputs = find_inputs(paths)
     is_batch = len(paths) > 1 or [entry.path for entry in inputs] != list(paths)
     jobs, site = plan_outputs(inputs, output, settings, is_batch, report)
-    results = batch.run(partial(_convert_file, settings), jobs, partial(_after_death, settings))
+    work = partial(_convert_file, settings, with_summary=bool(site or report))
+    results = batch.run(work, jobs, partial(_after_death, settings))
     outcomes = [each.result or Outcome(each.path, error=each.error) for each in results]
     if site:
         site.finish(outcomes)
@@ -128,12 +131,13 @@ def is_compressed(output: str | None) -> bool:
     return output is not None and output.lower().endswith(".zst")
 
 
-def _convert_file(settings: Settings, job: Job) -> Outcome:
+def _convert_file(settings: Settings, job: Job, with_summary: bool) -> Outcome:
     with on_failure(job.path, partial(_set_aside, job, settings)):
         facts = prepare(job.path, settings)
         rendered = render(facts, settings, job.index_link)
         written = _write(rendered, job, settings)
-    return Outcome(job.path, written, summarise(facts, rendered.warnings, rendered.notes))
+    messages = (*(warning.message for warning in facts.model.warnings), *rendered.warnings)
+    return Outcome(job.path, written, messages, tuple(rendered.notes), summarise(facts) if with_summary else None)
 
 
 def _write(rendered: Rendered, job: Job, settings: Settings) -> tuple[str, ...]:

@@ -7,10 +7,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from vgf_adapter.api.sources import ModelSource, ReadOptions, open_model
 from vgf_adapter.builder.drawing import ViewOptions
-from vgf_adapter.builder.layout import draw_model
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.errors import UsageError
-from vgf_adapter.export.graph_json import graph_json
 from vgf_adapter.support.files import Chunks
 
 if TYPE_CHECKING:
@@ -96,12 +94,16 @@ def read_overlays(facts: ModelFacts, settings: Settings) -> tuple[list[Overlay],
 
 
 def _drawn(facts: ModelFacts, settings: Settings, overlays: list[Overlay], index_link: str | None) -> Chunks:
+    from vgf_adapter.builder.layout import draw_model
+
     if settings.format == "html":
         from vgf_adapter.export.html.page import model_page
 
         return [model_page(draw_model(facts, replace(settings.view, interactive=True)), overlays, index_link)]
     drawing = draw_model(facts, settings.view)
     if settings.format == "json":
+        from vgf_adapter.export.graph_json import graph_json
+
         if overlays:
             from vgf_adapter.builder.overlay import paint
 

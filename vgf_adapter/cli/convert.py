@@ -107,7 +107,7 @@ def command(
     )
     converted = convert_files(paths, output, settings, report, batch)
     for outcome in converted.outcomes:
-        for note in outcome.summary.notes if outcome.summary else ():
+        for note in outcome.notes:
             say(f"note: {outcome.path}: {note}")
     if converted.is_batch:
         say(_batch_summary(converted))
@@ -117,8 +117,7 @@ def command(
 
 
 def _say_outcome(outcome: Outcome) -> None:
-    if outcome.summary:
-        warn(outcome.path, outcome.summary.warnings)
+    warn(outcome.path, outcome.warnings)
     for path in outcome.outputs:
         if path != STANDARD_OUTPUT:
             say(f"wrote {path}")
@@ -127,7 +126,7 @@ def _say_outcome(outcome: Outcome) -> None:
 def _batch_summary(converted: Converted) -> str:
     outcomes = converted.outcomes
     failed = sum(outcome.error is not None for outcome in outcomes)
-    warned = sum(bool(outcome.summary and outcome.summary.warnings) for outcome in outcomes)
+    warned = sum(bool(outcome.warnings) for outcome in outcomes)
     parts = [f"converted {len(outcomes) - failed:,} of {plural(len(outcomes), 'file')}"]
     if failed:
         parts.append(f"{failed:,} failed")

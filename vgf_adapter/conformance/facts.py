@@ -6,7 +6,6 @@ from collections import defaultdict
 from functools import cached_property
 
 from vgf_adapter.analysis.cost import ModelCost
-from vgf_adapter.conformance.checker import check_model
 from vgf_adapter.conformance.findings import CheckResult, Finding, finding
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, MADE_BY_EXPORTER
 from vgf_adapter.ir import Model
@@ -32,6 +31,8 @@ class ModelFacts:
     @cached_property
     def check(self) -> CheckResult:
         """The result of `check` with no target."""
+        from vgf_adapter.conformance.checker import check_model
+
         return check_model(self.model, max_constant_bytes=_CONSTANT_BYTES_WHILE_DRAWING)
 
     @cached_property

@@ -37,21 +37,23 @@ class Summary(NamedTuple):
     first_error: Finding | None
     unchecked: tuple[str, ...]
     """Why the check is only partial. Empty if it is complete."""
-    warnings: tuple[str, ...]
-    notes: tuple[str, ...]
 
 
 class Outcome(NamedTuple):
-    """Either `outputs` and `summary` are set, or `error` is."""
+    """Either `outputs` or `error` is set."""
 
     path: str
     outputs: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """The reader's, and then the writer's."""
+    notes: tuple[str, ...] = ()
     summary: Summary | None = None
+    """Of a file that was converted, if there is a report or an index page to show it."""
     error: str | None = None
 
 
-def summarise(facts: ModelFacts, warnings: Sequence[str], notes: Sequence[str]) -> Summary:
-    """`warnings` are the writer's, and come after the reader's."""
+def summarise(facts: ModelFacts) -> Summary:
+    """This checks and costs the model, unless drawing it has done so."""
     errors = [finding for finding in facts.check.findings if finding.severity == "error"]
     return Summary(
         operators=len(facts.model.operators),
@@ -61,8 +63,6 @@ def summarise(facts: ModelFacts, warnings: Sequence[str], notes: Sequence[str]) 
         errors=len(errors),
         first_error=errors[0] if errors else None,
         unchecked=tuple(facts.check.unchecked),
-        warnings=(*(warning.message for warning in facts.model.warnings), *warnings),
-        notes=tuple(notes),
     )
 
 
@@ -99,7 +99,7 @@ def _entry(outcome: Outcome) -> dict[str, object]:
         "requires": asdict(summary.requires),
         "conformance_errors": summary.errors,
         "complete": not summary.unchecked,
-        "warnings": summary.warnings,
+        "warnings": outcome.warnings,
     }
     if summary.methods:
         entry["methods"] = [
