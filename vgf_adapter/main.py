@@ -54,14 +54,9 @@ class VgfAdapter(Adapter):  # type: ignore[misc]
 
     def convert(self, model_path: str, settings: dict[str, Any]) -> ModelExplorerGraphs:
         """The graphs of one file. An error appears in the host's popup."""
-        options = ViewOptions(max_values=preview_limit(settings), statistics="within budget", interactive=True)
         try:
             with collector_paused():
-                facts = _facts(model_path)
-                drawing = draw_model(facts, options)
-                _add_remarks(drawing, model_path)
-                graphs = HostJson(drawing).collection()["graphs"]
-                make_largest(graphs, first_graph(facts).id)
+                graphs = _graphs(model_path, preview_limit(settings))
         except VgfAdapterError as error:
             # An upload lies in a temporary folder, whose name means nothing to the user.
             error.path = os.path.basename(model_path)  # noqa: PTH119
@@ -111,6 +106,16 @@ class HeatMaps(NodeDataProvider):  # type: ignore[misc]
             # The user asked for this map, so it appears, and says that it is empty.
             return NodeDataProviderResult(result=GraphNodeData({}, f"{name}: none", hideInAggregatedStatsTable=True))
         return NodeDataProviderResult(result=_node_data(heat_map[own_id]))
+
+
+def _graphs(path: str, max_values: int) -> list[Json]:
+    """Nothing holds the model once this returns, so the collector walks it only once, to free it."""
+    facts = _facts(path)
+    drawing = draw_model(facts, ViewOptions(max_values=max_values, statistics="within budget", interactive=True))
+    _add_remarks(drawing, path)
+    graphs: list[Json] = HostJson(drawing).collection()["graphs"]
+    make_largest(graphs, first_graph(facts).id)
+    return graphs
 
 
 def _add_remarks(drawing: Drawing, path: str) -> None:

@@ -272,6 +272,8 @@ class ConstantRules:
 
 # Up to this many elements in all, plain Python is done before NumPy would have been imported.
 _MAX_ELEMENTS_WITHOUT_NUMPY = 1 << 20
+# On this many, it is done before a call of NumPy would be.
+_FEW_ELEMENTS = 128
 
 
 class Extremes(NamedTuple):
@@ -306,7 +308,7 @@ class ConstantReader:
         """None if the constant cannot be read."""
         extremes = self._extremes.get(constant)
         if extremes is None and self.can_read(constant):
-            extremes = _extremes_by_numpy(constant) if self._uses_numpy else _extremes(constant)
+            extremes = _extremes_by_numpy(constant) if self._uses_numpy(constant) else _extremes(constant)
             self._extremes[constant] = extremes
         return extremes
 
@@ -315,13 +317,12 @@ class ConstantReader:
         if constant.splat:
             return int(_extremes(constant).low) if width > 1 else None
         if (constant, width) not in self._repeats:
-            search = _repeated_by_numpy if self._uses_numpy else _repeated
+            search = _repeated_by_numpy if self._uses_numpy(constant) else _repeated
             self._repeats[constant, width] = search(constant, width)
         return self._repeats[constant, width]
 
-    @property
-    def _uses_numpy(self) -> bool:
-        return self._elements_read > _MAX_ELEMENTS_WITHOUT_NUMPY
+    def _uses_numpy(self, constant: Constant) -> bool:
+        return self._elements_read > _MAX_ELEMENTS_WITHOUT_NUMPY and (constant.type.element_count or 0) > _FEW_ELEMENTS
 
 
 def _extremes(constant: Constant) -> Extremes:
@@ -335,7 +336,6 @@ def _extremes(constant: Constant) -> Extremes:
 
 
 def _extremes_by_numpy(constant: Constant) -> Extremes:
-
     low, high, has_zero = math.inf, -math.inf, False
     for chunk in chunks(constant):
         least, greatest = chunk.min().item(), chunk.max().item()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ _NUMPY_TYPES = {
 }
 
 
+@cache
 def numpy_type(dtype: str) -> np.dtype[Any]:
     """The narrowest standard type that holds every value exactly."""
     return np.dtype(_NUMPY_TYPES.get(dtype, "<f4"))

@@ -47,7 +47,9 @@ class Constant:
             return None
         if limit < count:
             count = max(limit, 0)
-        data = fetched(self.stored[: _WIDEST_ELEMENT_BYTES * (count or 1)])
+        data = self.stored
+        if not isinstance(data, (memoryview, bytes)):
+            data = bytes(data[: _WIDEST_ELEMENT_BYTES * (count or 1)])
         if self.splat:
             return decode(self.type.dtype, data, 1, self.packed) * count
         return decode(self.type.dtype, data, count, self.packed)

@@ -50,6 +50,7 @@ class Buffer:
         self.section = section
         self.budget = budget
         self._vtables: dict[int, tuple[int, ...]] = {}
+        self._table_sizes: dict[int, int] = {}
 
     @property
     def data(self) -> memoryview:
@@ -60,7 +61,7 @@ class Buffer:
     @property
     def stored(self) -> StoredBytes:
         """The bytes, without reading them."""
-        return self._bytes if self._large_file is None else FileRange(self._large_file, self.base, self.size)
+        return self._bytes if self._large_file is None else FileRange(self._large_file.disk, self.base, self.size)
 
     def head(self, size: int) -> bytes:
         """The first bytes, or all if there are fewer."""
@@ -112,7 +113,7 @@ class Buffer:
         if table + 4 > self.size:
             raise self.past_end("a table", referrer)
         if self._large_file is not None:
-            self._load(table, 4)
+            self._large_file.load(self.base + table, 4)
         vtable = table - _I32(self._bytes, table)[0]
         if vtable not in self._vtables:
             self.require(vtable, 4, "a table's layout", table)
@@ -124,10 +125,10 @@ class Buffer:
             self.spend(4 * size, vtable)
             self._load(vtable, size)
             self._vtables[vtable] = struct.unpack_from(f"<{size // 2 - 2}H", self._bytes, vtable + 4)
-        offsets = self._vtables[vtable]
+            self._table_sizes[vtable] = max(self._vtables[vtable], default=0) + _WIDEST_FIELD
         if self._large_file is not None:
-            self._load(table, max(offsets, default=0) + _WIDEST_FIELD)
-        return offsets
+            self._large_file.load(self.base + table, self._table_sizes[vtable])
+        return self._vtables[vtable]
 
     def vector(self, referrer: int, item_size: int, what: str, load: bool = True) -> tuple[int, int]:
         """Follows an offset to a vector: where its items start, and their number."""
@@ -135,12 +136,12 @@ class Buffer:
         if start + 4 > self.size:
             raise self.past_end(what, referrer)
         if self._large_file is not None:
-            self._load(start, 4)
+            self._large_file.load(self.base + start, 4)
         count = _U32(self._bytes, start)[0]
         if start + 4 + count * item_size > self.size:
             raise self.past_end(what, start)
         if load and self._large_file is not None:
-            self._load(start + 4, count * item_size)
+            self._large_file.load(self.base + start + 4, count * item_size)
         return start + 4, count
 
     def string(self, referrer: int, limit: int) -> str:
@@ -213,6 +214,12 @@ class Table:
             return None
         start, count = self.buffer.vector(position, item_size, "a block of data", load=False)
         return self.buffer.part(start, count * item_size, "a block of data", position)
+
+    def stored(self, field: int) -> StoredBytes | None:
+        """The bytes of a vector, which are not read. None if there are none."""
+        position = self._field(field)
+        start, size = self.buffer.vector(position, 1, "a block of data", load=False) if position else (0, 0)
+        return self.buffer.stored[start : start + size] if size else None
 
     def string(self, field: int, limit: int = limits.MAX_NAME_BYTES) -> str:
         """A string, which is empty if the field is absent."""

@@ -47,7 +47,7 @@ def read_model(name: str, source: Source, decoder: Decoder = "native") -> Model:
     finally:
         # Readers survive a part that they cannot read, and would call a half-written file damaged.
         if source.large_file is not None:
-            source.large_file.require_unchanged()
+            source.large_file.disk.require_unchanged()
 
 
 def _read_format(decoder: Decoder, path: str | None, name: str, file: Buffer) -> Model:

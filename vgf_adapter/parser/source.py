@@ -12,6 +12,7 @@ import mmap
 import os
 import stat
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -32,6 +33,7 @@ _PACKED_CHUNK_BYTES = 1 << 10
 _PLAUSIBLE_RATIO = 64
 
 _BLOCK_BYTES = 1 << 13
+_WINDOW_BYTES, _WINDOWS_KEPT = 1 << 16, 16
 
 
 class Source(NamedTuple):
@@ -48,7 +50,7 @@ class Source(NamedTuple):
     @property
     def stored(self) -> StoredBytes:
         """The bytes, without reading them."""
-        return self.image if self.large_file is None else FileRange(self.large_file, 0, len(self.image))
+        return self.image if self.large_file is None else FileRange(self.large_file.disk, 0, len(self.image))
 
 
 def open_source(path: str) -> Source:
@@ -79,7 +81,7 @@ def _from_file(path: str, file: IO[bytes], status: os.stat_result) -> Source:
         return unpacked(memoryview(data))
     large_file = LargeFile(path, status)
     source = Source(large_file.image, status.st_size, large_file)
-    return _from_zstd(source.stored) if is_zstd(large_file.read(0, 8)) else source
+    return _from_zstd(source.stored) if is_zstd(large_file.disk.read(0, 8)) else source
 
 
 def _from_zstd(packed: StoredBytes) -> Source:
@@ -186,25 +188,44 @@ def _changed_error(path: str) -> ReadError:
 
 
 class LargeFile:
-    """A file whose tables are read into `image` as the reader reaches them, and whose weights stay on disk."""
+    """A file whose tables are read into `image` as the reader reaches them, and whose weights stay on disk.
+
+    A model holds only its `disk`, so the image is freed once nothing has a view of it.
+    """
 
     def __init__(self, path: str, status: os.stat_result) -> None:
-        self._given_path = path
-        self._path = Path(path).absolute()
-        self._fingerprint = fingerprint(status)
+        self.disk = DiskFile(path, status)
         self._loaded_blocks: set[int] = set()
         # The system gives memory only to the pages of this that are written to.
         self.image = memoryview(mmap.mmap(-1, status.st_size))
 
     def load(self, start: int, size: int) -> None:
         """Makes a stretch of `image` hold the file's bytes."""
-        blocks = range(start // _BLOCK_BYTES, (start + size - 1) // _BLOCK_BYTES + 1)
-        if self._loaded_blocks.issuperset(blocks):
+        first, last = start // _BLOCK_BYTES, (start + size - 1) // _BLOCK_BYTES
+        if first == last and first in self._loaded_blocks:
             return
-        first = blocks.start * _BLOCK_BYTES
-        stop = min(blocks.stop * _BLOCK_BYTES, len(self.image))
-        self.image[first:stop] = self.read(first, stop - first)
-        self._loaded_blocks.update(blocks)
+        blocks = range(first, last + 1)
+        if not self._loaded_blocks.issuperset(blocks):
+            data = self.disk.read(first * _BLOCK_BYTES, len(blocks) * _BLOCK_BYTES)
+            self.image[first * _BLOCK_BYTES : first * _BLOCK_BYTES + len(data)] = data
+            self._loaded_blocks.update(blocks)
+
+
+class DiskFile:
+    """A file that is opened for each read."""
+
+    def __init__(self, path: str, status: os.stat_result) -> None:
+        self._given_path = path
+        self._path = Path(path).absolute()
+        self._fingerprint = fingerprint(status)
+        self._window = lru_cache(_WINDOWS_KEPT)(lambda start: self.read(start, _WINDOW_BYTES))
+
+    def read_near_others(self, start: int, size: int) -> bytes:
+        """As `read`. Small constants lie side by side, and to open the file for each would take most of the time."""
+        within = start % _WINDOW_BYTES
+        if size > _BLOCK_BYTES or within + size > _WINDOW_BYTES:
+            return self.read(start, size)
+        return self._window(start - within)[within : within + size]
 
     def read(self, start: int, size: int) -> bytes:
         """A stretch of the file. Raises `ReadError` if the file has changed."""
@@ -231,7 +252,7 @@ class FileRange:
 
     __slots__ = ("_file", "_size", "_start")
 
-    def __init__(self, file: LargeFile, start: int, size: int) -> None:
+    def __init__(self, file: DiskFile, start: int, size: int) -> None:
         self._file = file
         self._start = start
         self._size = size
@@ -244,4 +265,4 @@ class FileRange:
         return FileRange(self._file, self._start + start, max(0, stop - start))
 
     def __bytes__(self) -> bytes:
-        return self._file.read(self._start, self._size)
+        return self._file.read_near_others(self._start, self._size)

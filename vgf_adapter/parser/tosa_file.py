@@ -225,6 +225,8 @@ class _BlockReader:
         self._values: dict[str, Value] = {}
         self._unsigned: dict[Constant, Value] = {}
         self._locations: dict[str, SourceLocation | None] = {}
+        self._equal_attributes: dict[str, dict[str, AttributeValue]] = {}
+        """Shared to save memory. They go by their text, which tells 0.0 from -0.0."""
         if len(self._tensors) < len(tensors):
             self._warn("value-redefined", f"{len(tensors) - len(self._tensors)} tensor name(s) are declared twice")
 
@@ -286,7 +288,8 @@ class _BlockReader:
             else:
                 operator.inputs.append(self._use(tensor, node_id, position))
         operator.input_names = specification.input_names(name, len(operator.inputs))
-        operator.attributes |= self._attributes(operator, record.table)
+        attributes = operator.attributes | self._attributes(operator, record.table)
+        operator.attributes = self._equal_attributes.setdefault(repr(attributes), attributes)
         (self._graph.declarations if name in (*_CONSTANTS, "VARIABLE") else self._operators).append(operator)
         for tensor in record.outputs:
             self._define(operator, tensor)
@@ -408,9 +411,8 @@ def _read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
         variable = table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
         tensors.append(Tensor(name, tensor_type, _data(table), variable, _problem(table, tensor_type, extents)))
     for table in block.tables(_BLOCK.shapes):
-        data = table.view(_SHAPE.data)
         shape_type = shape_operand_type(table.scalar(_SHAPE.rank, "I"))
-        tensors.append(Tensor(table.string(_SHAPE.name), shape_type, data.data if data and data.size else None))
+        tensors.append(Tensor(table.string(_SHAPE.name), shape_type, table.stored(_SHAPE.data)))
     # Tensors that share their bytes would let statistics read them without end.
     data_size = sum(len(tensor.data) for tensor in tensors if tensor.data is not None)
     block.buffer.spend_on_stored_data(data_size, block.position)
@@ -429,8 +431,7 @@ def _data(table: Table) -> StoredBytes | None:
     if offset > 1:
         size = table.scalar(_TENSOR.size, "Q")
         return table.buffer.part(offset, size, "a tensor's data outside the flatbuffer", table.position).stored
-    view = table.view(_TENSOR.data)
-    return view.stored if view and view.size else None
+    return table.stored(_TENSOR.data)
 
 
 def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) -> _Problem | None:

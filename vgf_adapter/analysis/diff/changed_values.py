@@ -6,6 +6,8 @@ import math
 import sys
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import get_args
 
 import numpy as np
@@ -30,7 +32,7 @@ _OPERAND_ROLES: dict[str, ValueRole] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Tally:
     """Sums over pairs of numbers. The tallies of several chunks, or of several tensors, add up."""
 
@@ -80,7 +82,7 @@ def _tally_numbers(old: list[float], new: list[float]) -> Tally:
 def _tally_constants(old: Constant, new: Constant) -> Tally:
     """For two constants with values, and as many of them."""
     pieces, repeats = _pieces([old, new])
-    return sum((_tally(before, after, repeats, with_factor=False) for before, after in pieces), Tally())
+    return reduce(add, (_tally(before, after, repeats, with_factor=False) for before, after in pieces))
 
 
 def _tally_scales(old: tuple[Constant, Constant], new: tuple[Constant, Constant]) -> Tally:
@@ -115,22 +117,29 @@ def _tally(old: Array, new: Array, repeats: int, with_factor: bool) -> Tally:
     weight = min(repeats, sys.float_info.max)
     with np.errstate(all="ignore"):
         before, after = old.astype(np.float64), new.astype(np.float64)
-        is_changed = (old != new) & ~(np.isnan(before) & np.isnan(after))
+        is_changed = old != new
+        if old.dtype.kind == "f":
+            is_changed &= ~(np.isnan(before) & np.isnan(after))
         differences = np.abs(after - before)[is_changed]
         factor = 1.0
         if with_factor:
             ratios = (after / before)[is_changed]
             factor = _largest(np.where(ratios > 0, np.maximum(ratios, 1 / ratios), np.inf), 1.0)
+        finite_old = _finite(old)
         return Tally(
             count=old.size * repeats,
             changed=differences.size * repeats,
             largest_difference=_largest(differences, 0.0),
             largest_factor=factor,
             squared_differences=float(np.square(differences).sum()) * weight,
-            squared_old=float(np.square(before[np.isfinite(before)]).sum()) * weight,
-            old_range=_range(old[np.isfinite(old)]),
-            new_range=_range(new[np.isfinite(new)]),
+            squared_old=float(np.square(finite_old, dtype=np.float64).sum()) * weight,
+            old_range=_range(finite_old),
+            new_range=_range(_finite(new)),
         )
+
+
+def _finite(numbers: Array) -> Array:
+    return np.asarray(numbers[np.isfinite(numbers)]) if numbers.dtype.kind == "f" else numbers
 
 
 def _largest(numbers: Array, least: float) -> float:

@@ -57,9 +57,9 @@ class FieldComparer:
         assert after is not None
         names = max(before.input_names, after.input_names, key=len)
         if old.signature.everything != new.signature.everything:
-            yield from (
-                self._shareable(each, before, after) for each in settings_differences(old.settings, new.settings)
-            )
+            if old.signature.without_constants != new.signature.without_constants:
+                for each in settings_differences(old.settings, new.settings):
+                    yield self._shareable(each, before, after)
             yield from _shader_source(before, after)
             for position, (ours, theirs) in enumerate(zip_longest(old.inputs, new.inputs)):
                 # A changed tensor is reported at the operator that makes it, not again at each user.

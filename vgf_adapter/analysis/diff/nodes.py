@@ -178,7 +178,7 @@ class _NodeMaker:
 
     def _connect(self, node: Node, inputs: list[Value]) -> Node:
         for operand in inputs:
-            value = self._form.operand(self._read(operand))
+            value = operand.origin if self._form.same_format else self._form.operand(self._read(operand))
             source = self._sources.get(value.producer or value.resource)
             node.inputs.append(value)
             node.sources.append(source)
