@@ -69,9 +69,6 @@ def constant_chunks(constant: Constant) -> Iterator[bytes]:
     if held_bits == bits and not constant.splat:
         yield from byte_chunks(stored)
         return
-    # Few models have such constants, and NumPy is slow to import.
-    import numpy as np
-
     for start in range(0, count, _RUN_ELEMENTS):
         length = min(_RUN_ELEMENTS, count - start)
         if constant.splat:
@@ -79,13 +76,14 @@ def constant_chunks(constant: Constant) -> Iterator[bytes]:
         else:
             words = bytes(stored[start * held_bits // 8 : (start + length) * held_bits // 8])
         # SPIR-V spells int48 and int64 alike. An int48's top 16 bits are zeros, or copies of its sign.
-        if (bits, held_bits) == (48, 64) and not np.isin(np.frombuffer(words, "<i8") >> 47, (-1, 0, 1)).all():
+        if (bits, held_bits) == (48, 64) and any(word >> 47 not in (-1, 0, 1) for word in memoryview(words).cast("q")):
             raise cannot_write(f"constant {constant.id}", "it has a value that does not fit in int48")
-        yield _narrowed(words, length, bits)
+        yield words if len(words) * 8 == length * bits else _narrowed(words, length, bits)
 
 
 def _narrowed(words: bytes, count: int, bits: int) -> bytes:
     """The low `bits` of each of `count` words, packed together."""
+    # Few models have such constants, and NumPy is slow to import.
     import numpy as np
 
     rows = np.frombuffer(words, np.uint8).reshape(count, -1)
