@@ -27,7 +27,7 @@ def keep_other_programs_out(replace=setattr, set_variable=os.environ.__setitem__
     replace(locating, "version_of", lambda tool, _: tool.oldest)
     replace(ReferenceModel, "_call", _write_zeros)
     replace(calling, "run_with_pytorch", _refuse)
-    replace(result_checks, "_MAX_RESULT_BYTES", LARGEST_RESULT_BYTES)
+    replace(result_checks, "MAX_TENSOR_BYTES", LARGEST_RESULT_BYTES)
 
 
 def _write_zeros(reference_model, frame, step, meanwhile):

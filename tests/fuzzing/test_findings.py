@@ -1,4 +1,4 @@
-"""Target files, samples and records of the kinds that once ended in a traceback."""
+"""Files of the kinds that once ended in a traceback."""
 
 import json
 from pathlib import PurePath
@@ -8,6 +8,7 @@ import pytest
 
 import vgf_adapter
 from tests.helpers.graphs import DATA, load
+from tests.helpers.mlir import PAIR, function, parsed
 from tests.helpers.program import Program
 from vgf_adapter.accuracy.samples import open_samples
 from vgf_adapter.api.output_folder import RECORD
@@ -58,6 +59,13 @@ def test_an_expected_value_past_float32_differs():
     plan = Program().method()
     model = load(plan.returns(plan.kernel("aten::relu", [plan.input("fp32[2]")], "fp32[2]")))
     assert not vgf_adapter.run(model, samples=np.ones((3, 2), "f4"), expect=np.full((3, 2), 1e300)).passed
+
+
+@pytest.mark.parametrize("inputs", [None, [np.ones(2), np.ones(2, "i8")]], ids=["random", "given"])
+def test_an_input_that_is_a_shape_is_refused(inputs):
+    model = parsed(function(arguments=f"%y: {PAIR}, %s: !tosa.shape<2>"))
+    with pytest.raises(UsageError, match="tensors of the type shape cannot be passed"):
+        vgf_adapter.run(model, inputs)
 
 
 @pytest.mark.parametrize("checksum", ["0", False])

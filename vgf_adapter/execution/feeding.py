@@ -197,6 +197,9 @@ _LAYOUT_SLIPS = {(0, 3, 1, 2): ("NHWC", "NCHW"), (0, 2, 3, 1): ("NCHW", "NHWC")}
 def input_arrays(given: Sequence[GivenArray], entry: Entry, seed: int | None) -> list[Array]:
     """An array that fits each input. With a seed, those that are not given are random."""
     inputs, given = interface(entry, "input"), _without_numbers(given, entry)
+    for tensor in inputs:
+        # This refuses a type that no array can stand for, such as a shape.
+        element_bytes(tensor.type.dtype)
     assigned = assign(given, inputs, "input")
     missing = [tensor for tensor in inputs if tensor.position not in assigned]
     if missing and seed is None:
