@@ -163,6 +163,12 @@ def test_the_search_names_none_of_equal_modules():
     assert searched({f"m{n}": 1.0 for n in range(40)}, 16, 16) == ([], 2)
 
 
+def test_culprits_are_widened_by_the_next_worst_until_they_are_enough():
+    search = Search({f"m{n}": 20.0 - n for n in range(20)}, lambda _: [], len)
+    assert search.widened(["m0", "m9"], lambda mended: "m2" in mended) == ["m0", "m1", "m2", "m9"]
+    assert search.widened(["m0", "m9"], lambda mended: "m19" in mended) == ["m0", "m9"]
+
+
 def test_a_gate_is_worth_a_small_gain():
     harms = {f"m{n}": 10.0 if n in (3, 20) else 1.0 for n in range(40)}
     assert searched(harms, -5, 10)[0] == []

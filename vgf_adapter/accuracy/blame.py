@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,6 @@ _GOOD_DB = 20.0
 """Unless a gate says otherwise, the search goes on while the output is below this."""
 _MARGIN_DB = 1.0
 """The search aims this far above a gate, since it sees few samples."""
-_MOST_SEARCHES = 3
-"""If the other samples would still fail the gate, it aims higher."""
 _MOST_WEIGHED = 8
 """For this many culprits, an experiment tells the harm of the weights from that of the activations."""
 _REPRODUCED_DB = 3.0
@@ -150,17 +149,13 @@ class _Study:
         is_for_gate = min_sqnr_db is not None and self._modelled_db < min_sqnr_db
         least_gain_db = min(good_db - self._modelled_db, CLEAR_GAIN_DB) if is_for_gate else CLEAR_GAIN_DB
         goal_db = lacking_db + _MARGIN_DB if is_for_gate else max(lacking_db, CLEAR_GAIN_DB)
-        for _ in range(_MOST_SEARCHES if is_for_gate else 1):
-            found = search.culprits(lacking_db, goal_db)
-            if not found or found == self.culprits:
-                return
-            mended_db = self._confirm(self.simulation.mended(found))
-            if mended_db - self._modelled_db >= _CONFIRMED_SHARE * least_gain_db:
-                self.culprits, self.mended_db = found, mended_db
-            if mended_db >= good_db:
-                return
-            reached_db = decibels(search.noise(frozenset()), search.noise(frozenset(found)))
-            lacking_db = goal_db = reached_db + good_db - mended_db + _MARGIN_DB
+        found = search.culprits(lacking_db, goal_db)
+        confirm = cache(lambda mended: self._confirm(self.simulation.mended(mended)))
+        if found and is_for_gate:
+            # The other samples may be hurt elsewhere.
+            found = search.widened(found, lambda mended: confirm(mended) >= good_db)
+        if found and confirm(frozenset(found)) - self._modelled_db >= _CONFIRMED_SHARE * least_gain_db:
+            self.culprits, self.mended_db = found, confirm(frozenset(found))
 
     def blame(self) -> Blame:
         reference, measured, _, error, *_ = self._evidence

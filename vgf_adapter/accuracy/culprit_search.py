@@ -58,6 +58,19 @@ class Search:
         most = max(int(count * (_WORTH_MENDING if is_large_and_poor else _STANDING_OUT)), len(few) + 1 if few else 0)
         return self._fewest(goal, most) or few or self._fewest(max(goal, clearly_less), most)
 
+    def widened(self, culprits: list[str], is_enough: Callable[[frozenset[str]], bool]) -> list[str]:
+        """The culprits with as few of the next worst modules as are enough. If too many would be, none is added."""
+        share = _WORTH_MENDING if len(self._harms) >= _LEAST_LARGE_MODEL else _STANDING_OUT
+        others = [module for module in self._ranked if module not in culprits]
+        others = others[: max(int(len(self._harms) * share) - len(culprits), 0)]
+        if is_enough(frozenset(culprits)):
+            return culprits
+        counts = range(len(others) + 1)
+        count = bisect.bisect_left(counts, True, key=lambda n: is_enough(frozenset(culprits + others[:n])))
+        return (
+            [module for module in self._ranked if module in culprits + others[:count]] if count in counts else culprits
+        )
+
     def _fewest(self, goal: float, most: int) -> list[str]:
         """Empty if no more than `most` modules bring the noise down to the goal."""
         worst = self._ranked[:most]

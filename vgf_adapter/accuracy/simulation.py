@@ -194,8 +194,9 @@ def _shares_range_with(rounding: Rounding) -> Rounding | None:
     if len(rounding.parents) != 1 or not (rounding.quantised.name == "AVG_POOL2D" or rounding.is_conversion):
         return None
     (parent,) = rounding.parents
-    is_same = math.isclose(parent.grid.step, rounding.grid.step, rel_tol=_SAME_STEP)
-    return parent if is_same and parent.grid[1:] == rounding.grid[1:] else None
+    has_same_step = math.isclose(parent.grid.step, rounding.grid.step, rel_tol=_SAME_STEP)
+    is_same = has_same_step and parent.grid[1:] == rounding.grid[1:]
+    return parent if is_same or rounding.quantised.name == "AVG_POOL2D" else None
 
 
 def _calibrate(activation: Activation, float_runs: Sequence[Tensors]) -> None:

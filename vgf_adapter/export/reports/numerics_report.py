@@ -157,8 +157,10 @@ def _gain(numerics: Numerics, blame: Blame) -> str:
         return f"With 16-bit activations throughout, the SQNR would be {in_16_bits}."
     other = "" if blame.sqnr_db_in_16_bits is None else f", and with 16-bit activations {in_16_bits}"
     them = "it" if len(numerics.culprits) == 1 else "them"
+    limits = [gate.limit for gate in numerics.gates if gate.key == "min_sqnr_db"]
+    short = " That is still below the gate." if limits and (numerics.sqnr_db_if_mended or 0) < limits[0] else ""
     mended = _module_link(numerics, numerics.culprits[0], f"{them} in float")
-    return Sentence("With ", mended, f", the SQNR would be {decibels_text(numerics.sqnr_db_if_mended)}{other}.")
+    return Sentence("With ", mended, f", the SQNR would be {decibels_text(numerics.sqnr_db_if_mended)}{other}.{short}")
 
 
 def numerics_blocks(numerics: Numerics, list_all: bool) -> Iterator[Block]:
