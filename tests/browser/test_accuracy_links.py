@@ -23,14 +23,14 @@ def test_the_answer_shows_at_once_and_its_links_select_their_nodes(laptop, cli, 
     harm = report.locator("figure", has_text="harm to the output")
     for words in ("Mend blocks.0.conv2", "With it in float", "Each sample's SQNR", "PSNR", "are clipped"):
         expect(report.get_by_text(words).first).to_be_in_viewport()
-    expect(row(panel, "namespace")).to_contain_text("conv2")
+    expect(row(panel, "difference")).to_contain_text("conv2")
     culprit = laptop.evaluate(SELECTED)
 
     for name, link in (("stem", report.get_by_text("it in float")), ("head", report.locator("p a").first)):
         harm.locator("a", has_text=name).click()
-        expect(row(panel, "namespace")).to_contain_text(name)
+        expect(row(panel, "difference")).to_contain_text(name)
         link.click()
-        expect(row(panel, "namespace")).to_contain_text("conv2")
+        expect(row(panel, "difference")).to_contain_text("conv2")
         assert laptop.evaluate(SELECTED) == culprit
     report.locator("summary a").click()
     expect(row(panel, "op name")).to_contain_text("output")

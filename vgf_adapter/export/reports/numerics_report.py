@@ -268,9 +268,9 @@ def quantiser_lines(settings: QuantiserSettings, config: str) -> Iterator[str]:
         names, chosen = list(map(json.dumps, modules)), configs[modules[0]]
         for start in range(0, len(names), _NAMES_IN_A_LINE):
             if len(part := names[start : start + _NAMES_IN_A_LINE]) == 1:
-                yield f"quantizer.setmodule_name({part[0]}, {chosen})"
+                yield f"quantizer.set_module_name({part[0]}, {chosen})"
             else:
-                yield f"for name in [{', '.join(part)}]: quantizer.setmodule_name(name, {chosen})"
+                yield f"for name in [{', '.join(part)}]: quantizer.set_module_name(name, {chosen})"
     if settings.interface:
         yield f"quantizer.set_io({config})"
 
