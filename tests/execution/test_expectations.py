@@ -146,6 +146,14 @@ def test_a_module_that_is_given_by_itself_must_be_compared(tmp_path):
     assert not run_example("float.pte", [f"{name}={tmp_path / name}.npy" for name in ("head", "stem")]).passed
 
 
+def test_a_wrong_output_does_not_pass_under_a_key_that_names_nothing():
+    stem, output = np.load(EXAMPLE / "modules.npz")["stem"], np.load(EXAMPLE / "expected.npy")
+    assert run_example("float.pte", {"stem": stem, "logits": output}).passed
+    wrong = np.random.default_rng(0).standard_normal(output.shape)
+    (found,) = run_example("float.pte", {"stem": stem, "logits": wrong}).findings
+    assert "'logits' was not compared" in found.message
+
+
 def test_an_archive_of_nothing_but_inputs_is_no_expectation(tmp_path):
     np.savez(tmp_path / "x.npz", input_0=VALUES, input_1=VALUES)
     with pytest.raises(UsageError, match="and no output is"):

@@ -17,7 +17,15 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.conformance.findings import Finding, finding
-from vgf_adapter.execution.expectations import MIN_FITTED_SIZE, Comparison, InnerArray, Limits, compare, is_quantised
+from vgf_adapter.execution.expectations import (
+    MIN_FITTED_SIZE,
+    Comparison,
+    Expected,
+    InnerArray,
+    Limits,
+    compare,
+    is_quantised,
+)
 from vgf_adapter.execution.interface import TensorKey, shown_graphs, tensor_results
 from vgf_adapter.execution.run_result import ExpectedTensor
 from vgf_adapter.execution.tensors import Tensor
@@ -81,7 +89,13 @@ class _Search:
 class InnerComparison:
     """Is shown each tensor of a run in program order, and then tells how each array compares."""
 
-    def __init__(self, arrays: Sequence[InnerArray], entry: Entry, limits: Limits) -> None:
+    def __init__(self, expected: Expected, entry: Entry, limits: Limits) -> None:
+        arrays, outputs = expected.inner, enumerate(entry.graph.outputs)
+        self._open_outputs = {
+            (entry.graph.id, port.resource.origin.id) for position, port in outputs if position not in expected.outputs
+        }
+        self._unexplained_sizes: set[int] = set()
+        """Those of the outputs that no array stands for."""
         module_limits = limits
         if arrays and limits == Limits():
             results = tensor_results(operator for graph in shown_graphs(entry) for operator in graph.operators)
@@ -107,6 +121,8 @@ class InnerComparison:
         guesses = [search for search in self._modules_by_size.get(tensor.size, ()) if search.may_be(tensor, is_on_cpu)]
         is_embedding = tensor.operator is not None and tensor.operator.name == "GATHER"
         array = tensor.array() if named or guesses else np.empty(0)
+        if tensor.key in self._open_outputs and not self._is_some_modules_result(tensor):
+            self._unexplained_sizes.add(tensor.size)
         for search in named + guesses:
             comparison = _compared(search, tensor, array, is_guess=search not in named)
             # Many a tensor is somewhat like a module's result, so only the result of something can be said to differ.
@@ -115,6 +131,12 @@ class InnerComparison:
                 found = _Found(tensor, self._places[tensor], comparison)
                 if search.best is None or found.sqnr_db > search.best.sqnr_db:
                     search.best = found
+
+    def _is_some_modules_result(self, tensor: Tensor) -> bool:
+        searches = self._modules_by_size.get(tensor.size, ())
+        array = tensor.array() if searches else np.empty(0)
+        comparisons = (_compared(search, tensor, array, is_guess=True) for search in searches)
+        return any(each is not None and each.problem is None for each in comparisons)
 
     def results(self, has_ended: bool) -> tuple[list[ExpectedTensor], list[Finding]]:
         """A row for each array, in the order that the model computes them, and a finding for the first that differs."""
@@ -125,7 +147,11 @@ class InnerComparison:
             findings.append(_first_difference(differing[0], len(differing) - 1))
         # Hooks record modules that an export has no trace of, but what is asked for alone must be there.
         has_any = any(search.best for search in ordered)
-        required = [each for each in ordered if not (each.is_module and each.inner.is_recorded and has_any)]
+        optional = {each for each in ordered if each.is_module and each.inner.is_recorded and has_any}
+        # An array that is like no tensor may be what an output should have been.
+        required = [
+            each for each in ordered if each not in optional or each.inner.given.array.size in self._unexplained_sizes
+        ]
         for search in [search for search in required if search.best is None and has_ended][:1]:
             findings.append(finding("run.tensor", f"{quoted(search.inner.name)} was not compared: {_why_not(search)}"))
         return [_row(search) for search in ordered], findings

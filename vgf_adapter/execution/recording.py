@@ -59,7 +59,7 @@ class _Recorder:
         self._store = store
         self._progress = progress
         self._survey = _Survey()
-        self._inner = InnerComparison(request.expected.inner, runner.entry, request.limits)
+        self._inner = InnerComparison(request.expected, runner.entry, request.limits)
         self._findings: list[Finding] = []
         self._loaders: dict[int | str, Callable[[], Array]] = {}
         self._fitted: list[str] = []
