@@ -26,7 +26,7 @@ def test_the_answer_shows_at_once_and_its_links_select_their_nodes(laptop, cli, 
     expect(row(panel, "difference")).to_contain_text("conv2")
     culprit = laptop.evaluate(SELECTED)
 
-    for name, link in (("stem", report.get_by_text("it in float")), ("head", report.locator("p a").first)):
+    for name, link in (("stem", report.get_by_role("link", name="it in float")), ("head", report.locator("p a").first)):
         harm.locator("a", has_text=name).click()
         expect(row(panel, "difference")).to_contain_text(name)
         link.click()
