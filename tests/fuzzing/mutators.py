@@ -58,6 +58,8 @@ def mutate_tokens(data, max_size, seed):
             return atheris.Mutate(data, max_size)
         token, other = random.choice(tokens), random.choice(tokens)[0]
         choices = EXTREME_NUMBERS if token[0].isdigit() else (other, other, other, b"", token[0] + other)
+        if token[0].startswith(b'"'):
+            choices += (json.dumps(random.choice(EXTREME_TEXTS)).encode(),)
         data = data[: token.start()] + random.choice(choices) + data[token.end() :]
     return data[:max_size]
 

@@ -55,6 +55,14 @@ def _saved(*arrays):
     return seeds
 
 
+def _odd_forms(array):
+    """As `.npy` files of types and shapes that no change of a few bytes would lead to."""
+    arrays = [array.astype(dtype) for dtype in ("?", "u8", "f2", "g", "c8", "M8[s]", "U2", "S2", "V2", "i1,f4")]
+    arrays += [np.full(array.shape, value) for value in (np.nan, np.inf, 1e300, 1e-300, np.iinfo("u8").max)]
+    arrays += [np.zeros(shape, "f4") for shape in ((), (0,), (len(array), 0), (1 << 40, 0), (1 << 40, 1, 0))]
+    return _saved(*arrays)[: len(arrays)]
+
+
 def overlay_target(scratch):
     """A user's figures, as CSV and as JSON, painted on a graph."""
     facts = ModelFacts(vgf_adapter.load(EXAMPLE))
@@ -96,7 +104,7 @@ def arrays_target(scratch):
 
     dumps = [bytes(size) for size in (4, 8, 16, *(port.type.byte_size for port in models[-1].graphs[0].inputs))]
     arrays = [np.array([1, -2]).astype(dtype) for dtype in ("<f4", ">f8", "i1", "<i8")] + [np.zeros(2, "V2")]
-    return Target(target, _saved(*arrays) + dumps, mutate_tokens)
+    return Target(target, _saved(*arrays) + _odd_forms(arrays[0]) + dumps, mutate_tokens)
 
 
 def samples_target(scratch):
@@ -115,7 +123,7 @@ def samples_target(scratch):
     one_by_one = io.BytesIO()
     np.savez(one_by_one, *SCORES)
     seeds = _saved(SCORES, SCORES[0], np.asfortranarray(SCORES[:, 0], ">f8"))
-    return Target(target, [*seeds, one_by_one.getvalue()], mutate_tokens)
+    return Target(target, [*seeds, *_odd_forms(SCORES), one_by_one.getvalue()], mutate_tokens)
 
 
 def labels_target(scratch):
@@ -129,7 +137,8 @@ def labels_target(scratch):
             vgf_adapter.run(model, samples=SCORES, labels=path)
 
     texts = [b"3\n0\n1\n", b'\xef\xbb\xbf"3",\r\n"0",\r\n\r\n+1;\r\n', b"3.0\n0.000e+00\n1e0"]
-    return Target(target, texts + _saved(np.array([3, 0, 1]), np.eye(3, 4, dtype="f2")), mutate_tokens)
+    labels = np.array([3, 0, 1])
+    return Target(target, texts + _saved(labels, np.eye(3, 4, dtype="f2")) + _odd_forms(labels), mutate_tokens)
 
 
 def target_file_target(scratch):
