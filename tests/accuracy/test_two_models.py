@@ -12,6 +12,7 @@ from tests.helpers.tosa import Region, chain, single, tosa_file
 from vgf_adapter.accuracy.comparison import compare_models
 from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.analysis.numerics import LOWEST_DB
+from vgf_adapter.analysis.quantisation import stated_zero_point
 from vgf_adapter.errors import UsageError
 
 pytestmark = pytest.mark.vendor
@@ -227,3 +228,33 @@ def test_outputs_that_changed_places_get_a_note():
     assert numerics(network(1), network(-1), np.ones(2)).notes == (
         "the outputs are in another order, and were compared by name",
     )
+
+
+def probabilities(*after):
+    """Adds the zero point -128, as the end of a quantised softmax does."""
+    region = Region()
+    numbers = (("int32", 1 << 30), ("int8", 30), ("int8", 0), ("int8", -128))
+    operands = [region.input(INT8), *(region.constant(f"{dtype}[1]", [number]) for dtype, number in numbers)]
+    value = region.op("RESCALE", operands, INT8, scale32=True, rounding_mode="SINGLE_ROUND", per_channel=False)
+    for operator in after:
+        value = region.op(operator, [value], INT8, axis=0)
+    return load(tosa_file(region.returns(value)))
+
+
+def test_a_zero_point_is_no_signal():
+    # All that is not 0 lies in another class, so the error has twice the power of the signal.
+    first_class = np.zeros(SIZE, np.int8)
+    first_class[0] = 100
+    expected = (first_class - 128.0).astype(np.int8)
+    moved = probabilities("REVERSE")
+    compared = vgf_adapter.diff(probabilities("IDENTITY"), moved, inputs=first_class, min_sqnr=20).numerics
+    once = vgf_adapter.run(moved, first_class, expect=expected, min_sqnr=20)
+    stacked = vgf_adapter.run(moved, samples=first_class[None], expect=expected[None], min_sqnr=20)
+    for result in (compared, once, stacked):
+        assert (result.passed, result.outputs[0].sqnr_db) == (False, pytest.approx(-10 * math.log10(2)))
+
+
+def test_the_zero_point_of_a_program_is_found_in_its_delegate():
+    graph = load("small_cnn_int8.pte").methods[0].graph
+    *_, call, dequantise = graph.operators
+    assert stated_zero_point(call.outputs[0]) == dequantise.attributes["zero_point"] != 0

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from vgf_adapter.accuracy.tensor_graph import Node, downstream, upstream
+from vgf_adapter.analysis.quantisation import KEEPING_THE_SCALE, own_zero_point
 from vgf_adapter.ir import Operator
 from vgf_adapter.ir.types import is_float, signless
 
 _NARROW = ("int4", "int8", "int16")
 _ROUNDING_OPERATORS = ("RESCALE", "TABLE", "AVG_POOL2D")
-_KEEP_THE_SCALE = ("CLAMP", "MAX_POOL2D", "AVG_POOL2D", "REDUCE_MAX", "REDUCE_MIN", "CONCAT", "PAD", "SLICE", "TILE")
 
 
 def is_narrow(node: Node) -> bool:
@@ -62,10 +62,8 @@ def is_activation_table(node: Node) -> bool:
 
 def zero_point(node: Node) -> int | None:
     """The integer that stands for 0, if the operator that makes the tensor or one that reads it says so."""
-    if node.operator and node.operator.is_quantising:
-        return _integer(node.operator.attributes.get("zero_point"))
-    if node.name == "RESCALE":
-        return _operand_number(node, "output_zp")
+    if node.operator and (node.operator.is_quantising or node.name == "RESCALE"):
+        return own_zero_point(node.operator)
     for reader in downstream([node], _keeps_the_scale):
         # An AVG_POOL2D without padding works with any zero point, and exporters make use of that.
         if not _keeps_the_scale(reader) and (stated := _zero_point_as_read(reader, node)) is not None:
@@ -74,13 +72,13 @@ def zero_point(node: Node) -> int | None:
 
 
 def _keeps_the_scale(node: Node) -> bool:
-    return node.is_layout or node.name in _KEEP_THE_SCALE
+    return node.is_layout or node.name in KEEPING_THE_SCALE
 
 
 def _zero_point_as_read(reader: Node, tensor: Node) -> int | None:
     assert reader.operator is not None
     if reader.operator.is_quantising:
-        return _integer(reader.operator.attributes.get("zero_point"))
+        return own_zero_point(reader.operator)
     if reader.name == "CAST":
         subtractions = [each for each in reader.readers if each.name == "SUB"]
         return _operand_number(subtractions[0], "input2") if subtractions else None
@@ -93,8 +91,4 @@ def _zero_point_as_read(reader: Node, tensor: Node) -> int | None:
 def _operand_number(node: Node, name: str) -> int | None:
     operand = node.operator.input(name) if node.operator else None
     numbers = operand.constant.head(1) if operand and operand.constant else None
-    return _integer(numbers[0]) if numbers else None
-
-
-def _integer(number: object) -> int | None:
-    return int(number) if isinstance(number, int | float) else None
+    return int(numbers[0]) if numbers else None

@@ -48,10 +48,12 @@ def sample_error(wanted: Tensor, found: Tensor, batch: int, looks_at_layout: boo
     apart = distance(zip(wanted.chunks(), found.chunks(), strict=True))
     signal, noise, has_nan, sums = 0.0, 0.0, False, np.zeros(6)
     needs_fit = may_fit and _have_other_units(wanted.type.dtype, found.type.dtype)
+    # An expected array has the zero point of the output that it is for.
+    zero_point = (wanted if wanted.operator else found).zero_point
     with np.errstate(all="ignore"):
         for x, y in zip(wanted.chunks(), found.chunks(), strict=True):
             x, y = x.astype(np.float64), y.astype(np.float64)  # noqa: PLW2901
-            signal += float(np.square(x).sum(where=np.isfinite(x)))
+            signal += float(np.square(x - zero_point).sum(where=np.isfinite(x)))
             noise += float(np.square(x - y).sum(where=np.isfinite(x)))
             has_nan = has_nan or bool(np.isnan(x).any() or np.isnan(y).any())
             if needs_fit:

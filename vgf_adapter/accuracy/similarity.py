@@ -40,7 +40,7 @@ def direct_distance(reference: Tensor, other: Tensor) -> Distance | None:
     """Element by element, with nothing fitted. None unless the two have one shape."""
     if not have_one_shape(reference, other):
         return None
-    return distance(zip(reference.chunks(), other.chunks(), strict=True))
+    return distance(zip(reference.chunks(), other.chunks(), strict=True), zero_point=reference.zero_point)
 
 
 def best_sqnr(reference: Tensor, other: Tensor) -> float | None:

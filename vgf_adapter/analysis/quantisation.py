@@ -7,8 +7,14 @@ from functools import cache
 from operator import neg
 from typing import cast
 
-from vgf_adapter.ir import Constant
+from vgf_adapter.ir import Constant, Operator, Value
+from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 
+KEEPING_THE_SCALE = (
+    *LAYOUT_OPERATORS,
+    *("CLAMP", "MAX_POOL2D", "AVG_POOL2D", "REDUCE_MAX", "REDUCE_MIN", "CONCAT", "PAD", "REVERSE", "SLICE", "TILE"),
+)
+"""The operators whose integers stand for what those of their first input do."""
 _MAX_CHANNELS = 1 << 16
 _CHEAP_CHANNELS = 1 << 10
 _USABLE_SHIFTS = frozenset(range(-127, 128))
@@ -39,6 +45,26 @@ class Quantisation:
             return None
         scales = list(map(math.ldexp, multipliers, map(neg, shifts)))
         return min(scales), max(scales)
+
+
+def own_zero_point(operator: Operator) -> int | None:
+    """The integer that stands for 0 in the result of a RESCALE or a quantise call. None if it is not known."""
+    stated: object = operator.attributes.get("zero_point") if operator.is_quantising else None
+    if operator.name == "RESCALE" and (operand := operator.input("output_zp")) and operand.constant:
+        stated = next(iter(operand.constant.head(1) or ()), None)
+    return stated if isinstance(stated, int) else None
+
+
+def stated_zero_point(value: Value) -> int | None:
+    """That of a tensor, if its type states one, or the last operator that changed its scale does."""
+    while not (value := value.base).quantisation and (operator := value.producer):
+        if operator.delegate and operator.delegate.graph:
+            value = operator.delegate.graph.outputs[value.index].resource.origin
+        elif operator.name in KEEPING_THE_SCALE:
+            value = operator.inputs[0]
+        else:
+            return own_zero_point(operator)
+    return value.quantisation.zero_points[0] if value.quantisation and value.quantisation.axis is None else None
 
 
 def _table_range(table: Constant) -> tuple[int, int] | None:

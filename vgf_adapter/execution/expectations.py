@@ -157,7 +157,7 @@ def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray
         shapes = f"is {tensor.type}, but {expected.origin} has the shape {shape_text(array.shape)}"
         return Comparison(None, f"{output} {shapes}{advice}")
     fitted = limits.min_sqnr is not None and is_quantised(tensor, array) and array.size >= MIN_FITTED_SIZE
-    found = compare(array, tensor.array(), limits, fitted)
+    found = compare(array, tensor.array(), limits, fitted, tensor.zero_point)
     if found.problem is None:
         return found
     problem = f"{output} differs from {expected.origin} {found.problem}"
@@ -173,7 +173,7 @@ def is_quantised(tensor: Tensor, expected: Array) -> bool:
     return expected.dtype.kind == "f" and tensor.type.dtype in QUANTISED_TYPES
 
 
-def compare(expected: Array, found: Array, limits: Limits, fitted: bool) -> Comparison:
+def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_point: int = 0) -> Comparison:
     """Two arrays of one size, element by element. If `fitted`, `found` gets the scale and offset that suit it best."""
     expected, found = expected.ravel(), found.ravel()
     if fitted:
@@ -183,7 +183,7 @@ def compare(expected: Array, found: Array, limits: Limits, fitted: bool) -> Comp
         with np.errstate(over="ignore"):
             expected = expected.astype(np.float32)
     runs = (slice(start, start + CHUNK_ELEMENTS) for start in range(0, found.size, CHUNK_ELEMENTS))
-    apart = distance(((expected[run], found[run]) for run in runs), limits.tolerance, limits.rtol)
+    apart = distance(((expected[run], found[run]) for run in runs), limits.tolerance, limits.rtol, zero_point)
     if fitted and apart.largest_error:
         # The offset matches the mean whatever the tensor holds, so the mean is no signal.
         noise = np.mean(np.square(found - expected))

@@ -241,7 +241,7 @@ def _compared(search: _Search, tensor: Tensor, array: Array, is_guess: bool) -> 
         correlation, expected, array = _in_one_layout(expected, array)
         if is_guess and correlation < _RELATED:
             return None
-    comparison = compare(expected, array, search.limits, fitted)
+    comparison = compare(expected, array, search.limits, fitted, tensor.zero_point)
     if comparison.problem and fitted and search.is_module and expected.min() < 0:
         # A ReLU or a ReLU6 that follows is only the range of a quantised result.
         clipped = [compare(np.clip(expected, 0, top), array, search.limits, fitted) for top in (None, 6)]

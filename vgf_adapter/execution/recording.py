@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from vgf_adapter.analysis.quantisation import own_zero_point
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.conformance.gate import with_modules
 from vgf_adapter.execution.expectations import Expected, Limits, compare_output
@@ -260,10 +261,5 @@ def _clips_below(tensor: Tensor) -> bool:
 
     Only an operator that changes the scale can clip. The zero points of any other, such as a pool, may be left at 0.
     """
-    if tensor.operator is None or not (tensor.operator.name == "RESCALE" or tensor.operator.is_quantising):
-        return False
-    zero_point: object = tensor.operator.attributes.get("zero_point")
-    operand = tensor.operator.input("output_zp")
-    if operand and operand.constant and (values := operand.constant.head(1)):
-        zero_point = values[0]
-    return isinstance(zero_point, int) and zero_point != value_limits(tensor.type.dtype)[0]
+    zero_point = own_zero_point(tensor.operator) if tensor.operator else None
+    return zero_point is not None and zero_point != value_limits(tensor.type.dtype)[0]

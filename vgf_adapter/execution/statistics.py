@@ -87,7 +87,9 @@ def _ticked_off(values: Array, least: int, greatest: int) -> Array:
     return np.flatnonzero(is_present) + least
 
 
-def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: float = 0) -> Distance:
+def distance(
+    pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: float = 0, zero_point: int = 0
+) -> Distance:
     """Takes runs of (the reference's elements, the other's). `rtol` adds that share of the former to `tolerance`."""
     signal = noise = largest = 0.0
     past_tolerance = unbounded = 0
@@ -103,7 +105,7 @@ def distance(pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: f
             # A float64 cannot tell the largest integers from their neighbours.
             errors = np.maximum(errors, ~alike)
         with np.errstate(over="ignore"):
-            signal += float(np.square(wanted).sum())
+            signal += float(np.square(wanted - zero_point).sum())
             noise += float(np.square(errors).sum())
         largest = max(largest, float(errors.max(initial=0)))
         past_tolerance += int(np.count_nonzero(errors > (tolerance + rtol * np.abs(wanted) if rtol else tolerance)))

@@ -14,12 +14,13 @@ from typing import cast
 
 import numpy as np
 
+from vgf_adapter.analysis.quantisation import stated_zero_point
 from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, TensorType
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, numpy_type
 from vgf_adapter.ir.constant import elements
 from vgf_adapter.ir.stored import small_float_values
-from vgf_adapter.ir.types import signless
+from vgf_adapter.ir.types import QUANTISED_TYPES, signless
 
 _FILE_TYPES = {
     "bool": "|b1",
@@ -82,6 +83,13 @@ class Tensor:
     def data_bytes(self) -> int:
         """What its elements take in the file, where they come last."""
         return self.size * element_bytes(self.type.dtype)
+
+    @property
+    def zero_point(self) -> int:
+        """The element that is no signal: that which stands for 0, if it is quantised and the model says which."""
+        if self.operator is None or self.type.dtype not in QUANTISED_TYPES:
+            return 0
+        return next((stated_zero_point(value) or 0 for value in self.operator.outputs if value.id == self.id), 0)
 
     def chunks(self) -> Iterator[Array]:
         """Every element in row-major order, a run at a time."""
