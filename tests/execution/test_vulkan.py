@@ -148,6 +148,19 @@ def test_push_constants_that_do_not_fit_are_refused(given, words):
         vgf_adapter.run(load(gain_vgf()), push_constants=given)
 
 
+def test_members_of_two_types_take_no_array_of_one():
+    model = load(shader_vgf(BUFFERS + GAIN.replace("float bias", "int bias"), "y[i] = x[i] * gain + bias;"))
+    for dtype in ("f4", "i4"):
+        with pytest.raises(UsageError, match="give each member its own type"):
+            vgf_adapter.run(model, X, push_constants=np.array([2, 1], dtype))
+
+
+@on_vulkan
+def test_a_structured_array_gives_each_member_its_type():
+    model = load(shader_vgf(BUFFERS + GAIN.replace("float bias", "int bias"), "y[i] = x[i] * gain + bias;"))
+    assert vgf_adapter.run(model, X, push_constants=np.array((2, 1), "f4,i4")).numpy().tolist() == (X * 2 + 1).tolist()
+
+
 def test_push_constants_must_be_for_one_shader():
     with pytest.raises(UsageError, match="give SEGMENT=FILE for each of 0, 1"):
         vgf_adapter.run(two_gains(), push_constants=bytes(8))

@@ -79,8 +79,8 @@ def _fitted(given: GivenArray, segment: Segment, label: str) -> bytes:
     block, array = segment.needs.push_constants, given.array
     assert block is not None
     reads = f"segment {label} reads push constants ({block}), but {given.origin}"
-    if not _has_type_of_a_member(array.dtype.name, block) and array.itemsize > 1 and array.dtype.kind != "V":
-        raise UsageError(f"{reads} is {array.dtype.name}; give the members' own type, or raw bytes")
+    if not _suits_every_member(array.dtype.name, block) and array.itemsize > 1 and array.dtype.kind != "V":
+        raise UsageError(f"{reads} is {array.dtype.name}; give each member its own type, or give raw bytes")
     data = array.astype(array.dtype.newbyteorder("<")).tobytes()
     ends = [each.offset + each.size for each in segment.push_constants]
     least = block.end or min(ends, default=1)
@@ -91,7 +91,7 @@ def _fitted(given: GivenArray, segment: Segment, label: str) -> bytes:
     return data + bytes(-len(data) % 4)
 
 
-def _has_type_of_a_member(name: str, block: PushConstantBlock) -> bool:
+def _suits_every_member(name: str, block: PushConstantBlock) -> bool:
     """NumPy's default types have 64 bits, which is the likely slip where the members are not known."""
     types = {numpy_type(member.dtype).name.removeprefix("u") for member in block.members}
-    return name.removeprefix("u") in types if types else not name.endswith("64")
+    return types == {name.removeprefix("u")} if types else not name.endswith("64")
