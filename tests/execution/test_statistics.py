@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from vgf_adapter.accuracy.similarity import best_sqnr, fitted_sqnr
+from vgf_adapter.accuracy.similarity import best_sqnr
 from vgf_adapter.analysis.numerics import LOWEST_DB
 from vgf_adapter.execution import tensors
-from vgf_adapter.execution.statistics import distance, measure
+from vgf_adapter.execution.statistics import distance, fitted_sqnr, in_units_of, measure
 from vgf_adapter.execution.tensors import Workspace
 
 NUMPY_TYPES = {"int8": np.int8, "uint8": np.uint8, "int16": np.int16, "int32": np.int32, "fp32": np.float32}
@@ -72,8 +72,11 @@ def test_the_fit_is_that_of_least_squares():
     signal = np.random.RandomState(0).standard_normal(500) + 3
     quantised = np.rint(signal * 5 - 40).astype(np.int8)
     residual = signal - np.polyval(np.polyfit(quantised, signal, 1), quantised)
-    assert fitted_sqnr(signal, quantised) == pytest.approx(10 * math.log10(signal.var() / residual.var()))
-    assert fitted_sqnr(signal, -quantised) == fitted_sqnr(signal, np.zeros(500)) == 0
+    assert fitted_sqnr(signal, in_units_of(signal, quantised)) == pytest.approx(
+        10 * math.log10(signal.var() / residual.var())
+    )
+    for unrelated in (-quantised, np.zeros(500)):
+        assert fitted_sqnr(signal, in_units_of(signal, unrelated)) == 0
 
 
 def test_the_order_of_axes_is_found(stored):

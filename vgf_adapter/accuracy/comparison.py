@@ -140,7 +140,9 @@ class _Comparison:
     def images(self, numerics: Numerics) -> list[OutputImage]:
         """Runs the worst sample of an output again, since no result was kept. The worst outputs come first."""
         images: list[OutputImage] = []
-        for position, error in sorted(self._errors.items(), key=lambda each: each[1].sqnr_db or math.inf):
+        for position, error in sorted(
+            self._errors.items(), key=lambda each: math.inf if each[1].sqnr_db is None else each[1].sqnr_db
+        ):
             worst, theirs = numerics.outputs[position].worst_sample, self._positions[position]
             if worst is None or not error.is_image(worst.index) or len(images) == _MOST_IMAGES:
                 continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgf_adapter.execution.statistics import decibels
+from vgf_adapter.execution.statistics import decibels, in_units_of
 from vgf_adapter.ir.arrays import Array
 
 _CHANNEL_COUNTS = (1, 3, 4)
@@ -69,7 +69,7 @@ def output_image(reference: Array, measured: Array, output: int, sample: int, ne
     batches = [each.reshape(reference.shape).astype(np.float64) for each in (reference, measured)]
     wanted, found = (np.moveaxis(each, 1, -1) if layout == "NCHW" else each for each in batches)
     with np.errstate(all="ignore"):
-        found = _fitted(found, wanted) if needs_fit else found
+        found = in_units_of(wanted, found) if needs_fit else found
         is_same = (wanted == found) | (np.isnan(wanted) & np.isnan(found))
         errors = np.where(is_same, 0, np.abs(wanted - found))
         errors[np.isnan(errors)] = math.inf
@@ -99,16 +99,6 @@ def output_image(reference: Array, measured: Array, output: int, sample: int, ne
         detail=square if stride > 1 else None,
         detail_corner=(top, left),
     )
-
-
-def _fitted(found: Array, wanted: Array) -> Array:
-    """In the units of `wanted`, by least squares. A quantiser's scale is never negative."""
-    usable = np.isfinite(found) & np.isfinite(wanted)
-    if not usable.any():
-        return found
-    x, y = found[usable], wanted[usable]
-    scale = max(float(np.mean((x - x.mean()) * (y - y.mean())) / x.var()), 0) if x.var() else 0
-    return np.asarray((found - x.mean()) * scale + y.mean())
 
 
 def _black_and_white(values: Array, dtype: np.dtype[np.generic]) -> tuple[float, float]:

@@ -21,7 +21,7 @@ from vgf_adapter.accuracy.integer_tensors import is_from_float, is_rounded, only
 from vgf_adapter.accuracy.rounded_constants import RoundedConstant
 from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream, upstream
 from vgf_adapter.execution.runner import Runner
-from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.arrays import Array, other_axis_orders
 
 _MOST_MISSES = 0.05
 """With no more than these, a float tensor is the counterpart, and the search ends."""
@@ -29,7 +29,6 @@ _LEAST_LIKENESS = 0.8
 """Failing that, the most alike is taken if it accounts for this much of the variance."""
 _SPARE_CANDIDATES = 10
 """A TABLE stands for several float operators, and the exporter may put those of another branch between."""
-_MOST_REORDERED_AXES = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -216,8 +215,7 @@ def _pairings(node: Node, shape: tuple[int, ...], quantised: Node, quantised_sha
     indices = np.arange(math.prod(shape))
     ours, theirs = list(_later_orders(node, indices)), list(_later_orders(quantised, indices))
     axes = [size for size in quantised_shape if size > 1]
-    others = itertools.permutations(range(len(axes))) if len(axes) <= _MOST_REORDERED_AXES else ()
-    reordered = (indices.reshape(axes).transpose(order).ravel() for order in itertools.islice(others, 1, None))
+    reordered = map(np.ravel, other_axis_orders(indices.reshape(axes)))
     pairs = itertools.chain(itertools.product(ours, theirs), ((indices, order) for order in reordered))
     for our_order, their_order in pairs:
         places = np.empty_like(indices)

@@ -20,10 +20,10 @@ from vgf_adapter.execution.feeding import (
     read_sources,
 )
 from vgf_adapter.execution.interface import InterfaceTensor, interface, kept_tensors, shown_graphs
-from vgf_adapter.execution.statistics import Distance, decibels, distance
+from vgf_adapter.execution.statistics import Distance, distance, fitted_sqnr, in_runs, in_units_of
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry
-from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
+from vgf_adapter.ir.arrays import Array
 from vgf_adapter.ir.lookup import Match, Names, quoted
 from vgf_adapter.ir.types import QUANTISED_TYPES, is_float, shape_text
 
@@ -177,26 +177,12 @@ def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_po
     """Two arrays of one size, element by element. If `fitted`, `found` gets the scale and offset that suit it best."""
     expected, found = expected.ravel(), found.ravel()
     if fitted:
-        found = _in_units_of(expected, found)
+        found = in_units_of(expected, found)
     elif expected.dtype.kind == "f" and expected.itemsize > 4 and found.dtype == np.float32:
         # An expected float64 stands for the nearest fp32, as an input does.
         with np.errstate(over="ignore"):
             expected = expected.astype(np.float32)
-    runs = (slice(start, start + CHUNK_ELEMENTS) for start in range(0, found.size, CHUNK_ELEMENTS))
-    apart = distance(((expected[run], found[run]) for run in runs), limits.tolerance, limits.rtol, zero_point)
+    apart = distance(in_runs(expected, found), limits.tolerance, limits.rtol, zero_point)
     if fitted and apart.largest_error:
-        # The offset matches the mean whatever the tensor holds, so the mean is no signal.
-        noise = np.mean(np.square(found - expected))
-        apart = apart._replace(sqnr_db=decibels(float(expected.var(dtype=np.float64)), float(noise)))
+        apart = apart._replace(sqnr_db=fitted_sqnr(expected, found))
     return Comparison(apart, limits.broken_by(apart, found.size), fitted)
-
-
-def _in_units_of(expected: Array, integers: Array) -> Array:
-    """By least squares. A quantiser's scale is positive, so a tensor that moves the other way explains nothing."""
-    with np.errstate(all="ignore"):
-        centred, mean = integers - integers.mean(), expected.mean(dtype=np.float64)
-        if not expected.min() < expected.max():
-            # A scale of 0 would make any tensor equal to a constant, and a scale of NaN equal to NaN.
-            return np.asarray(centred + np.nan_to_num(expected[0]))
-        scale = max(float(np.sum(centred * (expected - mean))), 0) / (float(np.sum(centred * centred)) or 1)
-        return np.asarray(centred * scale + mean)

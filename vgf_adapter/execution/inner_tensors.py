@@ -7,7 +7,6 @@ result may be, and the values tell which of those tensors it is.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,13 +29,12 @@ from vgf_adapter.execution.interface import TensorKey, shown_graphs, tensor_resu
 from vgf_adapter.execution.run_result import ExpectedTensor
 from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import Entry, Graph, Operator, Value
-from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.arrays import Array, other_axis_orders
 from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 from vgf_adapter.ir.lookup import Match, quoted
 from vgf_adapter.ir.text import location_text
 from vgf_adapter.ir.types import shape_text
 
-_MAX_REORDERED_RANK = 5
 _SAMPLE = np.arange(256) * (math.sqrt(5) - 1) / 2 % 1
 """The places, as shares of a tensor's size, at which its possible layouts are tried. They follow no axis's stride."""
 _RELATED = 0.9
@@ -263,13 +261,9 @@ def _in_one_layout(expected: Array, found: Array) -> tuple[float, Array, Array]:
 
 
 def _layouts(expected: Array, found: Array) -> Iterator[tuple[Array, Array]]:
-    def reordered(array: Array) -> Iterator[Array]:
-        orders = itertools.permutations(range(array.ndim)) if array.ndim <= _MAX_REORDERED_RANK else ()
-        return map(array.transpose, itertools.islice(orders, 1, None))
-
     yield expected, found
-    yield from ((each, found) for each in reordered(expected))
-    yield from ((expected, each) for each in reordered(found))
+    yield from ((each, found) for each in other_axis_orders(expected))
+    yield from ((expected, each) for each in other_axis_orders(found))
 
 
 def _correlation(one: Array, other: Array) -> float:

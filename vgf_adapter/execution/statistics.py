@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from vgf_adapter.analysis.numerics import LOWEST_DB
 from vgf_adapter.execution.run_result import MAX_DISTINCT
 from vgf_adapter.execution.tensors import Tensor, value_limits
-from vgf_adapter.ir.arrays import Array
+from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
 
 _MAX_SPAN_PER_VALUE = 16
 _TICKED_AT_ONCE = 1 << 15
@@ -116,6 +116,12 @@ def distance(
     )
 
 
+def in_runs(reference: Array, other: Array) -> Iterator[tuple[Array, Array]]:
+    """Two flat arrays of one size, as `distance` takes them."""
+    for start in range(0, reference.size, CHUNK_ELEMENTS):
+        yield reference[start : start + CHUNK_ELEMENTS], other[start : start + CHUNK_ELEMENTS]
+
+
 def decibels(signal: float, noise: float) -> float:
     """The ratio of two powers, kept within what JSON can hold."""
     if not 0 < signal < math.inf or not math.isfinite(noise):
@@ -123,3 +129,28 @@ def decibels(signal: float, noise: float) -> float:
     if noise <= 0:
         return -LOWEST_DB
     return min(max(10 * (math.log10(signal) - math.log10(noise)), LOWEST_DB), -LOWEST_DB)
+
+
+def in_units_of(reference: Array, other: Array) -> Array:
+    """`other` with the scale and the offset that bring it nearest to the reference, by least squares.
+
+    A quantiser's scale is positive, so a tensor that moves the other way explains nothing.
+    """
+    usable = np.isfinite(reference) & np.isfinite(other)
+    if not usable.any():
+        return other
+    wanted, found = (each.ravel() if usable.all() else each[usable] for each in (reference, other))
+    with np.errstate(all="ignore"):
+        wanted_mean, found_mean = wanted.mean(dtype=np.float64), found.mean(dtype=np.float64)
+        centred = np.subtract(found, found_mean, dtype=np.float64)
+        shared = float(np.sum(centred * np.subtract(wanted, wanted_mean, dtype=np.float64)))
+        scale = max(shared, 0) / (float(np.sum(centred * centred)) or 1)
+        # A scale of 0 would make any tensor equal to a constant.
+        scale = scale if wanted.min() < wanted.max() else 1
+        return np.asarray(np.subtract(other, found_mean, dtype=np.float64) * scale + wanted_mean)
+
+
+def fitted_sqnr(reference: Array, fitted: Array) -> float:
+    """For what `in_units_of` gives. The offset matches the mean whatever a tensor holds, so the mean is no signal."""
+    with np.errstate(all="ignore"):
+        return decibels(float(reference.var(dtype=np.float64)), float(np.mean(np.square(fitted - reference))))

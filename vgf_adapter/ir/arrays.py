@@ -1,8 +1,10 @@
-"""Stored bytes to NumPy arrays. Importing this imports numpy."""
+"""Stored bytes to NumPy arrays, and their layouts. Importing this imports numpy."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice, permutations
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from vgf_adapter.ir.stored import StoredBytes, fetched, small_float_values, stor
 
 Array = NDArray[Any]
 CHUNK_ELEMENTS = 1 << 20
+_MAX_REORDERED_RANK = 4
 
 _NUMPY_TYPES = {
     "bool": "?",
@@ -53,3 +56,9 @@ def decode_array(dtype: str, stored: StoredBytes, packed: bool, start: int, coun
     if dtype in _NUMPY_TYPES:
         return raw.view(target)
     return np.asarray(np.take(np.array(small_float_values(dtype), target), raw, mode="wrap"))
+
+
+def other_axis_orders(array: Array) -> Iterator[Array]:
+    """A view of the array with its axes in each other order. There are none if it has too many axes to try them all."""
+    orders = permutations(range(array.ndim)) if array.ndim <= _MAX_REORDERED_RANK else ()
+    return map(array.transpose, islice(orders, 1, None))
