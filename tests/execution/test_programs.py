@@ -15,6 +15,8 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, load
 from tests.helpers.tosa import single
 from vgf_adapter.errors import UsageError
+from vgf_adapter.execution import stepping
+from vgf_adapter.ir import Constant
 
 pytestmark = pytest.mark.vendor
 PROGRAMS = DATA / "programs"
@@ -39,8 +41,17 @@ def test_only_the_branch_that_is_taken_runs():
             model(X, np.array([2, 99]))
 
 
-def test_an_index_out_of_range_is_a_finding_at_its_call():
-    result = vgf_adapter.run(PROGRAMS / "embed_int64.pte", np.full((1, 6), 10_000))
+def test_an_embedding_reads_only_its_rows(monkeypatch):
+    monkeypatch.setattr(stepping, "_ROWS_PER_READ", 1)
+    monkeypatch.delattr(Constant, "numpy")
+    result = vgf_adapter.run(PROGRAMS / "embed_int64.pte", recorded("embed_int64", "in"))
+    np.testing.assert_allclose(result.numpy(), np.load(recorded("embed_int64", "out")[0]), atol=1e-4)
+
+
+@pytest.mark.parametrize("index", [-1, 10_000])
+def test_an_index_out_of_range_is_a_finding_at_its_call(monkeypatch, index):
+    monkeypatch.setattr(stepping, "_ROWS_PER_READ", 1)
+    result = vgf_adapter.run(PROGRAMS / "embed_int64.pte", np.full((1, 6), index))
     assert [(found.rule, found.op, found.node_id) for found in result.findings] == [
         ("run.require", "aten::embedding", "call_0")
     ]

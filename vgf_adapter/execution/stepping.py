@@ -19,7 +19,11 @@ from vgf_adapter.execution.kernels import KernelFailedError, run_kernel
 from vgf_adapter.execution.tensors import Tensor, Workspace
 from vgf_adapter.ir import Graph, Operator, TensorType, Value
 from vgf_adapter.ir.arrays import Array, numpy_type
+from vgf_adapter.ir.constant import elements
 from vgf_adapter.ir.types import in_memory_order
+
+_ROWS_PER_READ = 32
+"""To read one row of a table by itself takes about as long as to read this many at once."""
 
 
 class OperatorFailedError(Exception):
@@ -172,7 +176,7 @@ class Frame:
             self._call_delegate(call, self.run.plan.delegates[call])
         elif kind == "kernel":
             try:
-                arrays = run_kernel(call, [self.array(value) for value in call.inputs])
+                arrays = run_kernel(call, self._looked_up(call) or [self.array(value) for value in call.inputs])
             except KernelFailedError as error:
                 raise OperatorFailedError(error.reason, self.graph, call) from error
             for result, array in zip(call.outputs, arrays, strict=True):
@@ -186,6 +190,22 @@ class Frame:
             start = 0 if kind == "move" else 1 if self.array(call.inputs[0]).all() else 1 + count
             for result, operand in zip(call.outputs, call.inputs[start : start + count], strict=True):
                 self._store(result, self.array(operand), self.sources([operand]))
+
+    def _looked_up(self, call: Operator) -> list[Array] | None:
+        """An embedding's operands, with only the rows that it takes of a stored table. That can be most of a file."""
+        if call.name != "aten::embedding" or call.input_names != ("weight", "indices"):
+            return None
+        weight, indices = call.inputs[0], self.array(call.inputs[1])
+        table, shape = weight.constant, weight.type.shape or ()
+        if table is None or table.stored is None or table.splat or self.graph.details(weight).dim_order:
+            return None
+        rows, width = shape if len(shape) == 2 else (None, None)
+        if not (rows and width and indices.dtype.kind == "i" and 0 < indices.size * _ROWS_PER_READ <= rows):
+            return None
+        if indices.min() < 0 or indices.max() >= rows:
+            return None
+        taken = np.stack([elements(table, index * width, width) for index in indices.ravel().tolist()])
+        return [taken, np.arange(indices.size).reshape(indices.shape)]
 
     def _call_delegate(self, call: Operator, graph: Graph) -> None:
         inputs = {}
