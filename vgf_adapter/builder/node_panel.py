@@ -36,13 +36,17 @@ class Describer:
         self._link = cache(_specification_link)
         # `typed`, because True equals 1.
         self._own = lru_cache(_REMEMBERED, typed=True)(_own_attributes)
+        self._settings_by_id: dict[int, list[Json]] = {}
         self._cost = lru_cache(_REMEMBERED)(_cost_attributes)
         self._location = lru_cache(_REMEMBERED)(_location_attributes)
         self.constant = lru_cache(_REMEMBERED)(self._constant_attributes)
 
     def operator(self, operator: Operator, cost: Cost | None) -> list[Json]:
         """Its attributes and constant operands, then where it came from, its cost, and its place in the file."""
-        attributes = self._settings(operator)
+        # Readers give operators with equal attributes one dictionary.
+        if id(operator.attributes) not in self._settings_by_id:
+            self._settings_by_id[id(operator.attributes)] = self._settings(operator)
+        attributes = self._settings_by_id[id(operator.attributes)].copy()
         for name, value in zip(operator.input_names, operator.inputs, strict=True):
             if value.constant is not None:
                 attributes += self.constant(name, value.constant)
@@ -69,7 +73,7 @@ class Describer:
         return attributes
 
     def _settings(self, operator: Operator) -> list[Json]:
-        """A new list. A shader's source is shown whole."""
+        """A shader's source is shown whole."""
         attributes: list[Json] = []
         if operator.kind == "shader":
             for key, setting in operator.attributes.items():

@@ -13,7 +13,6 @@ from vgf_adapter.conformance.findings import CheckResult, Fault, Finding, check_
 from vgf_adapter.conformance.graph_targets import Device, GraphTargets
 from vgf_adapter.conformance.judge import Judge, Judgement, draft_feature, judge_idle_input
 from vgf_adapter.conformance.operator_check import Measure, level_faults
-from vgf_adapter.conformance.programs import program_findings
 from vgf_adapter.conformance.requirements import Judged, requirements
 from vgf_adapter.conformance.rules import RULES
 from vgf_adapter.ir import Graph, Model, ModelWarning, Operator, Value, WarningCode
@@ -52,7 +51,10 @@ def check_model(
         message = f"judged by the draft of TOSA 1.1, which may still change ({specification.draft_edition()})"
         findings.append(finding("target.draft", message))
     findings += variable_findings(model.graphs)
-    findings += program_findings(model)
+    if model.methods:
+        from vgf_adapter.conformance.programs import program_findings
+
+        findings += program_findings(model)
     if model.format == "mlir":
         findings += _quantised_type_findings(model)
     return check_result(model, requirements(model, checker.judged), _without_cascade(model, findings))

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from vgf_adapter.analysis.cost import ModelCost
 from vgf_adapter.conformance.findings import CheckResult, Finding, finding
 from vgf_adapter.conformance.rules import ADVICE_PREFIX, MADE_BY_EXPORTER
 from vgf_adapter.ir import Model
+
+if TYPE_CHECKING:
+    from vgf_adapter.analysis.cost import ModelCost
 
 _CONSTANT_BYTES_WHILE_DRAWING = 8 << 20
 
@@ -26,6 +29,8 @@ class ModelFacts:
     @cached_property
     def cost(self) -> ModelCost:
         """What the model and each of its parts cost."""
+        from vgf_adapter.analysis.cost import ModelCost
+
         return ModelCost(self.model)
 
     @cached_property

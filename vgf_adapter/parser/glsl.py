@@ -36,6 +36,10 @@ _KINDS = (
     (re.compile(r"\b[iu]?image[123]D\b"), STORAGE_IMAGE),
 )
 _CONDITION = re.compile(r"#\s*if")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_LOCAL_SIZE = re.compile(r"\blocal_size_([xyz])(_id)?\s*=([^,)]{0,80})")
+_NUMTHREADS = re.compile(r"\bnumthreads\s*\(([^)]{0,240})")
+_DECIMAL = re.compile(r"\s*([1-9][0-9]{0,8})[uU]?\s*")
 
 
 def source_needs(code: str, is_glsl: bool) -> ModuleNeeds:
@@ -75,3 +79,27 @@ def _descriptor_types(code: str) -> dict[Descriptor, tuple[str, ...]]:
             kinds = (kind, f"{kind}_DYNAMIC") if kind in (STORAGE_BUFFER, UNIFORM_BUFFER) else (kind,)
             found[descriptor] = found.get(descriptor, ()) + kinds
     return found
+
+
+def without_comments(source: str) -> str:
+    """The code that the other functions here take."""
+    return _COMMENT.sub(" ", source)
+
+
+def source_workgroup_size(code: str, is_glsl: bool) -> tuple[int, ...] | None:
+    """None unless the code gives it as literals."""
+    sizes = _glsl_workgroup(code) if is_glsl else _hlsl_workgroup(code)
+    literals = [int(match[1]) for size in sizes if (match := _DECIMAL.fullmatch(size))]
+    return tuple(literals) if len(literals) == len(sizes) == 3 else None
+
+
+def _glsl_workgroup(code: str) -> list[str]:
+    """Empty if the size is missing, a specialization constant, or given twice, as under `#if`."""
+    found = _LOCAL_SIZE.findall(code)
+    sizes = {axis: size for axis, is_id, size in found if not is_id}
+    return [sizes.get(axis, "1") for axis in "xyz"] if found and len(sizes) == len(found) else []
+
+
+def _hlsl_workgroup(code: str) -> list[str]:
+    found: list[str] = _NUMTHREADS.findall(code)
+    return found[0].split(",") if len(set(found)) == 1 else []

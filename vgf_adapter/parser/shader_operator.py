@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from vgf_adapter.ir import AttributeValue, Module, Operator, Shader, ShaderBinding, Unknown
 from vgf_adapter.ir.shader import NOT_STORED, ModuleNeeds, PushConstantRange
-from vgf_adapter.parser.glsl import source_needs
 from vgf_adapter.spirv.module import EntryPoint
 from vgf_adapter.spirv.needs import shader_needs
 from vgf_adapter.spirv.shaders import ShaderModule, stage_name
@@ -16,10 +14,6 @@ from vgf_adapter.support import limits
 
 _STAGES_WITH_WORKGROUPS = ("compute", "kernel", "task", "mesh")
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_LOCAL_SIZE = re.compile(r"\blocal_size_([xyz])(_id)?\s*=([^,)]{0,80})")
-_NUMTHREADS = re.compile(r"\bnumthreads\s*\(([^)]{0,240})")
-_DECIMAL = re.compile(r"\s*([1-9][0-9]{0,8})[uU]?\s*")
 _NOT_LITERAL = Unknown("not a literal in the code")
 
 
@@ -46,28 +40,16 @@ def spirv_program(shaders: ShaderModule, entry_point: EntryPoint) -> ShaderProgr
 
 def source_program(module: Module, offset: int) -> ShaderProgram:
     """The program of a module in GLSL or HLSL, or of one without code."""
+    from vgf_adapter.parser.glsl import source_needs, source_workgroup_size, without_comments
+
     if module.code is None or module.language is None:
         return ShaderProgram(Shader("compute", None, module.entry_point, None), NOT_STORED)
     limits.require_at_most(limits.MAX_TEXT_BYTES, len(module.code), "a shader's length", None, offset)
     source = str(module.code, "utf-8", "replace")
-    code = _COMMENT.sub(" ", source)
-    sizes = _glsl_workgroup(code) if module.language == "GLSL" else _hlsl_workgroup(code)
-    literals = [int(match[1]) for size in sizes if (match := _DECIMAL.fullmatch(size))]
-    workgroup_size = tuple(literals) if len(literals) == len(sizes) == 3 else _NOT_LITERAL
+    code, is_glsl = without_comments(source), module.language == "GLSL"
+    workgroup_size = source_workgroup_size(code, is_glsl) or _NOT_LITERAL
     shader = Shader("compute", module.language, module.entry_point, bytes(module.code), source=source)
-    return ShaderProgram(shader, workgroup_size, source_needs(code, module.language == "GLSL"))
-
-
-def _glsl_workgroup(code: str) -> list[str]:
-    """Empty if the size is missing, a specialization constant, or given twice, as under `#if`."""
-    found = _LOCAL_SIZE.findall(code)
-    sizes = {axis: size for axis, is_id, size in found if not is_id}
-    return [sizes.get(axis, "1") for axis in "xyz"] if found and len(sizes) == len(found) else []
-
-
-def _hlsl_workgroup(code: str) -> list[str]:
-    found: list[str] = _NUMTHREADS.findall(code)
-    return found[0].split(",") if len(set(found)) == 1 else []
+    return ShaderProgram(shader, workgroup_size, source_needs(code, is_glsl))
 
 
 def operator_name(shader: Shader) -> str:

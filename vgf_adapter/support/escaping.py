@@ -10,7 +10,7 @@ JSON_HASH, XML_HASH, MLIR_HASH = b"\\u0023", b"&#35;", b"\\23"
 _LEADING_COLONS = r"(?<!\S):(?=:)"
 # Anywhere in a line, GitHub obeys `##[`, Azure `##vso[`, and TeamCity `##teamcity[`.
 _HASH_COMMAND = r"(##[A-Za-z]*)\["
-_MARKDOWN_SYNTAX = re.compile(rf"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|{_LEADING_COLONS}")
+_MARKDOWN_SYNTAX = rf"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|{_LEADING_COLONS}"
 
 
 def printable(text: str) -> str:
@@ -37,7 +37,7 @@ def without_log_commands(document: bytes, hash_spelling: bytes) -> bytes:
 
 def markdown(text: str) -> str:
     """Text for a Markdown paragraph or a table cell."""
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", printable(text))
+    return re.sub(_MARKDOWN_SYNTAX, r"\\\g<0>", printable(text))
 
 
 def shell_word(text: str) -> str:
