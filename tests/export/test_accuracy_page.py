@@ -20,7 +20,7 @@ from vgf_adapter.analysis.numerics import (
     LOWEST_DB,
     Blame,
     Cause,
-    Gate,
+    GateResult,
     Histogram,
     ModuleDistance,
     Numerics,
@@ -138,7 +138,7 @@ def test_among_a_thousand_modules_a_culprit_keeps_its_bar():
 
 
 def test_each_samples_dot_is_at_its_sqnr():
-    plot = samples_plot(numerics((20, 5, 15), gates=(Gate("min_sqnr_db", 25, 12, False),)))
+    plot = samples_plot(numerics((20, 5, 15), gates=(GateResult("min_sqnr_db", 25, 12, False),)))
     assert levels(plot, "dot plain")[:, 0] == near([20, 5, 15])
     found = [levels(plot, kind)[0, 0] for kind in ("dot bad", "level pooled", "level mended", "level limit")]
     assert found == near([5, 12, 30, 25])

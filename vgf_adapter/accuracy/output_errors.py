@@ -10,7 +10,7 @@ import numpy as np
 
 from vgf_adapter.accuracy.images import image_layout
 from vgf_adapter.accuracy.similarity import CONVINCING_DB, SIGNIFICANT_BITS, best_sqnr, have_one_shape
-from vgf_adapter.analysis.numerics import LOWEST_DB, Gate, OutputDistance, WorstSample
+from vgf_adapter.analysis.numerics import LOWEST_DB, GateResult, OutputDistance, WorstSample
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.expectations import MIN_FITTED_SIZE
 from vgf_adapter.execution.interface import InterfaceTensor
@@ -190,15 +190,15 @@ class PooledError:
 
 def gates(
     outputs: Sequence[OutputDistance], is_whole: bool, min_sqnr_db: float | None, min_agreement: float | None
-) -> Iterator[Gate]:
+) -> Iterator[GateResult]:
     """Every output must reach a limit. `is_whole` is false if one could not be compared, or has NaN."""
     if min_sqnr_db is not None:
         least = min((each.sqnr_db for each in outputs if each.sqnr_db is not None), default=-LOWEST_DB)
-        yield Gate("min_sqnr_db", min_sqnr_db, least if is_whole else None, is_whole and least >= min_sqnr_db)
+        yield GateResult("min_sqnr_db", min_sqnr_db, least if is_whole else None, is_whole and least >= min_sqnr_db)
     if min_agreement is not None:
         shares = [each.top1_agreement for each in outputs if each.top1_agreement is not None]
         share = min(shares) if shares and is_whole else None
-        yield Gate("min_agreement", min_agreement, share, share is not None and share >= min_agreement)
+        yield GateResult("min_agreement", min_agreement, share, share is not None and share >= min_agreement)
 
 
 def _layout_remark(wanted: Tensor, found: Tensor) -> str | None:

@@ -38,7 +38,7 @@ class OutputDistance:
 
 
 @dataclass(frozen=True, slots=True)
-class Gate:
+class GateResult:
     """A limit that every output must reach."""
 
     key: Literal["min_sqnr_db", "min_agreement"]
@@ -218,7 +218,7 @@ class Numerics:
     samples: int = 1
     sample_names: tuple[str, ...] = ()
     """If each sample is a file."""
-    gates: tuple[Gate, ...] = ()
+    gates: tuple[GateResult, ...] = ()
     """If there are any and all pass, nothing below is looked for."""
     first_difference: FirstDifference | None = None
     """On the worst sample. None if all are equal, or if the models compute in different types."""

@@ -20,13 +20,13 @@ from vgf_adapter.analysis.summary_fields import (
     Figures,
     LiveTensor,
     MethodSummary,
+    ModelSummary,
     ModuleSummary,
     ModuleTotal,
     OperatorSummary,
     PeakSummary,
     PortSummary,
     SegmentSummary,
-    Summary,
     SummaryOptions,
     TensorSummary,
     WeightRole,
@@ -46,7 +46,7 @@ _ROLES: tuple[WeightRole, ...] = get_args(WeightRole)
 _QUANTISATION_OPERANDS = ("_zp", "multiplier", "multipliers", "shift", "shifts", "scale", "scales", "zero_points")
 
 
-def summarise(model: Model, cost: ModelCost, options: SummaryOptions) -> Summary:
+def summarise(model: Model, cost: ModelCost, options: SummaryOptions) -> ModelSummary:
     """The model and each of its methods are summarised alike. Weights are read only if the options ask for them."""
     modules = _Modules(model, cost, options)
     summariser = _EntrySummariser(cost, modules, options)
@@ -54,7 +54,7 @@ def summarise(model: Model, cost: ModelCost, options: SummaryOptions) -> Summary
         MethodSummary(**vars(summariser.summary(cost.entries[method])), name=method.name, graph=method.graph.id)
         for method in model.methods
     ]
-    return Summary(
+    return ModelSummary(
         **vars(summariser.summary(cost.main)),
         **vars(summarise_bindings(model) if options.bindings else BindingsSummary()),
         format=model.format,

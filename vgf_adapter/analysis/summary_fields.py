@@ -236,7 +236,7 @@ class MethodSummary(EntrySummary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary(BindingsSummary, EntrySummary):
+class ModelSummary(BindingsSummary, EntrySummary):
     """A model: the summary of its main entries, and what belongs to the whole file."""
 
     format: str

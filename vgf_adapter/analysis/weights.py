@@ -13,7 +13,7 @@ from vgf_adapter.ir.constant import chunks, elements
 from vgf_adapter.ir.text import element_text
 
 
-class Statistics(NamedTuple):
+class WeightStatistics(NamedTuple):
     """`min`, `max` and `mean` are over the finite elements, and None if there are none.
 
     `mean` is also None if their sum overflows fp64.
@@ -41,7 +41,7 @@ class Statistics(NamedTuple):
         return ", ".join(parts)
 
 
-def statistics(constant: Constant) -> Statistics | None:
+def statistics(constant: Constant) -> WeightStatistics | None:
     """None if the values are unknown, or there are none."""
     count, shape = constant.type.element_count, constant.type.shape
     if constant.stored is None or not count or shape is None:
@@ -65,7 +65,7 @@ def statistics(constant: Constant) -> Statistics | None:
     dimension = len(shape) - 1 if dimension is None else dimension
     # A row of one or two elements would pass whatever it holds.
     long_enough = 0 <= dimension < len(shape) and (shape[dimension] or 0) >= 4
-    return Statistics(
+    return WeightStatistics(
         min=min(lows, default=None),
         max=max(highs, default=None),
         mean=sum(sums) / finite if finite and math.isfinite(sum(sums)) else None,

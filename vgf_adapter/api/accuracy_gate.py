@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vgf_adapter.accuracy.comparison import check_accuracy
 from vgf_adapter.accuracy.request import AccuracyOptions
-from vgf_adapter.analysis.numerics import Gate, Numerics
+from vgf_adapter.analysis.numerics import GateResult, Numerics
 from vgf_adapter.api.sources import ReadOptions, open_model
 from vgf_adapter.conformance.findings import AccuracyFloor, CheckResult, Finding, check_result, finding
 from vgf_adapter.conformance.gate import strict_finding
@@ -55,7 +55,7 @@ def _measure(model: Model, rules: AccuracyRules, folder: Path, reading: ReadOpti
     return check_accuracy(reference, model, options)
 
 
-def _breach(gate: Gate, numerics: Numerics, command: str) -> Finding:
+def _breach(gate: GateResult, numerics: Numerics, command: str) -> Finding:
     if gate.value is None:
         return finding("policy.not-judged", f"{gate.key} cannot be measured on these outputs; `{command}` says why")
     if gate.key == "min_sqnr_db":

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from vgf_adapter.accuracy.request import AccuracyOptions, Labels
-from vgf_adapter.analysis.diff.changes import Comparison
+from vgf_adapter.analysis.diff.changes import ModelComparison
 from vgf_adapter.analysis.diff.result import DiffResult, NodePair
 from vgf_adapter.api.batch import one_file
 from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_model
@@ -161,7 +161,7 @@ def _compare(
     old_model: Model, new_model: Model, are_copies: Callable[[], bool], max_values: int | None = None
 ) -> ComparedModels:
     old, new = ModelFacts(old_model), ModelFacts(new_model)
-    comparison = Comparison(old.cost, new.cost, max_values)
+    comparison = ModelComparison(old.cost, new.cost, max_values)
     before, after = old.check.requires, new.check.requires
     requires: dict[str, dict[str, str]] = {
         "target": {"old": before.target, "new": after.target},

@@ -15,7 +15,7 @@ from vgf_adapter.api.sources import InputShapes, ModelSource, ReadOptions, open_
 from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.gate import Gate
 from vgf_adapter.errors import UsageError
-from vgf_adapter.export.reports.inspect_report import Inspection, InspectResult
+from vgf_adapter.export.reports.inspect_report import CheckedSummary, InspectResult
 from vgf_adapter.ir import Model
 from vgf_adapter.parser.loading import Decoder
 from vgf_adapter.support.files import refuse_inputs
@@ -60,7 +60,7 @@ def inspect_files(
     reading: ReadOptions,
     output: str,
     batch: Batch,
-    as_entry: Callable[[Inspection], _Entry],
+    as_entry: Callable[[CheckedSummary], _Entry],
     count_advice: bool = False,
 ) -> list[FileResult[_Entry]]:
     """Each model's entry in a report. A result is many times larger than that, so none is kept.
@@ -74,7 +74,7 @@ def inspect_files(
 
 
 def _entry(
-    as_entry: Callable[[Inspection], _Entry],
+    as_entry: Callable[[CheckedSummary], _Entry],
     count_advice: bool,
     options: SummaryOptions,
     reading: ReadOptions,
@@ -85,14 +85,14 @@ def _entry(
     return as_entry(_with_advice_count(inspection, facts) if count_advice else inspection)
 
 
-def _with_advice_count(inspection: Inspection, facts: ModelFacts) -> InspectResult:
+def _with_advice_count(inspection: CheckedSummary, facts: ModelFacts) -> InspectResult:
     return InspectResult(**vars(inspection), advice_count=len(facts.advice))
 
 
-def _inspect(source: ModelSource, facts: ModelFacts, options: SummaryOptions) -> Inspection:
+def _inspect(source: ModelSource, facts: ModelFacts, options: SummaryOptions) -> CheckedSummary:
     checked = _NO_TARGET.check_facts(facts)
     errors = [finding.message for finding in checked.findings if finding.severity == "error"]
-    return Inspection(
+    return CheckedSummary(
         **vars(summarise(facts.model, facts.cost, options)),
         path=source.name if isinstance(source, Model) else os.fspath(source),
         status="pass" if checked.passed else "fail",

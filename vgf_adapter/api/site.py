@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from vgf_adapter.api.outputs import remove_if_ours, require_replaceable, write_export
-from vgf_adapter.export.html.index import Place, index_page, index_rows, read_rows
+from vgf_adapter.export.html.index import PagePlace, index_page, index_rows, read_rows
 from vgf_adapter.export.reports.convert_report import Outcome
 
 
@@ -44,7 +44,7 @@ class Site:
                 rows.append(row)
         write_export(self.index_path, [index_page(rows)], "html", is_our_choice=True)
 
-    def _place(self, model: str, page: str) -> Place:
+    def _place(self, model: str, page: str) -> PagePlace:
         name = Path(os.path.relpath(page, self._folder))
         origin = Path(model).absolute().joinpath(*[".."] * len(name.parts))
         origin = Path(os.path.normpath(origin)).resolve()
@@ -55,4 +55,4 @@ class Site:
             way = str(origin)
         number = f"{zlib.crc32(os.fsencode(Path(way).as_posix())):08x}"
         self._origins[number] = origin
-        return Place(name.as_posix(), number)
+        return PagePlace(name.as_posix(), number)

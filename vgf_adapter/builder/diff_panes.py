@@ -24,7 +24,7 @@ _LEGEND = "green added, red removed, yellow changed"
 _MOST_STEPS_BACK = 50
 
 
-class Place(NamedTuple):
+class PaneNode(NamedTuple):
     """A node of one model. An empty `node_id` stands for the whole graph."""
 
     graph: str
@@ -37,8 +37,8 @@ class Change(NamedTuple):
     kind: Kind
     title: str
     details: list[str]
-    old: Place
-    new: Place
+    old: PaneNode
+    new: PaneNode
     gist: str = ""
     """What the list says in place of `details`, if those are too long to read there."""
 
@@ -46,7 +46,9 @@ class Change(NamedTuple):
 class _Pane:
     """One model's drawing. It is asked in the model's own ids, whatever its nodes are called by now."""
 
-    def __init__(self, facts: ModelFacts, side: str, counterparts: dict[Place, Place], options: ViewOptions) -> None:
+    def __init__(
+        self, facts: ModelFacts, side: str, counterparts: dict[PaneNode, PaneNode], options: ViewOptions
+    ) -> None:
         self.drawing = draw_model(facts, options)
         self.drawing.label = f"{side}: {self.drawing.label}"
         self.graphs = {graph.id: graph for graph in self.drawing.graphs}
@@ -63,7 +65,7 @@ class _Pane:
             for node in graph.nodes.values():
                 node.style = None
 
-    def mark(self, place: Place, kind: Kind, details: Sequence[str]) -> None:
+    def mark(self, place: PaneNode, kind: Kind, details: Sequence[str]) -> None:
         """Colours a node and the layers around it."""
         graph = self.graphs.get(place.graph)
         node = graph.nodes.get(place.node_id) if graph else None
@@ -73,27 +75,27 @@ class _Pane:
             for depth in range(len(node.layer)):
                 self.counts[place.graph, node.layer[: depth + 1]][kind] += 1
 
-    def shown(self, place: Place) -> Place:
+    def shown(self, place: PaneNode) -> PaneNode:
         """The ids that the viewer knows a place by."""
         graph = self.graphs.get(place.graph) or self.graphs[self.first_graph]
         node = graph.nodes.get(place.node_id)
-        return Place(graph.id, node.id if node else "")
+        return PaneNode(graph.id, node.id if node else "")
 
     def other_graph(self, graph_id: str) -> str:
         """The other model's graph that stands for one of ours. Empty if it has none."""
         return self._graph_counterparts.get(graph_id, "")
 
-    def nearest_counterpart(self, place: Place) -> Place:
+    def nearest_counterpart(self, place: PaneNode) -> PaneNode:
         """In the other model: the counterpart of the node, or of the first one upstream that has one."""
         graph = self.graphs.get(place.graph)
         node = graph.nodes.get(place.node_id) if graph else None
         for _ in range(_MOST_STEPS_BACK):
             if graph is None or node is None:
                 break
-            if found := self.counterparts.get(Place(place.graph, node.subject.id)):
+            if found := self.counterparts.get(PaneNode(place.graph, node.subject.id)):
                 return found
             node = next((edge.source for edge in graph.edges(node)), None)
-        return Place(self.other_graph(place.graph))
+        return PaneNode(self.other_graph(place.graph))
 
 
 class Panes:
@@ -125,7 +127,7 @@ class Panes:
         self.changes = [c._replace(old=self._old.shown(c.old), new=self._new.shown(c.new)) for c in changes]
         self.opening = self._opening()
 
-    def places(self, place: Place, is_in_old_model: bool) -> tuple[Place, Place]:
+    def places(self, place: PaneNode, is_in_old_model: bool) -> tuple[PaneNode, PaneNode]:
         """Where the two panes go, to show a node of one of the models."""
         if is_in_old_model:
             return self._old.shown(place), self._new.shown(self._old.nearest_counterpart(place))
@@ -141,15 +143,15 @@ class Panes:
 
     def _operator_changes(self, result: DiffResult) -> Iterator[Change]:
         for entry in result.added:
-            place = Place(entry.graph, entry.node_id)
+            place = PaneNode(entry.graph, entry.node_id)
             yield _lone_operator("added", entry, self._new.nearest_counterpart(place), place)
         for entry in result.removed:
-            place = Place(entry.graph, entry.node_id)
+            place = PaneNode(entry.graph, entry.node_id)
             yield _lone_operator("removed", entry, place, self._old.nearest_counterpart(place))
         # Nearly every operator of a model that was calibrated again has new values, so those come last.
         for change in sorted(result.changed, key=lambda change: change.kinds == ("values",)):
             details = [f"{field.field}: {field.old or '(none)'} -> {field.new or '(none)'}" for field in change.fields]
-            places = Place(change.old_graph, change.old_node_id), Place(change.new_graph, change.new_node_id)
+            places = PaneNode(change.old_graph, change.old_node_id), PaneNode(change.new_graph, change.new_node_id)
             gist = "new " + ", ".join(field.field for field in change.fields) if change.kinds == ("values",) else ""
             yield Change("changed", f"{change.op} {change.new_node_id}", details, *places, gist)
 
@@ -165,31 +167,31 @@ class Panes:
         for place, label in _lone_ports(self._old):
             yield Change("removed", "interface", [label], place, self._old.nearest_counterpart(place))
 
-    def _opening(self) -> tuple[Place, Place]:
+    def _opening(self) -> tuple[PaneNode, PaneNode]:
         """The first change in the pair of graphs that has the most."""
         counts = Counter((change.old.graph, change.new.graph) for change in self.changes)
         if not counts:
-            return self._old.shown(Place("")), self._new.shown(Place(""))
+            return self._old.shown(PaneNode("")), self._new.shown(PaneNode(""))
         first = max(self.changes, key=lambda change: counts[change.old.graph, change.new.graph])
         return first.old, first.new
 
 
-def _places(pair: NodePair) -> tuple[Place, Place]:
-    return Place(pair.old_graph, pair.old_node_id), Place(pair.new_graph, pair.new_node_id)
+def _places(pair: NodePair) -> tuple[PaneNode, PaneNode]:
+    return PaneNode(pair.old_graph, pair.old_node_id), PaneNode(pair.new_graph, pair.new_node_id)
 
 
-def _lone_operator(kind: Kind, entry: OperatorEntry, old: Place, new: Place) -> Change:
+def _lone_operator(kind: Kind, entry: OperatorEntry, old: PaneNode, new: PaneNode) -> Change:
     """The list has room for its module or its `file:line`, but not for the folders, with either kind of slash."""
     gist = entry.module or PureWindowsPath(entry.source or "").name
     return Change(kind, f"{entry.op} {entry.node_id}", [entry.source] if entry.source else [], old, new, gist)
 
 
-def _lone_ports(pane: _Pane) -> Iterator[tuple[Place, str]]:
+def _lone_ports(pane: _Pane) -> Iterator[tuple[PaneNode, str]]:
     """In the graphs that both models have."""
     for graph_id, graph in pane.graphs.items():
         if pane.other_graph(graph_id):
             for port in graph.graph.inputs + graph.graph.outputs:
-                place = Place(graph_id, port.resource.id)
+                place = PaneNode(graph_id, port.resource.id)
                 if place not in pane.counterparts:
                     yield place, f"{graph.nodes[place.node_id].label} {port.type}"
 
@@ -220,11 +222,11 @@ def _rename_layers(graph: DrawnGraph, names: dict[LayerPath, str]) -> None:
     graph.layers = {layer.path: layer for layer in graph.layers.values()}
 
 
-def _take_old_ids(graph_id: str, graph: DrawnGraph, counterparts: dict[Place, Place]) -> None:
+def _take_old_ids(graph_id: str, graph: DrawnGraph, counterparts: dict[PaneNode, PaneNode]) -> None:
     """The host links panes only through equal node ids, so the new model's nodes take their matches' ids."""
     taken = set()
     for node_id, node in graph.nodes.items():
-        old = counterparts.get(Place(graph_id, node_id))
+        old = counterparts.get(PaneNode(graph_id, node_id))
         node.id = f"new__{node_id}" if old is None or old.node_id in taken else old.node_id
         node.remarks = [*node.remarks, ("id in the new model", node_id)]
         taken.add(node.id)

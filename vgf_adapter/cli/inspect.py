@@ -24,7 +24,7 @@ from vgf_adapter.cli.options import (
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.document import Block, Heading
 from vgf_adapter.export.reports.inspect_report import (
-    Inspection,
+    CheckedSummary,
     error_json,
     inspection_document,
     json_chunks,
@@ -95,5 +95,5 @@ def command(
     return 2 if any(file.error for file in files) else 0
 
 
-def _document(options: SummaryOptions, result: Inspection) -> list[Block]:
+def _document(options: SummaryOptions, result: CheckedSummary) -> list[Block]:
     return list(inspection_document(result, options))

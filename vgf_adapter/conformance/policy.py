@@ -16,7 +16,7 @@ from vgf_adapter.conformance.facts import ModelFacts
 from vgf_adapter.conformance.findings import BudgetUse, CheckResult, Finding, check_result, finding
 from vgf_adapter.conformance.graph_targets import Device
 from vgf_adapter.conformance.target import Level, parse_level, parse_target
-from vgf_adapter.conformance.target_file import ExpectedTensor, ModelRules, Policy
+from vgf_adapter.conformance.target_file import ExpectedPort, ModelRules, Policy
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Delegate, Entry, Graph, Method, Model, Operator, Port
 from vgf_adapter.ir.types import is_float, shape_text
@@ -249,7 +249,7 @@ def _interface_findings(subject: Subject) -> Iterator[Finding]:
 
 
 def _port_findings(
-    subject: Subject, side: str, graph_by_port: dict[Port, Graph], expected: Sequence[ExpectedTensor]
+    subject: Subject, side: str, graph_by_port: dict[Port, Graph], expected: Sequence[ExpectedPort]
 ) -> Iterator[Finding]:
     ports = list(graph_by_port)
     if len(ports) != len(expected):
@@ -262,7 +262,7 @@ def _port_findings(
             yield finding("policy.interface", message, graph_by_port[port], port.resource.id)
 
 
-def _entry_positions(subject: Subject, ports: Sequence[Port], expected: Sequence[ExpectedTensor]) -> list[int]:
+def _entry_positions(subject: Subject, ports: Sequence[Port], expected: Sequence[ExpectedPort]) -> list[int]:
     """For each port, the position of its entry: by name where that can be, and the rest in order.
 
     There must be as many entries as ports.
@@ -279,7 +279,7 @@ def _entry_positions(subject: Subject, ports: Sequence[Port], expected: Sequence
     return [by_name[port] if port in by_name else next(in_order) for port in ports]
 
 
-def _problems(subject: Subject, port: Port, wanted: ExpectedTensor) -> Iterator[str]:
+def _problems(subject: Subject, port: Port, wanted: ExpectedPort) -> Iterator[str]:
     name = subject.port_name(port)
     if wanted.name not in (None, name):
         yield f"is named '{name}', not '{wanted.name}'"

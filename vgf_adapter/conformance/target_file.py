@@ -193,7 +193,7 @@ class AdviceRules(_Section):
     forbidden: list[Annotated[str, AfterValidator(_advice_rule)]] = []
 
 
-class ExpectedTensor(_Section):
+class ExpectedPort(_Section):
     """One table of `[[outputs]]`."""
 
     name: str | None = None
@@ -201,7 +201,7 @@ class ExpectedTensor(_Section):
     shape: list[_Dimension] | None = None
 
 
-class ExpectedInput(ExpectedTensor):
+class ExpectedInput(ExpectedPort):
     """One table of `[[inputs]]`."""
 
     check_at: Annotated[list[Annotated[int, Field(ge=1, lt=1 << 31)]], BeforeValidator(_sizes)] | None = None
@@ -219,7 +219,7 @@ class Policy(_Section):
     budgets: Budgets = Field(default_factory=Budgets)
     advice: AdviceRules = Field(default_factory=AdviceRules)
     inputs: list[ExpectedInput] | None = None
-    outputs: list[ExpectedTensor] | None = None
+    outputs: list[ExpectedPort] | None = None
 
 
 class AccuracyRules(_Section):

@@ -53,7 +53,7 @@ class Limits(NamedTuple):
         return None
 
 
-class Comparison(NamedTuple):
+class TensorComparison(NamedTuple):
     """How one tensor compares with one array."""
 
     distance: Distance | None
@@ -149,13 +149,13 @@ def _numbers(given: GivenArray, dtype: str, label: str) -> GivenArray:
     return given._replace(array=array)
 
 
-def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray, limits: Limits) -> Comparison:
+def compare_output(output: InterfaceTensor, tensor: Tensor, expected: GivenArray, limits: Limits) -> TensorComparison:
     """An application sees an output's shape, so it must be the array's. Only for an SQNR is a scale fitted."""
     array = expected.array
     if (array.shape or (1,)) != (tensor.shape or (1,)):
         advice = layout_advice(array.shape, output._replace(type=tensor.type, max_shape=None))
         shapes = f"is {tensor.type}, but {expected.origin} has the shape {shape_text(array.shape)}"
-        return Comparison(None, f"{output} {shapes}{advice}")
+        return TensorComparison(None, f"{output} {shapes}{advice}")
     fitted = limits.min_sqnr is not None and is_quantised(tensor, array) and array.size >= MIN_FITTED_SIZE
     found = compare(array, tensor.array(), limits, fitted, tensor.zero_point)
     if found.problem is None:
@@ -173,7 +173,7 @@ def is_quantised(tensor: Tensor, expected: Array) -> bool:
     return expected.dtype.kind == "f" and tensor.type.dtype in QUANTISED_TYPES
 
 
-def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_point: int = 0) -> Comparison:
+def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_point: int = 0) -> TensorComparison:
     """Two arrays of one size, element by element. If `fitted`, `found` gets the scale and offset that suit it best."""
     expected, found = expected.ravel(), found.ravel()
     if fitted:
@@ -185,4 +185,4 @@ def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_po
     apart = distance(in_runs(expected, found), limits.tolerance, limits.rtol, zero_point)
     if fitted and apart.largest_error:
         apart = apart._replace(sqnr_db=fitted_sqnr(expected, found))
-    return Comparison(apart, limits.broken_by(apart, found.size), fitted)
+    return TensorComparison(apart, limits.broken_by(apart, found.size), fitted)

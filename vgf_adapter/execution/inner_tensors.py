@@ -18,10 +18,10 @@ import numpy as np
 from vgf_adapter.conformance.findings import Finding, finding
 from vgf_adapter.execution.expectations import (
     MIN_FITTED_SIZE,
-    Comparison,
     Expected,
     InnerArray,
     Limits,
+    TensorComparison,
     compare,
     is_quantised,
 )
@@ -51,7 +51,7 @@ class _Found(NamedTuple):
     tensor: Tensor
     place: int
     """In program order. A tensor in another layout has the place of the one that it came from."""
-    comparison: Comparison
+    comparison: TensorComparison
 
     @property
     def sqnr_db(self) -> float:
@@ -226,12 +226,12 @@ def _twins(searches: Sequence[_Search]) -> dict[_Search, _Search]:
     return twins
 
 
-def _compared(search: _Search, tensor: Tensor, array: Array, is_guess: bool) -> Comparison | None:
+def _compared(search: _Search, tensor: Tensor, array: Array, is_guess: bool) -> TensorComparison | None:
     expected = search.inner.given.array
     fitted = is_quantised(tensor, expected) or (search.is_module and tensor.type.dtype == "int32")
     if expected.size != tensor.size:
         problem = f"in size: it is {tensor.type}, and the array has the shape {shape_text(expected.shape)}"
-        return None if search.is_module else Comparison(None, problem)
+        return None if search.is_module else TensorComparison(None, problem)
     if fitted and tensor.size < MIN_FITTED_SIZE:
         search.note = "it is quantised, and too small to fit a scale to"
         return None

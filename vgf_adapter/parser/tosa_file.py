@@ -216,7 +216,7 @@ def _record(position: int, table: Table) -> _Record:
 
 
 class _BlockReader:
-    def __init__(self, index: int, graph_id: str, tensors: list[Tensor]) -> None:
+    def __init__(self, index: int, graph_id: str, tensors: list[_StoredTensor]) -> None:
         self._prefix = f"{index}__"
         self._operators: list[Operator] = []
         self._graph = Graph(graph_id, "tosa", segments=[Segment(index, graph_id, "graph", self._operators)])
@@ -259,7 +259,7 @@ class _BlockReader:
         self._values.setdefault(name, resource.origin)
         return Port(name, resource)
 
-    def _declare_variable(self, tensor: Tensor, variable: str, node_id: str) -> None:
+    def _declare_variable(self, tensor: _StoredTensor, variable: str, node_id: str) -> None:
         initial = None if tensor.data is None else _make_constant(tensor, node_id, self._graph.warnings)
         output = Value(tensor.name, tensor.type, constant=initial)
         self._graph.declarations.append(Operator(node_id, "VARIABLE", "tosa", [], (), {"name": variable}, [output]))
@@ -367,11 +367,11 @@ class _BlockReader:
         else:
             self._values[name] = value
 
-    def _tensor(self, name: str, node_id: str) -> Tensor:
+    def _tensor(self, name: str, node_id: str) -> _StoredTensor:
         tensor = self._tensors.get(name)
         if tensor is None:
             self._warn("value-undefined", f"tensor '{name}' is not declared", node_id)
-            return Tensor(name, UNKNOWN_TYPE, None)
+            return _StoredTensor(name, UNKNOWN_TYPE, None)
         if tensor.problem:
             self._warn(tensor.problem[0], f"tensor '{name}' {tensor.problem[1]}", node_id)
         return tensor
@@ -386,7 +386,7 @@ def _kind(name: str | None) -> OperatorKind:
     return "tosa" if specification.operator_info(name) else "tosa-draft"
 
 
-class Tensor(NamedTuple):
+class _StoredTensor(NamedTuple):
     """A tensor or a shape as a block declares it. `problem` is reported wherever it is used."""
 
     name: str
@@ -397,7 +397,7 @@ class Tensor(NamedTuple):
     problem: _Problem | None = None
 
 
-def _read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
+def _read_tensors(block: Table, zero_is_dynamic: bool) -> list[_StoredTensor]:
     """The block's tensors, then its shapes. Their data is not read."""
     types: dict[tuple[int, tuple[int, ...] | None], TensorType] = {}
     tensors = []
@@ -409,10 +409,10 @@ def _read_tensors(block: Table, zero_is_dynamic: bool) -> list[Tensor]:
             types[key] = TensorType(schema.element_type(key[0]), None if key[1] is None else shape)
         name, tensor_type = table.string(_TENSOR.name), _with_block_scales(table, types[key])
         variable = table.string(_TENSOR.variable_name) or name if table.scalar(_TENSOR.variable, "B") else None
-        tensors.append(Tensor(name, tensor_type, _data(table), variable, _problem(table, tensor_type, extents)))
+        tensors.append(_StoredTensor(name, tensor_type, _data(table), variable, _problem(table, tensor_type, extents)))
     for table in block.tables(_BLOCK.shapes):
         shape_type = shape_operand_type(table.scalar(_SHAPE.rank, "I"))
-        tensors.append(Tensor(table.string(_SHAPE.name), shape_type, table.stored(_SHAPE.data)))
+        tensors.append(_StoredTensor(table.string(_SHAPE.name), shape_type, table.stored(_SHAPE.data)))
     # Tensors that share their bytes would let statistics read them without end.
     data_size = sum(len(tensor.data) for tensor in tensors if tensor.data is not None)
     block.buffer.spend_on_stored_data(data_size, block.position)
@@ -444,7 +444,7 @@ def _problem(table: Table, tensor_type: TensorType, extents: tuple[int, ...]) ->
     return None
 
 
-def _make_constant(tensor: Tensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
+def _make_constant(tensor: _StoredTensor, node_id: str, warnings: list[ModelWarning]) -> Constant:
     """The tensor's data as a constant. With too few bytes, it gets a warning and unknown values."""
     if tensor.type.dtype in BLOCK_SCALED_TYPES:
         tensor = tensor._replace(type=TensorType(BLOCK_SCALED_TYPES[tensor.type.dtype], tensor.type.shape))

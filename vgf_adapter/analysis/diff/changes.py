@@ -41,7 +41,7 @@ _NOT_UNDERSTOOD = ("newer-version", "unknown-operator", "unknown-value")
 _MAX_QUOTED = 200
 
 
-class Comparison:
+class ModelComparison:
     """Pairs two models, and finds what was added, removed and changed."""
 
     def __init__(self, old: ModelCost, new: ModelCost, max_values: int | None = None) -> None:

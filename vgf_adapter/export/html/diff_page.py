@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from vgf_adapter.builder.diff_panes import Panes, Place
+from vgf_adapter.builder.diff_panes import PaneNode, Panes
 from vgf_adapter.builder.heat_maps import overlay_map
 from vgf_adapter.builder.host_text import Json
 from vgf_adapter.builder.overlay import Overlay
@@ -25,7 +25,7 @@ def diff_page(panes: Panes, summary: Iterable[Block], overlays: Sequence[Overlay
     """
 
     def destination(link: Link) -> list[Json]:
-        return _both_panes(panes, *panes.places(Place(link.graph, link.node_id), link.is_in_old_model))
+        return _both_panes(panes, *panes.places(PaneNode(link.graph, link.node_id), link.is_in_old_model))
 
     blocks = list(summary)
     header = summary_html(blocks, destination, _change_list(panes))
@@ -38,7 +38,7 @@ def diff_page(panes: Panes, summary: Iterable[Block], overlays: Sequence[Overlay
     return viewer_page(f"{panes.old.label}, {panes.new.label}", [panes.old, panes.new], maps, state, header)
 
 
-def _both_panes(panes: Panes, old: Place, new: Place) -> list[Json]:
+def _both_panes(panes: Panes, old: PaneNode, new: PaneNode) -> list[Json]:
     return [pane_state(panes.old.label, *old, width=0.5, selected=False), pane_state(panes.new.label, *new, width=0.5)]
 
 

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote_to_bytes
 
 from vgf_adapter.analysis.cost import Cost
 from vgf_adapter.export.html.markup import packaged_text, text
-from vgf_adapter.export.reports.convert_report import MethodFigures, Outcome, Summary
+from vgf_adapter.export.reports.convert_report import ConvertedFigures, MethodFigures, Outcome
 from vgf_adapter.ir.location import with_short_paths
 from vgf_adapter.support.marks import HTML_MARK
 from vgf_adapter.support.units import bytes_text, count_text, plural
@@ -23,34 +23,34 @@ _STATUSES = {"error": "not converted", "fail": "failed", "partial": "passed in p
 _ROW = re.compile(r'^<tr class="(\w+)" data-page="([^"]+)" data-origin="(\w+)">.*', re.MULTILINE)
 
 
-class Place(NamedTuple):
+class PagePlace(NamedTuple):
     """Where a model's page lies, from the index, and a word that stands for the folder which the model came from."""
 
     page: str = ""
     origin: str = ""
 
 
-class Row(NamedTuple):
+class IndexRow(NamedTuple):
     """One model of the index."""
 
     status: str
-    place: Place
+    place: PagePlace
     html: str
 
 
-def index_rows(outcomes: Sequence[Outcome], places: Mapping[str, Place], folder: Path) -> list[Row]:
+def index_rows(outcomes: Sequence[Outcome], places: Mapping[str, PagePlace], folder: Path) -> list[IndexRow]:
     """`places` are by the models' paths, and `folder` is where the index will lie."""
     names = _model_names([outcome.path for outcome in outcomes])
-    return [_row(outcome, names[outcome.path], places.get(outcome.path, Place()), folder) for outcome in outcomes]
+    return [_row(outcome, names[outcome.path], places.get(outcome.path, PagePlace()), folder) for outcome in outcomes]
 
 
-def read_rows(index: bytes) -> list[Row]:
+def read_rows(index: bytes) -> list[IndexRow]:
     """Those with a place, of an index that is as we wrote it."""
     rows = _ROW.finditer(index.decode())
-    return [Row(row[1], Place(os.fsdecode(unquote_to_bytes(row[2])), row[3]), row[0]) for row in rows]
+    return [IndexRow(row[1], PagePlace(os.fsdecode(unquote_to_bytes(row[2])), row[3]), row[0]) for row in rows]
 
 
-def index_page(rows: Sequence[Row]) -> bytes:
+def index_page(rows: Sequence[IndexRow]) -> bytes:
     """The whole page."""
     counts = Counter(row.status for row in rows)
     tally = [f'<li class="{key}">{counts[key]:,} {words}</li>' for key, words in _STATUSES.items() if counts[key]]
@@ -102,7 +102,7 @@ def _model_names(paths: Sequence[str]) -> dict[str, str]:
     return {path: "/".join(absolute[path][shared:]) if path in absolute else path for path in paths}
 
 
-def _row(outcome: Outcome, model_name: str, place: Place, folder: Path) -> Row:
+def _row(outcome: Outcome, model_name: str, place: PagePlace, folder: Path) -> IndexRow:
     summary, name = outcome.summary, text(model_name)
     if summary is None:
         verdict, figures = "error", ["<td></td>"] * 5
@@ -115,10 +115,10 @@ def _row(outcome: Outcome, model_name: str, place: Place, folder: Path) -> Row:
     status = _status(outcome)
     cell = f'<td data-order="{_rank(status)}"><strong>{verdict}</strong> <small>{text(reason)}</small></td>'
     start = f'<tr class="{status}" data-page="{quote(os.fsencode(place.page))}" data-origin="{place.origin}">'
-    return Row(status, place, f"{start}<td>{name}</td>{cell}{''.join(figures)}</tr>")
+    return IndexRow(status, place, f"{start}<td>{name}</td>{cell}{''.join(figures)}</tr>")
 
 
-def _verdict(summary: Summary) -> tuple[str, str]:
+def _verdict(summary: ConvertedFigures) -> tuple[str, str]:
     """The status in words, and its reason."""
     first = summary.first_error
     if first is not None:
@@ -129,7 +129,7 @@ def _verdict(summary: Summary) -> tuple[str, str]:
     return "pass", ""
 
 
-def _figure_cells(summary: Summary) -> list[str]:
+def _figure_cells(summary: ConvertedFigures) -> list[str]:
     """A program has a line for each method, with the CPU's work in it. Methods are never summed."""
     costs: Sequence[Cost | MethodFigures] = summary.methods or [summary.cost]
     has_no_tosa = bool(summary.methods) and not summary.operators

@@ -133,7 +133,7 @@ def _requirement_lines(requires: Requirements) -> Iterator[str]:
         yield "    No checked operator needs this profile, so either one will do."
 
 
-def _lines(cause: Cause) -> Iterator[str]:
+def _lines(cause: FindingGroup) -> Iterator[str]:
     yield Sentence("  ", finding_line(cause.severity, cause.rule, cause.where, cause.message))
     if cause.modules:
         yield f"    in {cause.modules}"
@@ -143,7 +143,7 @@ def _lines(cause: Cause) -> Iterator[str]:
         yield f"    and {cause.left_out:,} more"
 
 
-def _rows(cause: Cause) -> Iterator[tuple[str, str, str, str]]:
+def _rows(cause: FindingGroup) -> Iterator[tuple[str, str, str, str]]:
     where = f"{cause.where}, in {cause.modules}" if cause.modules else cause.where
     yield cause.severity, cause.rule, where, cause.message
     for place, message in cause.examples:
@@ -171,7 +171,7 @@ _MOST_TOLD_SINGLY = 6
 _OUTER_FOLDERS = re.compile(r"^[^(]*[/\\](?=[^/\\(]+[/\\][^/\\(]+:\d)")
 
 
-class Cause(NamedTuple):
+class FindingGroup(NamedTuple):
     """One finding, or several that are told as one."""
 
     severity: str
@@ -185,7 +185,7 @@ class Cause(NamedTuple):
     left_out: int = 0
 
 
-def causes(path: str, findings: Sequence[Finding], list_all: bool) -> list[Cause]:
+def causes(path: str, findings: Sequence[Finding], list_all: bool) -> list[FindingGroup]:
     """In the order of their first findings. With `list_all`, each finding stands alone."""
     if list_all:
         return [_single(path, found) for found in findings]
@@ -193,7 +193,7 @@ def causes(path: str, findings: Sequence[Finding], list_all: bool) -> list[Cause
     for found in findings:
         groups[found.severity, found.rule, found.cause].append(found)
     # By the finding at whose place in the order each is told.
-    told: dict[Finding, Cause] = {}
+    told: dict[Finding, FindingGroup] = {}
     for group in groups.values():
         if len(group) > 1 and _is_one_remark(group):
             told[group[0]] = _remark(path, group)
@@ -229,8 +229,8 @@ def finding_line(severity: str, rule: str, where: str, message: str) -> str:
     return Sentence(f"{severity}: ", where, ": " if where else "", f"{message} [{rule}]")
 
 
-def _single(path: str, finding: Finding) -> Cause:
-    return Cause(finding.severity, finding.rule, place(finding, path), finding.message)
+def _single(path: str, finding: Finding) -> FindingGroup:
+    return FindingGroup(finding.severity, finding.rule, place(finding, path), finding.message)
 
 
 def _says_one_thing(group: list[Finding]) -> bool:
@@ -244,10 +244,10 @@ def _is_one_remark(group: list[Finding]) -> bool:
     return is_note and all(found.message == first.message for found in group)
 
 
-def _remark(path: str, group: list[Finding]) -> Cause:
+def _remark(path: str, group: list[Finding]) -> FindingGroup:
     first = group[0]
     where = f"{_count(group)}, first at {place(first, path)}"
-    return Cause(first.severity, first.rule, where, first.message, left_out=len(group) - 1)
+    return FindingGroup(first.severity, first.rule, where, first.message, left_out=len(group) - 1)
 
 
 def _count(group: list[Finding]) -> str:
@@ -256,7 +256,7 @@ def _count(group: list[Finding]) -> str:
     return operators_text(Counter(operators.values())) if is_one_each else plural(len(group), "finding")
 
 
-def _several(path: str, group: list[Finding]) -> Cause:
+def _several(path: str, group: list[Finding]) -> FindingGroup:
     first = group[0]
     if all(found.message == first.message for found in group):
         message, examples = first.message, [(place(found, path), "") for found in group[:_EXAMPLES]]
@@ -266,7 +266,7 @@ def _several(path: str, group: list[Finding]) -> Cause:
         message = RULES[first.rule].summary.replace("`", "").removesuffix(".")
         examples = [(place(found, path), found.message) for found in _examples(group)]
     left_out = len(group) - len(examples)
-    return Cause(first.severity, first.rule, _count(group), message, _modules(group), examples, left_out)
+    return FindingGroup(first.severity, first.rule, _count(group), message, _modules(group), examples, left_out)
 
 
 def _examples(group: list[Finding]) -> list[Finding]:

@@ -25,7 +25,7 @@ class MethodFigures(NamedTuple):
     peak_activation_bytes: int | None
 
 
-class Summary(NamedTuple):
+class ConvertedFigures(NamedTuple):
     """The figures of one converted model. It does not hold the model."""
 
     operators: int
@@ -47,15 +47,15 @@ class Outcome(NamedTuple):
     warnings: tuple[str, ...] = ()
     """The reader's, and then the writer's."""
     notes: tuple[str, ...] = ()
-    summary: Summary | None = None
+    summary: ConvertedFigures | None = None
     """Of a file that was converted, if there is a report or an index page to show it."""
     error: str | None = None
 
 
-def summarise(facts: ModelFacts) -> Summary:
+def summarise(facts: ModelFacts) -> ConvertedFigures:
     """This checks and costs the model, unless drawing it has done so."""
     errors = [finding for finding in facts.check.findings if finding.severity == "error"]
-    return Summary(
+    return ConvertedFigures(
         operators=len(facts.model.operators),
         cost=facts.cost.total,
         methods=tuple(_method_figures(method, facts.cost.entries[method]) for method in facts.model.methods),

@@ -17,13 +17,13 @@ from vgf_adapter.analysis.summary_fields import (
     Figures,
     LiveTensor,
     MethodSummary,
+    ModelSummary,
     ModuleTotal,
     OperatorSummary,
     PartCost,
     PeakSummary,
     PortSummary,
     SegmentSummary,
-    Summary,
     SummaryOptions,
     TensorSummary,
     WeightSummary,
@@ -54,7 +54,7 @@ _STATISTICS = (">Min", ">Max", ">Mean", ">Zeros", ">NaN", ">Inf", "2:4")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Inspection(Summary):
+class CheckedSummary(ModelSummary):
     """A model's interface, contents and cost, and the outcome of checking it."""
 
     path: str
@@ -70,14 +70,14 @@ class Inspection(Summary):
 
 
 @dataclass(frozen=True, kw_only=True)
-class InspectResult(Inspection):
-    """An inspection with the count of advice, which the text report does without. The fields are the JSON's keys."""
+class InspectResult(CheckedSummary):
+    """What `inspect` gives: the same and the count of advice, which the text does without. Its fields are JSON keys."""
 
     advice_count: int
     """How many pieces of advice `check --advice` has."""
 
 
-def result_json(result: Inspection) -> bytes:
+def result_json(result: CheckedSummary) -> bytes:
     """One entry of the report's `files`."""
     entry = asdict(result, dict_factory=lambda fields: {name.removesuffix("_"): value for name, value in fields})
     for key in ("weights", *(field.name for field in fields(BindingsSummary))):
@@ -103,7 +103,7 @@ def _entry_json(entry: dict[str, object]) -> bytes:
     return textwrap.indent(json_text(entry).decode(), "    ").encode()
 
 
-def inspection_document(result: Inspection, options: SummaryOptions) -> Iterator[Block]:
+def inspection_document(result: CheckedSummary, options: SummaryOptions) -> Iterator[Block]:
     """`options` are those that the result was made with."""
     yield Heading(f"{result.path}: {result.format_name}")
     of_file = list(_check_rows(result))
@@ -117,7 +117,7 @@ def inspection_document(result: Inspection, options: SummaryOptions) -> Iterator
     yield from _weight_tables(result.weights or ())
 
 
-def _several_methods(result: Inspection, options: SummaryOptions, of_file: list[Row]) -> Iterator[Block]:
+def _several_methods(result: CheckedSummary, options: SummaryOptions, of_file: list[Row]) -> Iterator[Block]:
     working = [method for method in result.methods if not _is_constant(method)]
     rows: list[Row] = [(f"Method {method.name}", method.delegation or "") for method in working]
     rows += [(f"Method {method.name}", _constant_text(method)) for method in result.methods if _is_constant(method)]
@@ -140,7 +140,7 @@ def _constant_text(method: MethodSummary) -> str:
 
 
 def _entry_blocks(
-    result: Inspection, entry: EntrySummary, options: SummaryOptions, of_file: list[Row]
+    result: CheckedSummary, entry: EntrySummary, options: SummaryOptions, of_file: list[Row]
 ) -> Iterator[Block]:
     """`entry` is the whole model or one of its methods. `of_file` has the rows that hold for all methods."""
     segments, modules = list(result.segments), list(result.modules)
@@ -183,7 +183,7 @@ def _cpu_table(entry: EntrySummary, options: SummaryOptions) -> Table:
     return Table("On the CPU", columns, first_rows(rows, max(_MAX_ROWS, options.top)))
 
 
-def _delegate_table(result: Inspection, entry: EntrySummary, options: SummaryOptions) -> Table:
+def _delegate_table(result: CheckedSummary, entry: EntrySummary, options: SummaryOptions) -> Table:
     method = entry if isinstance(entry, MethodSummary) else next(iter(result.methods), None)
     rows = [
         (
@@ -289,7 +289,7 @@ def _cost_rows(entry: EntrySummary, several_graphs: bool) -> Iterator[Row]:
     yield from first_rows([("Note", note) for note in entry.notes])
 
 
-def _check_rows(result: Inspection) -> Iterator[Row]:
+def _check_rows(result: CheckedSummary) -> Iterator[Row]:
     # A program without a VGF needs no TOSA target.
     if result.segments or not result.methods:
         yield "Smallest target", str(result.requires)

@@ -14,7 +14,7 @@ from vgf_adapter.analysis.numerics import (
     LOWEST_DB,
     Blame,
     Cause,
-    Gate,
+    GateResult,
     ModuleDistance,
     Numerics,
     OutputDistance,
@@ -50,7 +50,7 @@ def gates_verdict(numerics: Numerics) -> str:
     return f"{'pass' if numerics.passed else 'fail'} ({'; '.join(map(_gate_text, numerics.gates))})"
 
 
-def _gate_text(gate: Gate) -> str:
+def _gate_text(gate: GateResult) -> str:
     is_sqnr = gate.key == "min_sqnr_db"
     name = "the SQNR" if is_sqnr else "top-1 agreement"
     if gate.value is None:

@@ -39,7 +39,7 @@ class _Values(NamedTuple):
     packed: bool = False
 
 
-class ConstantReader:
+class ConstantDecoder:
     """Reads the constants of one file."""
 
     def __init__(self, resources: Mapping[str, bytes | HexString], budget: Budget) -> None:

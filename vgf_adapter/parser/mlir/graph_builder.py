@@ -25,7 +25,7 @@ from vgf_adapter.ir import (
 )
 from vgf_adapter.ir.debug_info import parse_location
 from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, UNKNOWN_TYPE, signless
-from vgf_adapter.parser.mlir.constant_values import ConstantReader, UnreadConstant
+from vgf_adapter.parser.mlir.constant_values import ConstantDecoder, UnreadConstant
 from vgf_adapter.parser.mlir.dialect_forms import form_faults, type_fault
 from vgf_adapter.parser.mlir.lowering import (
     ELEMENT_TYPES,
@@ -273,7 +273,7 @@ class FileContext:
         self.default_target: str | None = None
         """That of the function which is being read."""
         self.types = TypeTable()
-        self.constants = ConstantReader(document.resources, budget)
+        self.constants = ConstantDecoder(document.resources, budget)
         self.budget = budget
         self._name = name
         self._text = text

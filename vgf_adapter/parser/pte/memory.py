@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from vgf_adapter.ir import Constant, Graph, Operator, Port, Resource, Value
 from vgf_adapter.ir.graph import Branch, Call, Memory, MutableBuffer
 from vgf_adapter.parser.pte.program_schema import SHARED_MEMORY_ID
-from vgf_adapter.parser.pte.value_table import Place, TensorEntry, ValueTable, stored_constant
+from vgf_adapter.parser.pte.value_table import MemoryPlace, TensorEntry, ValueTable, stored_constant
 
 # The call that makes a dynamic view. Its result has its base's place, and changes nothing there.
 _VIEW_KERNEL = "executorch_prim::et_view"
@@ -28,8 +28,8 @@ class MethodTensors:
         self._values = values
         self._at_start: dict[int, Value] = {}
         self._current: ChainMap[int, Value] = ChainMap({}, self._at_start)
-        self._in_place_at_start: dict[Place, Value] = {}
-        self._in_place: ChainMap[Place, Value] = ChainMap({}, self._in_place_at_start)
+        self._in_place_at_start: dict[MemoryPlace, Value] = {}
+        self._in_place: ChainMap[MemoryPlace, Value] = ChainMap({}, self._in_place_at_start)
         self._views: ChainMap[tuple[int, Value], Value] = ChainMap()
         """By the view's entry and its base."""
         self._buffers: dict[int, Resource] = {}
@@ -147,7 +147,7 @@ class MethodTensors:
             return None
         return "application"
 
-    def _place(self, index: int) -> Place | None:
+    def _place(self, index: int) -> MemoryPlace | None:
         return self._values.tensor(index).place if self._values.is_tensor(index) else None
 
     def _start_with(self, index: int, value: Value) -> None:

@@ -26,7 +26,7 @@ _NO_TENSOR = -1
 """In an optional list."""
 
 
-class Place(NamedTuple):
+class MemoryPlace(NamedTuple):
     """Where a tensor starts in the memory that the method works in."""
 
     memory_id: int
@@ -40,7 +40,7 @@ class TensorEntry(NamedTuple):
     details: TensorDetails
     is_planned: bool
     """It has a place in the memory that the method works in."""
-    place: Place | None
+    place: MemoryPlace | None
     """That place, unless it has no elements."""
     is_external: bool
     stored: StoredBytes | None
@@ -132,14 +132,14 @@ class ValueTable:
             self._tensors[index] = self._read_tensor(self._content(index))
         return self._tensors[index]
 
-    def first_tensor_in(self, place: Place) -> int:
+    def first_tensor_in(self, place: MemoryPlace) -> int:
         """The index of the first of the tensors that have a place. A base comes before its views."""
         return self._first_tensors[place]
 
     @cached_property
-    def _first_tensors(self) -> dict[Place | str | None, int]:
+    def _first_tensors(self) -> dict[MemoryPlace | str | None, int]:
         """By place, or by the name of an external tensor."""
-        first: dict[Place | str | None, int] = {}
+        first: dict[MemoryPlace | str | None, int] = {}
         for index in filter(self.is_tensor, range(len(self._entries))):
             tensor = self._content(index)
             first.setdefault(_place(tensor), index)
@@ -198,14 +198,14 @@ class ValueTable:
         return TensorType(dtype, sizes if is_static else (None,) * len(sizes)), details
 
 
-def _place(tensor: Table) -> Place | None:
+def _place(tensor: Table) -> MemoryPlace | None:
     allocation = tensor.table(schema.TENSOR.allocation_info)
     if allocation is None or 0 in tensor.scalars(schema.TENSOR.sizes, "i", limits.MAX_RANK, "a tensor's rank"):
         return None
     memory_id = allocation.scalar(schema.ALLOCATION_DETAILS.memory_id, "I")
     low = allocation.scalar(schema.ALLOCATION_DETAILS.memory_offset_low, "I")
     high = allocation.scalar(schema.ALLOCATION_DETAILS.memory_offset_high, "I")
-    return Place(memory_id, high << 32 | low) if memory_id else None
+    return MemoryPlace(memory_id, high << 32 | low) if memory_id else None
 
 
 def _external_name(tensor: Table) -> str | None:

@@ -107,7 +107,7 @@ def _constant(entry: ConstantEntry, content: bytes) -> ConstantRecord:
     return ConstantRecord(entry.mrt_index, sparsity_dimension, content)
 
 
-def _segment(entry: SegmentSummary, has_bindings: bool) -> SegmentRecord:
+def _segment(entry: SegmentEntry, has_bindings: bool) -> SegmentRecord:
     bound = {binding.graph_constant_id: binding.constant_table_index for binding in entry.constant_bindings}
     return SegmentRecord(
         name=entry.name,
@@ -138,7 +138,7 @@ class Header(BaseModel):
     patch: int
 
 
-class ModuleSummary(BaseModel):
+class ModuleEntry(BaseModel):
     """A row of the module table. Its code is dumped separately."""
 
     name: _Name
@@ -199,7 +199,7 @@ class PushConstants(BaseModel):
     size: int
 
 
-class SegmentSummary(BaseModel):
+class SegmentEntry(BaseModel):
     """One run of a module."""
 
     name: _Name
@@ -218,14 +218,14 @@ class ModelSequence(BaseModel):
 
     inputs: list[Slot]
     outputs: list[Slot]
-    segments: list[SegmentSummary]
+    segments: list[SegmentEntry]
 
 
 class Dump(BaseModel):
     """The whole output."""
 
     header: Header
-    modules: list[ModuleSummary]
+    modules: list[ModuleEntry]
     resources: list[ResourceEntry]
     constants: list[ConstantEntry]
     model_sequence: ModelSequence

@@ -18,10 +18,10 @@ from vgf_adapter.ir.model import InputShapes, has_open_sizes
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.tosa.shapes.operator_shapes import Elements, Shape, refined
 from vgf_adapter.tosa.shapes.solving import Solution
-from vgf_adapter.transforms.shapes.inference import Fault, GraphShapes, Inference, Place, common_shape
+from vgf_adapter.transforms.shapes.inference import GraphPart, GraphShapes, Inference, SizeFault, common_shape
 from vgf_adapter.transforms.shapes.inputs import (
     LARGEST_SIZE,
-    Input,
+    ShapedInput,
     Sizes,
     assign_shapes,
     contradiction,
@@ -70,7 +70,7 @@ def at_upper_bound(model: Model) -> Model | None:
         return None
     # Where we have no formula for a CPU call, the program's own bound for its result serves.
     bounds = {
-        Place(graph, tensor_id): details.max_shape
+        GraphPart(graph, tensor_id): details.max_shape
         for graph in model.all_graphs
         for tensor_id, details in graph.tensors.items()
         if details.max_shape is not None
@@ -78,7 +78,7 @@ def at_upper_bound(model: Model) -> Model | None:
     return _bound(model, sizes, bounds)
 
 
-def _bound(model: Model, sizes: Sizes, fallbacks: Mapping[Place, Shape]) -> Model:
+def _bound(model: Model, sizes: Sizes, fallbacks: Mapping[GraphPart, Shape]) -> Model:
     try:
         # A fault that is there at any size is the model's, and the checker reports it as usual.
         own_faults = {fault.place for fault in Inference(model, {}).faults}
@@ -95,7 +95,7 @@ def _bound(model: Model, sizes: Sizes, fallbacks: Mapping[Place, Shape]) -> Mode
     return bound
 
 
-def _node_text(place: Place) -> str:
+def _node_text(place: GraphPart) -> str:
     names = [shortened(operator.name, 100) for operator in place.graph.operators if operator.id == place.id]
     return " ".join([*names, place.id])
 
@@ -196,7 +196,7 @@ def _shape_constants_read(graph: Graph) -> dict[str, Value]:
 class _Dimension(NamedTuple):
     """One dynamic dimension of an input, or of several inputs that change together."""
 
-    inputs: tuple[Input, ...]
+    inputs: tuple[ShapedInput, ...]
     axis: int
 
     def size(self, sizes: Sizes) -> int:
@@ -206,7 +206,7 @@ class _Dimension(NamedTuple):
         return sizes | {each: (*sizes[each][: self.axis], size, *sizes[each][self.axis + 1 :]) for each in self.inputs}
 
 
-def _nearest_sizes(model: Model, given: Sizes, fault: Fault, tolerated: Container[Place]) -> str | None:
+def _nearest_sizes(model: Model, given: Sizes, fault: SizeFault, tolerated: Container[GraphPart]) -> str | None:
     """A clause that names the nearest sizes on either side. None if the search finds none."""
     search = _Search(model, given, tolerated)
     repaired = search.repair(fault)
@@ -235,7 +235,7 @@ def _closest(options: list[int], given: int) -> int:
 
 
 class _Search:
-    def __init__(self, model: Model, given: Sizes, tolerated: Container[Place]) -> None:
+    def __init__(self, model: Model, given: Sizes, tolerated: Container[GraphPart]) -> None:
         self._model = model
         self._given = given
         self._tolerated = tolerated
@@ -244,7 +244,7 @@ class _Search:
         self._overhead = sum(len(graph.operators) for graph in model.graphs) // 50 + len(model.graphs) + len(given)
         """What a run costs, in steps, even if it ends at once."""
 
-    def repair(self, fault: Fault | None) -> tuple[Sizes, list[_Dimension]] | None:
+    def repair(self, fault: SizeFault | None) -> tuple[Sizes, list[_Dimension]] | None:
         """Sizes that work, and the dimensions that were changed. Each change gets past one more condition."""
         sizes, changed = self._given, {}
         while fault is not None:
@@ -276,7 +276,7 @@ class _Search:
         """False too once the search has used up its steps."""
         return self._steps_left > 0 and _is_allowed(sizes) and self._first_fault(sizes) is None
 
-    def _first_fault(self, sizes: Sizes) -> Fault | None:
+    def _first_fault(self, sizes: Sizes) -> SizeFault | None:
         given = {each.place: shape for each, shape in sizes.items()}
         run = Inference(self._model, given, self._tolerated, self._solutions)
         self._steps_left -= run.steps + self._overhead
@@ -299,7 +299,7 @@ def _changes(dimension: _Dimension, start: int, others: set[int]) -> list[tuple[
 
 def _dimensions(sizes: Sizes) -> list[_Dimension]:
     """Each dynamic dimension alone, and together with those of other inputs that have the same place and size."""
-    alike: dict[tuple[int, int], list[Input]] = {}
+    alike: dict[tuple[int, int], list[ShapedInput]] = {}
     for each, shape in sizes.items():
         for axis, size in enumerate(shape):
             if each.shape is None or each.shape[axis] is None:

@@ -24,17 +24,17 @@ _MAX_VISITS = 16
 """How many sets of input shapes a graph is walked with. Nested calls could otherwise take exponential time."""
 
 
-class Place(NamedTuple):
+class GraphPart(NamedTuple):
     """A node or a tensor of one graph."""
 
     graph: Graph
     id: str
 
 
-class Fault(NamedTuple):
+class SizeFault(NamedTuple):
     """A condition on sizes that is broken."""
 
-    place: Place
+    place: GraphPart
     message: str
     progress: tuple[int, int]
     """How far the sizes got: the operators that they passed, and the conditions of this one."""
@@ -66,8 +66,8 @@ class Inference:
     def __init__(
         self,
         model: Model,
-        given: Mapping[Place, Shape],
-        tolerated: Container[Place] | None = None,
+        given: Mapping[GraphPart, Shape],
+        tolerated: Container[GraphPart] | None = None,
         solutions: dict[object, Solution] | None = None,
     ) -> None:
         self.given = given
@@ -78,8 +78,8 @@ class Inference:
         """Large models repeat a few signatures, so each is solved once. Runs over one model can share these."""
         self.walks: dict[Graph, list[GraphShapes]] = {}
         """A graph that is called with several sets of shapes has a walk for each."""
-        self.faults: list[Fault] = []
-        self.new_fault: Fault | None = None
+        self.faults: list[SizeFault] = []
+        self.new_fault: SizeFault | None = None
         self.steps = 0
         self._tolerated = tolerated
         # Each delegate has regions of its own, which only a walk through its own graph reaches.
@@ -108,9 +108,9 @@ class Inference:
             walks.append(found)
         return found.outputs
 
-    def report(self, place: Place, message: str, conditions_met: int = 0) -> None:
+    def report(self, place: GraphPart, message: str, conditions_met: int = 0) -> None:
         """Records a fault, and ends the run if it is a new one."""
-        self.faults.append(Fault(place, message, (self.steps, conditions_met)))
+        self.faults.append(SizeFault(place, message, (self.steps, conditions_met)))
         if self._tolerated is not None and place not in self._tolerated:
             raise _NewFaultError
 
@@ -139,7 +139,7 @@ class _Walk:
         self._found.outputs = [self._resource_shape(port.resource) for port in self._graph.outputs]
 
     def _record(self, tensor_id: str, shape: Shape | None) -> Shape | None:
-        shape = refined(shape, self._inference.given.get(Place(self._graph, tensor_id)))
+        shape = refined(shape, self._inference.given.get(GraphPart(self._graph, tensor_id)))
         if shape is not None:
             self._found.shapes[tensor_id] = shape
         return shape
@@ -152,7 +152,7 @@ class _Walk:
         return refined(declared, shape)
 
     def _report(self, node_id: str, message: str, conditions_met: int = 0) -> None:
-        self._inference.report(Place(self._graph, node_id), message, conditions_met)
+        self._inference.report(GraphPart(self._graph, node_id), message, conditions_met)
 
     def _shape(self, value: Value) -> Shape | None:
         if value.resource is not None:

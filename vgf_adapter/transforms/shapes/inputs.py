@@ -16,7 +16,7 @@ from vgf_adapter.ir.types import in_logical_order, shape_text
 from vgf_adapter.support.escaping import shell_word, shortened
 from vgf_adapter.support.units import listed, plural
 from vgf_adapter.tosa.shapes.operator_shapes import Shape, refined, shapes_agree
-from vgf_adapter.transforms.shapes.inference import Place
+from vgf_adapter.transforms.shapes.inference import GraphPart
 from vgf_adapter.transforms.shapes.kernel_shapes import keeps_shape
 
 LARGEST_SIZE = (1 << 31) - 1
@@ -26,10 +26,10 @@ _TIMES = re.compile("[xX\N{MULTIPLICATION SIGN}]")
 _ADVICE = "write its sizes as 1x64x96x12, 1,64,96,12 or, in quotes, [1, 64, 96, 12]"
 
 
-class Input(NamedTuple):
+class ShapedInput(NamedTuple):
     """A tensor that can be given a shape."""
 
-    place: Place
+    place: GraphPart
     name: str
     shape: Shape | None
     max_shape: tuple[int, ...] | None = None
@@ -46,10 +46,10 @@ class Input(NamedTuple):
         return quoted(self.name or self.place.id)
 
 
-Sizes = dict[Input, tuple[int, ...]]
+Sizes = dict[ShapedInput, tuple[int, ...]]
 
 
-def model_inputs(model: Model) -> list[Input]:
+def model_inputs(model: Model) -> list[ShapedInput]:
     """The tensors that each entry takes, in order."""
     return [each for entry in model.entries for each in _graph_inputs(entry.graph)]
 
@@ -83,7 +83,7 @@ def matching_size_hint(first: Model, second: Model) -> str | None:
     return " ".join(f"--input-shape {shape_argument(other.shape or ())}" for _, other in pairs)
 
 
-def _option(target: Input, shape: Shape | None, is_named: bool) -> str:
+def _option(target: ShapedInput, shape: Shape | None, is_named: bool) -> str:
     name = shell_word(shortened(target.name or target.place.id, 100)) + "=" if is_named else ""
     return f"--input-shape {name}{'SHAPE' if shape is None else shape_argument(shape)}"
 
@@ -109,7 +109,7 @@ def assign_shapes(model: Model, given: list[GivenShape]) -> Sizes:
     return sizes | {target: fitted(target, shape) for target, shape in zip(targets, unnamed, strict=False)}
 
 
-def _inputs_to_size(model: Model) -> list[Input]:
+def _inputs_to_size(model: Model) -> list[ShapedInput]:
     """Each method has its own inputs, so shapes are for the one method that waits for them."""
     inputs = model_inputs(model)
     waiting = {each.place.graph for each in inputs if each.is_dynamic}
@@ -120,8 +120,8 @@ def _inputs_to_size(model: Model) -> list[Input]:
     return [each for each in inputs if each.place.graph in waiting] if methods else inputs
 
 
-def _named(model: Model, inputs: list[Input], name: str) -> Input:
-    ports = {Place(entry.graph, port.resource.id): port for entry in model.entries for port in entry.graph.inputs}
+def _named(model: Model, inputs: list[ShapedInput], name: str) -> ShapedInput:
+    ports = {GraphPart(entry.graph, port.resource.id): port for entry in model.entries for port in entry.graph.inputs}
     positions = port_positions([ports[each.place] for each in inputs], "input")
     matches = [inputs[position] for position in positions.get(name, ())]
     matches = matches or [each for each in _opaque_results(model) if each.place.id == name]
@@ -134,7 +134,7 @@ def _named(model: Model, inputs: list[Input], name: str) -> Input:
     return matches[0]
 
 
-def fitted(target: Input, shape: tuple[int, ...]) -> tuple[int, ...]:
+def fitted(target: ShapedInput, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shape, or `UsageError` if it contradicts the input. A channels-last one may be as its delegate sees it."""
     problem = contradiction(target, shape)
     if problem is None:
@@ -145,7 +145,7 @@ def fitted(target: Input, shape: tuple[int, ...]) -> tuple[int, ...]:
     raise UsageError(f"input {target.label} cannot be {shape_argument(shape)}: {problem}")
 
 
-def contradiction(target: Input, shape: tuple[int, ...]) -> str | None:
+def contradiction(target: ShapedInput, shape: tuple[int, ...]) -> str | None:
     """Why the input cannot have the shape, if it cannot."""
     declared = target.shape
     if declared is None:
@@ -160,11 +160,11 @@ def contradiction(target: Input, shape: tuple[int, ...]) -> str | None:
     return None
 
 
-def _opaque_results(model: Model) -> list[Input]:
+def _opaque_results(model: Model) -> list[ShapedInput]:
     """Open results of shaders, custom operators and CPU calls. No formula gives these, so the user may."""
     graphs = [entry.graph for entry in model.entries]
     results = [
-        Input(Place(graph, result.id), "", result.type.shape)
+        ShapedInput(GraphPart(graph, result.id), "", result.type.shape)
         for graph in graphs
         for operator in graph.operators
         if _is_opaque(operator)
@@ -177,7 +177,7 @@ def _is_opaque(operator: Operator) -> bool:
     return operator.name == "CUSTOM" or (operator.kind != "tosa" and not operator.subgraphs)
 
 
-def _graph_inputs(graph: Graph) -> list[Input]:
+def _graph_inputs(graph: Graph) -> list[ShapedInput]:
     """A program only bounds a dynamic tensor. Which of its sizes are fixed shows in the delegates that read it."""
     fixed = _sizes_fixed_by_delegates(graph) if graph.tensors else {}
     inputs = []
@@ -186,7 +186,9 @@ def _graph_inputs(graph: Graph) -> list[Input]:
         shape = refined(port.type.shape, fixed.get(port.resource.id))
         if details.max_shape is not None:
             shape = refined(shape, tuple(1 if most == 1 else None for most in details.max_shape))
-        inputs.append(Input(Place(graph, port.resource.id), port.name, shape, details.max_shape, details.dim_order))
+        inputs.append(
+            ShapedInput(GraphPart(graph, port.resource.id), port.name, shape, details.max_shape, details.dim_order)
+        )
     return inputs
 
 
