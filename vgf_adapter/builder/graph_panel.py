@@ -71,7 +71,7 @@ class GraphPanels:
     def _graph_texts(self, drawn: DrawnGraph, delegate: Delegate | None) -> dict[str, str]:
         graph, cost = drawn.graph, self._facts.cost
         texts = _interface(self._model.entry_of(graph))
-        if (delegate or self._model).format == "vgf":
+        if graph.resource_table:
             texts["segments"] = _lines(
                 [f"{s.index}: {s.name} ({s.kind}, {plural(len(s.operators), 'operator')})" for s in graph.segments]
             )

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection
 from functools import cache
 
+from vgf_adapter.ir.lookup import did_you_mean
 from vgf_adapter.support.tables import load_table
 
 _NAME = re.compile(r"\w+::\w+")
@@ -78,9 +79,8 @@ def _fault(name: str) -> str | None:
     libraries = {known.partition("::")[0] for known in table["kept"]}
     if library in libraries:
         same = [known for known in table["kept"] if known.endswith(f"::{function}")]
-        close = same or difflib.get_close_matches(name, _known_names(), n=1, cutoff=0.8)
-        hint = f"did you mean '{close[0]}'?" if close else "a kernel of your own is named with its own library"
-        return f"{library} has no operator '{function}'; {hint}"
+        hint = did_you_mean(name, same[:1], least_likeness=0) or did_you_mean(name, _known_names(), least_likeness=0.8)
+        return f"{library} has no operator '{function}'{hint or '; a kernel of your own is named with its own library'}"
     for known in sorted(libraries):
         if _words_are_alike(library, known) and is_known(f"{known}::{function}"):
             return f"did you mean '{known}::{function}'?"

@@ -18,6 +18,7 @@ from vgf_adapter.conformance.operator_check import MAX_OPERAND_VALUES, Demand, L
 from vgf_adapter.conformance.rules import RULES
 from vgf_adapter.conformance.target import DRAFT, suggestion
 from vgf_adapter.ir import Operator, TensorType, Unknown, Value
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.text import element_text
 from vgf_adapter.ir.types import BLOCK_SCALED_TYPES, ELEMENT_BITS, UNKNOWN_TYPE, signless, unsigned
 from vgf_adapter.support.tables import load_table
@@ -330,7 +331,6 @@ def _elements(check: OperatorCheck, name: str) -> Elements | None:
 
 
 _UINT16_ZERO_POINTS = (0, 32768)
-_CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 
 
 def zero_points(check: OperatorCheck) -> None:
@@ -402,7 +402,7 @@ def _check_rescale_zero_point(check: OperatorCheck, side: str) -> None:
 
 VALUE_RULES: dict[str, Callable[[OperatorCheck], None]] = {
     # The 1.0.2 pseudocode has MATMUL's condition inverted. Its argument table, the 1.1 draft and Arm's tools do not.
-    **dict.fromkeys((*_CONVOLUTIONS, "AVG_POOL2D", "MATMUL", "NEGATE"), zero_points),
+    **dict.fromkeys((*CONVOLUTIONS, "AVG_POOL2D", "MATMUL", "NEGATE"), zero_points),
     **dict.fromkeys(("AVG_POOL2D_ADAPTIVE", "MATMUL_T"), zero_points),
     "CAST": cast,
     "CLAMP": clamp,

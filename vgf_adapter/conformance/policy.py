@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from vgf_adapter.analysis.advice.dataflow import CONVOLUTIONS
 from vgf_adapter.analysis.cost import EntryCost
 from vgf_adapter.analysis.cost.figures import largest
 from vgf_adapter.analysis.cost.macs import NOT_UNDERSTOOD, does_macs, is_counted_kernel
@@ -19,6 +18,7 @@ from vgf_adapter.conformance.target import Level, parse_level, parse_target
 from vgf_adapter.conformance.target_file import ExpectedPort, ModelRules, Policy
 from vgf_adapter.errors import UsageError
 from vgf_adapter.ir import Delegate, Entry, Graph, Method, Model, Operator, Port
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.types import is_float, shape_text
 from vgf_adapter.ir.walk import walk
 from vgf_adapter.support.units import listed, plural

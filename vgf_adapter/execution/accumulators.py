@@ -17,10 +17,11 @@ from vgf_adapter.execution.tensors import value_limits
 from vgf_adapter.ir import Operator, Value
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array
 from vgf_adapter.ir.constant import chunks
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.types import signless
 
 _POOLS = ("AVG_POOL2D", "AVG_POOL2D_ADAPTIVE")
-_PRODUCTS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL", "MATMUL_T")
+_PRODUCTS = (*CONVOLUTIONS, "MATMUL", "MATMUL_T")
 
 
 class _Sums(NamedTuple):

@@ -1,1 +1,1 @@
-"""Writers, and the batch runner."""
+"""What is made for people and for CI: graph JSON, pages, pictures and reports."""

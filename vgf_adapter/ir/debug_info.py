@@ -49,17 +49,20 @@ def parse_location(text: str) -> SourceLocation | None:
 
 def _mlir_parts(text: str) -> list[str]:
     strings = _MLIR_STRING.findall(text)
-    return [_unescape_mlir_string(quoted) + (f":{line}:{column}" if line else "") for quoted, line, column in strings]
+    return [
+        unescaped_mlir(quoted.encode()).decode("utf-8", "replace") + (f":{line}:{column}" if line else "")
+        for quoted, line, column in strings
+    ]
 
 
-def _unescape_mlir_string(text: str) -> str:
-    """The text that the inside of an MLIR string literal stands for."""
+def unescaped_mlir(content: bytes) -> bytes:
+    """The bytes that the inside of an MLIR string literal stands for."""
 
     def unescape(match: re.Match[bytes]) -> bytes:
         code = match[1]
         return bytes([int(code, 16)]) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
 
-    return _MLIR_ESCAPE.sub(unescape, text.encode()).decode("utf-8", "replace")
+    return _MLIR_ESCAPE.sub(unescape, content) if b"\\" in content else content
 
 
 def _executorch_location(record: dict[str, Any]) -> SourceLocation | None:

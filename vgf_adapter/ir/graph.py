@@ -17,6 +17,7 @@ from vgf_adapter.ir.warning import ModelWarning
 VGF_BACKEND = "VgfBackend"
 CPU = "cpu"
 _DELEGATE_FORMATS: dict[str, Literal["vgf", "tosa"]] = {VGF_BACKEND: "vgf", "TOSABackend": "tosa"}
+CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 LAYOUT_OPERATORS = ("RESHAPE", "TRANSPOSE", "IDENTITY")
 VARIABLE_ACCESSES = ("VARIABLE_READ", "VARIABLE_WRITE")
 

@@ -120,12 +120,12 @@ def port_positions(ports: Sequence[Port], role: str) -> dict[str, list[int]]:
     return found
 
 
-def did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str], least_likeness: float = 0.6) -> str:
     """The end of a message that names the closest of `known`, or nothing if none is close."""
     import difflib
 
     spellings = {each.lower(): each for each in known}
-    close = difflib.get_close_matches(name[:MAX_NAME].lower(), spellings, n=1)
+    close = difflib.get_close_matches(name[:MAX_NAME].lower(), spellings, n=1, cutoff=least_likeness)
     return f"; did you mean {quoted(spellings[close[0]])}?" if close else ""
 
 

@@ -55,8 +55,6 @@ _VARIABLE_ACCESS = ("IDENTITY", "VARIABLE_READ", "VARIABLE_WRITE")
 _TENSOR = schema.field_ids("TosaTensor")
 _SHAPE = schema.field_ids("TosaShape")
 
-_SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
-
 
 def read_tosa(name: str, file: Buffer) -> Model:
     """A graph for each block of each region."""
@@ -499,7 +497,7 @@ def _read_field(table: Table, field: int, name: str, kind: str, input_dtype: str
         return _element(data, input_dtype) if name in ("min_val", "max_val") else data
     number = table.scalar(field, "I")
     member = schema.enum_name(kind, number)
-    return Unknown(str(number)) if member is None else _SPECIFICATION_NAMES.get(member, member)
+    return Unknown(str(number)) if member is None else schema.SPECIFICATION_NAMES.get(member, member)
 
 
 def _bytes(table: Table, field: int, name: str) -> bytes:

@@ -11,6 +11,8 @@ from vgf_adapter.support.tables import load_table
 
 _SCHEMA = load_table("tosa_flatbuffer_schema")
 
+SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
+"""The members of enums that the specification calls otherwise than the schema does."""
 LIBRARY_VERSION = tuple(_SCHEMA["library_version"])
 """The release of Arm's serialisation library whose schema this is."""
 

@@ -35,7 +35,7 @@ from vgf_adapter.transforms.variables import variable_declarations, variable_nam
 _RESHAPE_SHAPE_OPERAND = 1
 
 SHADER_DOMAIN = "com.arm.VulkanCustomShader"
-_BESPOKE_DOMAIN = "com.arm.bespoke"
+BESPOKE_DOMAIN = "com.arm.bespoke"
 _BESPOKE_OPCODE = 0
 
 
@@ -295,7 +295,7 @@ def custom_attributes(operator: Operator, module: Module | None) -> dict[str, At
     # A VGF keeps a number in place of the domain, so the domain names that.
     attributes = dict(operator.attributes)
     opcode = attributes.pop("opcode", None)
-    return attributes | {"domain_name": _BESPOKE_DOMAIN if opcode == _BESPOKE_OPCODE else f"opcode_{opcode!r}"}
+    return attributes | {"domain_name": BESPOKE_DOMAIN if opcode == _BESPOKE_OPCODE else f"opcode_{opcode!r}"}
 
 
 def _shader_attributes(shader: Shader, module: Module) -> dict[str, AttributeValue]:

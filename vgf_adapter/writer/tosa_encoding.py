@@ -13,7 +13,7 @@ from vgf_adapter.tosa import schema
 from vgf_adapter.transforms.tosa_terms import cannot_write
 from vgf_adapter.writer.table_builder import ALIGNMENT, TableBuilder
 
-_SCHEMA_NAMES = {"NEAREST_NEIGHBOR": "NEAREST"}
+_SCHEMA_NAMES = {ours: theirs for theirs, ours in schema.SPECIFICATION_NAMES.items()}
 _INT32 = range(-(2**31), 2**31)
 
 _RUN_ELEMENTS = 1 << 17

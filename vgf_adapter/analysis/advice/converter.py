@@ -10,12 +10,11 @@ from vgf_adapter.analysis.advice.needless_work import find_no_ops
 from vgf_adapter.analysis.advice.piece import Advice
 from vgf_adapter.analysis.advice.transposes import composed, is_identity, permutation
 from vgf_adapter.ir import Operator, Value
-from vgf_adapter.transforms.tosa_terms import SHADER_DOMAIN
+from vgf_adapter.transforms.tosa_terms import BESPOKE_DOMAIN, SHADER_DOMAIN
 
 _CONVERTER = "model-converter 0.11"
 _MOST_DIMENSIONS = 6
 _LAYOUT_CHANGES = ("RESHAPE", "TRANSPOSE")
-_BESPOKE_DOMAIN = "com.arm.bespoke"
 # The converter folds some operators of these dialects away.
 _DIALECTS_THAT_MAY_FOLD = ("builtin.", "func.", "quant.", "tensor.")
 
@@ -91,7 +90,7 @@ def _custom_obstacle(custom: Operator) -> _Obstacle | None:
     domain = custom.attributes.get("domain_name")
     if domain == SHADER_DOMAIN:
         return None
-    flag = "--enable-bespoke" if domain == _BESPOKE_DOMAIN else "--custom-op-domain-to-opcode"
+    flag = "--enable-bespoke" if domain == BESPOKE_DOMAIN else "--custom-op-domain-to-opcode"
     remedy = f"write it as a shader in the domain {SHADER_DOMAIN}, or convert with {flag} if your driver has it"
     return _Obstacle("this CUSTOM operator, by default,", remedy)
 

@@ -11,7 +11,6 @@ from vgf_adapter.ir.types import ELEMENT_BITS, signless
 from vgf_adapter.ir.walk import downstream, producers, upstream
 from vgf_adapter.tosa import specification
 
-CONVOLUTIONS = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D")
 ELEMENTWISE = frozenset(
     specification.operator_names(
         "activation", "comparison", "elementwise-binary", "elementwise-ternary", "elementwise-unary", "type-conversion"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from vgf_adapter.analysis.advice.dataflow import CONVOLUTIONS, Dataflow, Pattern, connected_groups
+from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern, connected_groups
 from vgf_adapter.analysis.advice.piece import Advice, names_text, written_bytes
 from vgf_adapter.analysis.cost.figures import total
 from vgf_adapter.analysis.cost.macs import operator_macs
 from vgf_adapter.ir import Graph, Model, Operator, Value
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.types import QUANTISED_TYPES, is_float
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.support.units import count_text

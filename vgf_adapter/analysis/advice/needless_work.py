@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 
 from vgf_adapter.analysis.advice.dataflow import (
-    CONVOLUTIONS,
     ELEMENTWISE,
     Dataflow,
     Pattern,
@@ -20,6 +19,7 @@ from vgf_adapter.analysis.advice.piece import Advice, input_text, names_text, wr
 from vgf_adapter.analysis.advice.transposes import is_identity, permutation
 from vgf_adapter.analysis.cost.macs import operator_macs
 from vgf_adapter.ir import Graph, Operator, Value
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.walk import producers
 from vgf_adapter.support.escaping import shortened
 from vgf_adapter.tosa import specification

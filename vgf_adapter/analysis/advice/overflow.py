@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from vgf_adapter.analysis.advice.dataflow import CONVOLUTIONS, Dataflow, Pattern, integer_range, only_value
+from vgf_adapter.analysis.advice.dataflow import Dataflow, Pattern, integer_range, only_value
 from vgf_adapter.analysis.advice.piece import Advice, written_bytes
 from vgf_adapter.ir import Constant, Operator, Value
 from vgf_adapter.ir.constant import elements, stored_values
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.support.units import plural
 
 if TYPE_CHECKING:

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from vgf_adapter.analysis.cost.figures import largest, total
 from vgf_adapter.analysis.cost.totals import live_bytes
 from vgf_adapter.ir import Entry, Graph, Operator, Value
+from vgf_adapter.ir.graph import CONVOLUTIONS
 from vgf_adapter.ir.walk import walk
 
-_ACCUMULATING = ("CONV2D", "CONV3D", "DEPTHWISE_CONV2D", "TRANSPOSE_CONV2D", "MATMUL")
+_ACCUMULATING = (*CONVOLUTIONS, "MATMUL")
 _FOLLOWERS = ("RESCALE", "CLAMP")
 
 

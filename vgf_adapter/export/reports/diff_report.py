@@ -10,10 +10,10 @@ from vgf_adapter.analysis.diff.result import DiffResult, MethodChange, OperatorC
 from vgf_adapter.export.reports.diff_wording import (
     cost_tables,
     field_cells,
-    first_rows,
     overview_tables,
     scale_movement,
     short_place,
+    shortened_table,
     value_movement,
     what_happened,
 )
@@ -150,7 +150,7 @@ def _main_changes(result: DiffResult, most_rows: int) -> tuple[list[Table], bool
     if len(notable) > most_rows:
         rows.append((f"and {len(notable) - most_rows:,} more", "", ""))
     tables = [
-        first_rows(_entry_table(title, sorted(entries, key=_is_routine), names, short=True), most_rows)
+        shortened_table(_entry_table(title, sorted(entries, key=_is_routine), names, short=True), most_rows)
         for title, entries in (("Added", result.added), ("Removed", result.removed))
     ]
     tables.append(Table("Changed", ("Operator", "Where", "What"), rows))

@@ -317,10 +317,10 @@ def overview_tables(result: DiffResult, most_rows: int | None) -> Iterator[Table
         if len(result.added) + len(result.removed) + len(result.changed) >= _LEAST_TO_COUNT:
             tables.append(_operator_table(result))
         tables.append(_module_table(result))
-    return (first_rows(table, most_rows) for table in tables)
+    return (shortened_table(table, most_rows) for table in tables)
 
 
-def first_rows(table: Table, most_rows: int | None) -> Table:
+def shortened_table(table: Table, most_rows: int | None) -> Table:
     """The table with at most that many rows, and then one that counts the rest."""
     if most_rows is None or len(table.rows) <= most_rows + 1:
         return table

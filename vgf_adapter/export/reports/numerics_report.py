@@ -21,7 +21,7 @@ from vgf_adapter.analysis.numerics import (
     QuantiserSettings,
     ValueRange,
 )
-from vgf_adapter.export.reports.diff_wording import first_rows, short_place
+from vgf_adapter.export.reports.diff_wording import short_place, shortened_table
 from vgf_adapter.export.reports.document import Block, Heading, Link, Sentence, Table
 from vgf_adapter.support.units import listed, plural
 
@@ -178,12 +178,12 @@ def figure_tables(numerics: Numerics, list_all: bool) -> Iterator[Table]:
     if numerics.differs or list_all:
         rows = [_output_row(position, output) for position, output in enumerate(numerics.outputs)]
         title = "Outputs on this input" if numerics.samples == 1 else f"Outputs over {numerics.samples:,} samples"
-        yield first_rows(Table(title, ("", ">SQNR", ">Largest error", ""), rows), most_rows)
+        yield shortened_table(Table(title, ("", ">SQNR", ">Largest error", ""), rows), most_rows)
     if any(module.sqnr_db is not None for module in numerics.modules) or list_all:
         by_harm = sorted(numerics.modules, key=lambda module: (-(module.harm or 0), -module.drop_db))
         columns = ("", ">Share of the harm", ">Output's SQNR from it alone", ">Own SQNR", ">Drop", "Measured at")
         rows = [_module_row(each, numerics.measured == "old") for each in (numerics.modules if list_all else by_harm)]
-        yield first_rows(Table("Error by module", columns, rows), most_rows)
+        yield shortened_table(Table("Error by module", columns, rows), most_rows)
 
 
 def _causes(numerics: Numerics, blame: Blame, most: int | None) -> Iterator[Block]:

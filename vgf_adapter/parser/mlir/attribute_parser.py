@@ -6,6 +6,7 @@ import re
 import sys
 from typing import Literal, cast
 
+from vgf_adapter.ir.debug_info import unescaped_mlir
 from vgf_adapter.parser.mlir.scanner import STRING, Scanner, Text, token
 from vgf_adapter.parser.mlir.syntax import (
     Attribute,
@@ -41,7 +42,6 @@ _LOCATION_ALIAS = token(r"loc\((#[\w$.-]+)\)")
 _LOCATION_PART = re.compile(rf"({STRING})(?:\s*:\s*([0-9]+)(?:\s*:\s*([0-9]+))?)?|(#[\w$.-]+)")
 _INSIDE_TYPE = re.compile(rf"{STRING}|//[^\n]*|![\w$.-]+")
 _COMMENT = re.compile(r"//[^\n]*")
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 
 
 class AttributeParser(Scanner):
@@ -259,10 +259,4 @@ class AttributeParser(Scanner):
 
 def unquoted(string: str) -> bytes:
     """The bytes that a string in quotes stands for."""
-    content = string[1:-1].encode("utf-8", "surrogateescape")
-    return _ESCAPE.sub(_unescaped, content) if b"\\" in content else content
-
-
-def _unescaped(escape: re.Match[bytes]) -> bytes:
-    code = escape[1]
-    return bytes([int(code, 16)]) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
+    return unescaped_mlir(string[1:-1].encode("utf-8", "surrogateescape"))

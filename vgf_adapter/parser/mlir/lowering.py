@@ -129,7 +129,6 @@ def _scale(literal: str) -> float:
 
 _DEFAULTS: dict[str, AttributeValue] = {"nan_mode": "PROPAGATE", "local_bound": False}
 _MEMBER = re.compile(r"(?:#tosa(?:\.\w+<|<\w+\s+))?\s*(\w+)\s*>?")
-_SPECIFICATION_NAMES = {"NEAREST": "NEAREST_NEIGHBOR"}
 _MAX_SHOWN = 200
 _NUMBERS_IN_SCHEMA = range(256)
 
@@ -238,7 +237,7 @@ def _member(value: Attribute, enum: str) -> str | None:
     if enum == "DType":
         return ELEMENT_TYPES[text].upper() if text in ELEMENT_TYPES else None
     found = _MEMBER.fullmatch(text)
-    known = [_SPECIFICATION_NAMES.get(member, member) for member in _members(enum)]
+    known = [schema.SPECIFICATION_NAMES.get(member, member) for member in _members(enum)]
     return found[1] if found and found[1] in known else None
 
 
