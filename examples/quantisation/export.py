@@ -1,6 +1,6 @@
 """Exports a small network as float.pte and int8.pte, with an input and PyTorch's results for it.
 
-One module's range is made too narrow on purpose, so that docs/running.md has a fault to find.
+One module's range is made too narrow on purpose, so that the guides have a fault to find.
 It needs torch, executorch, ai-ml-sdk-model-converter and tosa-tools.
 """
 

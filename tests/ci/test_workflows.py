@@ -15,7 +15,8 @@ from tests.helpers.graphs import DATA, EXAMPLE, ROOT
 from tests.helpers.oracles import oracle
 
 WORKFLOW = ROOT / ".github" / "workflows" / "test.yml"
-GITHUB, GITLAB, _ = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/ci.md").read_text(encoding="utf-8"), re.DOTALL)
+GUIDE = (ROOT / "docs/guides/checking.md").read_text(encoding="utf-8")
+GITHUB, GITLAB, _ = re.findall(r"```yaml\n(.*?)```", GUIDE, re.DOTALL)
 
 
 def action_as_workflow():

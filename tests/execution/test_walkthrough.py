@@ -1,9 +1,7 @@
-"""The page on running shows parts of long reports, and needs the reference model, so it has a test of its own."""
+"""The Python in the guide to running, which needs the reference model or PyTorch."""
 
 import os
 import re
-import shlex
-import shutil
 import subprocess
 import sys
 
@@ -14,17 +12,7 @@ from tests.helpers.graphs import ROOT
 from tests.helpers.oracles import pytorch_folder
 
 pytestmark = pytest.mark.vendor
-PAGE = (ROOT / "docs" / "running.md").read_text(encoding="utf-8")
-
-
-def test_the_output_that_is_shown_is_real(cli, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    sessions = re.findall(r"```shell\n\$ vgf-adapter (.*?)\n(.*?)```", PAGE, re.DOTALL)
-    assert len(sessions) >= 3
-    for command, shown in sessions:
-        printed = cli(*shlex.split(command)).out
-        for part in shown.split("...\n"):
-            assert part in printed
+PAGE = (ROOT / "docs/guides/running.md").read_text(encoding="utf-8")
 
 
 def python_with(word):
@@ -33,7 +21,7 @@ def python_with(word):
 
 
 def test_the_python_runs():
-    example = python_with("vgf_adapter.run(") + python_with("vgf_adapter.prepare(")
+    example = python_with("vgf_adapter.prepare(")
     done = subprocess.run([sys.executable, "-c", example], cwd=ROOT, check=True, capture_output=True, text=True)
     assert re.fullmatch(r"pass \(1, 10\) .*\npass\n", done.stdout)
 

@@ -1,4 +1,4 @@
-"""A summary, its parts and its options. The fields are the keys of the JSON report; `docs/cost.md` defines them.
+"""A summary, its parts and its options. The fields are the JSON's keys; `docs/reference/figures.md` defines them.
 
 A figure that cannot be known is None.
 """

@@ -73,7 +73,8 @@ def command(
 ) -> int:
     """Summarise models: interface, operators, cost and target.
 
-    For an ExecuTorch program, it first says what was delegated and what runs on the CPU.
+    For an ExecuTorch program, it first says what was delegated and what runs on the CPU. It exits with 0
+    even if a model does not conform.
 
     \b
     Examples:

@@ -139,5 +139,6 @@ push_constants_option = click.option(
     "--push-constants",
     multiple=True,
     metavar="[SEGMENT=]FILE",
-    help="The bytes that a shader reads as push constants, raw or as .npy. Repeat it for each such shader.",
+    help="The bytes that a shader reads as push constants, raw or as .npy. Repeat it for each such shader, with its"
+    " segment's name or index.",
 )

@@ -82,7 +82,7 @@ def command(
     output: str,
     reading: ReadOptions,
 ) -> int:
-    """Run a model on Arm's reference model or Vulkan, and measure its tensors.
+    """Run a model, and measure its tensors.
 
     Exits with 1 if an operator breaks a run-time rule, or a tensor is not as expected.
 

@@ -16,7 +16,7 @@ from vgf_adapter.vendor_tools.scenario_runner import device_name
 
 @click.group("tools")
 def command() -> None:
-    """Manage Arm's binaries, for run, MLIR bytecode and --decoder tools."""
+    """Manage Arm's binaries, which running a model needs."""
 
 
 @command.command()

@@ -18,7 +18,7 @@ class Finding:
     """One thing that is wrong with a model, was not checked, or could be better."""
 
     rule: str
-    """A stable id from `docs/rules.md`."""
+    """A stable id from `docs/reference/rules.md`."""
     severity: Severity
     message: str
     op: str | None = None

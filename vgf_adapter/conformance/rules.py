@@ -1,4 +1,4 @@
-"""Every rule's id, severity and meaning. Ids are kept for good; `docs/rules.md` is written from this."""
+"""Every rule's id, severity and meaning. Ids are kept for good; `docs/reference/rules.md` is written from this."""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Reads a target file: a device, and a team's rules for its models. `docs/target-file.md` has the format."""
+"""Reads a target file: a device, and a team's rules for its models.
+
+The fields' docstrings are the table of keys in `docs/reference/target-file.md`.
+"""
 
 from __future__ import annotations
 
@@ -166,8 +169,11 @@ class OperatorRules(_Section):
     """The table `[operators]`."""
 
     forbidden: list[Annotated[str, AfterValidator(_operator_name)]] = []
+    """A list of operators that the model may not have, such as `"CONV3D"` or `"aten::sort"`."""
     max: Annotated[dict[str, _Count], BeforeValidator(lambda table: _respelled(table, _operator_name))] = {}
+    """A table from an operator's name to the most that there may be."""
     allowed_on_cpu: list[Annotated[str, AfterValidator(cpu_operator_name)]] | None = None
+    """If it is given, any other CPU operator is an error, even one that quantises an input."""
 
     @field_validator("forbidden", "max")
     @classmethod
@@ -180,56 +186,79 @@ class Budgets(_Section):
     """The table `[budgets]`."""
 
     macs: _Amount | None = None
+    """The most MACs, on the CPU and in delegates together."""
     constant_bytes: _Amount | None = None
+    """The most bytes of weights, inside and outside delegates."""
     peak_activation_bytes: _Amount | None = None
+    """The most activation memory. It limits both the peak in each delegate and a method's planned memory."""
     cpu_macs: _Amount | None = None
+    """The most MACs on the CPU."""
     float_macs: _Amount | None = None
+    """The most MACs on floats, wherever they run."""
     delegates: _Amount | None = None
+    """The most delegate calls, counting both branches of a `torch.cond`."""
 
 
 class AdviceRules(_Section):
     """The table `[advice]`."""
 
     forbidden: list[Annotated[str, AfterValidator(_advice_rule)]] = []
+    """The kinds of advice that are errors, such as `["transposes"]`."""
 
 
 class ExpectedPort(_Section):
     """One table of `[[outputs]]`."""
 
     name: str | None = None
+    """The tensor's exact name. A method's are `input_0`, `output_0` and so on."""
     dtype: Annotated[str, AfterValidator(_element_type)] | None = None
+    """Its element type, such as `"int8"` or `"torch.float32"`."""
     shape: list[_Dimension] | None = None
+    """Its sizes, where `"?"` allows any."""
 
 
 class ExpectedInput(ExpectedPort):
     """One table of `[[inputs]]`."""
 
     check_at: Annotated[list[Annotated[int, Field(ge=1, lt=1 << 31)]], BeforeValidator(_sizes)] | None = None
+    """The shape at which a dynamic input is judged, unless `--input-shape` gives one."""
 
 
 class Policy(_Section):
     """The keys that a model, or one method of a program, is held to."""
 
     name: str | None = None
+    """Any text, for people."""
     target: Annotated[str, _checked_by(parse_target)] | None = None
+    """A target, such as `"TOSA-1.0+INT"`. By default everything is allowed."""
     level: Annotated[str, _checked_by(parse_level)] | None = None
+    """`"8k"` or `"none"`. It overrides the target's, and `--level` overrides it."""
     allow_shaders: bool = True
+    """`false` forbids shaders, and the CUSTOM operators that become them."""
     allow_dynamic_shapes: bool = True
+    """`false` forbids tensors that are still dynamic or unranked once sizes are given."""
     operators: OperatorRules = Field(default_factory=OperatorRules)
     budgets: Budgets = Field(default_factory=Budgets)
     advice: AdviceRules = Field(default_factory=AdviceRules)
     inputs: list[ExpectedInput] | None = None
+    """An `[[inputs]]` table for every input, even if it has no keys. They match by name, or else by position."""
     outputs: list[ExpectedPort] | None = None
+    """The same for the outputs, without `check_at`."""
 
 
 class AccuracyRules(_Section):
     """The table `[accuracy]`. Its paths start from the target file's folder."""
 
     reference: _Path | None = None
+    """The model to compare with."""
     samples: _Path | None = None
+    """The inputs to run both on, as for `--samples`."""
     labels: _Path | None = None
+    """Each sample's class, as for `--labels`."""
     min_sqnr_db: float | None = None
+    """The lowest SQNR that an output may have."""
     min_agreement: Annotated[float, Field(ge=0, le=1)] | None = None
+    """The lowest share of samples that must get the same class."""
 
 
 class ModelRules(Policy):
@@ -237,6 +266,7 @@ class ModelRules(Policy):
 
     accuracy: AccuracyRules = Field(default_factory=AccuracyRules)
     methods: dict[str, Policy] = {}
+    """`[methods.NAME]` replaces any of the keys above, but `version` and `accuracy`, for one method."""
 
     def for_method(self, name: str) -> Policy:
         """The model's keys, with those of the method's own table in their place."""
@@ -252,8 +282,9 @@ class TargetFile(ModelRules):
     """A whole file."""
 
     version: Literal[2]
+    """`2`, and the only key that is required. A file of version 1 is read as version 2."""
     models: dict[_Path, ModelRules] = {}
-    """By the pattern of their paths."""
+    """`[models."PATTERN"]` replaces any of the keys above, but `version`, for the models whose path matches."""
 
     def for_model(self, path: PurePath) -> ModelRules:
         """The keys at the top of the file, overridden by each table whose pattern matches, in the file's order."""

@@ -1,4 +1,4 @@
-"""What a file may ask of us. `docs/limits.md` states these figures."""
+"""What a file may ask of us. `docs/reference/inputs.md` states these figures."""
 
 from vgf_adapter.errors import LimitError
 

@@ -116,7 +116,7 @@ MLIR_TRANSLATE = Tool("mlir-translate", _ARM_ADAPTER, "--decoder tools and --for
 # The dialect of earlier releases is that of TOSA 0.80.
 TOSA_TRANSLATE = Tool("tosa-translate", _TOSA_TOOLS, "--decoder tools for MLIR", "LLVM 21")
 TOSA_OPT = Tool("tosa-opt", _TOSA_TOOLS, "MLIR bytecode", "LLVM 21")
-REFERENCE_MODEL = Tool("tosa_reference_model", _TOSA_TOOLS, "run and diff --input", "1.1")
+REFERENCE_MODEL = Tool("tosa_reference_model", _TOSA_TOOLS, "running a model", "1.1")
 
 TOOLS = (VGF_DUMP, MLIR_TRANSLATE, TOSA_TRANSLATE, TOSA_OPT, REFERENCE_MODEL)
 

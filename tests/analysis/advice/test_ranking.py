@@ -55,7 +55,7 @@ def test_every_piece_has_its_place_in_its_graph(path):
 
 
 def test_each_kind_is_documented():
-    page = (ROOT / "docs" / "advice.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/reference/rules.md").read_text(encoding="utf-8")
     assert [kind for kind in get_args(AdviceKind) if f"`advice.{kind}`" not in page] == []
 
 

@@ -1,7 +1,7 @@
 """Change any one byte or word of a file: the result is a difference, a refusal, or something that is left out.
 
 The judge knows nothing of the comparison. It walks every field of the IR, so a field that a reader gains is
-covered from the start, and stays out only by being listed here and in docs/diff.md.
+covered from the start, and stays out only by being listed here and in docs/guides/changes.md.
 """
 
 import dataclasses
@@ -31,7 +31,10 @@ LEFT_OUT = {
     "Warnings": "Model.file_warnings Graph.warnings",
     "memory plan": "Method.planned_bytes TensorDetails.max_bytes Delegate.blob",
 }
-"""Fields of the IR, by the words with which docs/diff.md lists them. `Shader.code` holds a module's code again."""
+"""Fields of the IR, by the words with which docs/guides/changes.md lists them.
+
+`Shader.code` holds a module's code again.
+"""
 SKIPPED = {name for names in LEFT_OUT.values() for name in names.split()}
 CHANGES_FOR_EACH_FILE = int(os.environ.get("VGF_ADAPTER_TEST_CHANGES", "150"))
 FILES = [
@@ -197,5 +200,5 @@ def test_no_change_goes_unseen(name):
 
 
 def test_the_docs_list_all_that_is_left_out():
-    left_out = (ROOT / "docs" / "diff.md").read_text(encoding="utf-8").partition("## What is left out")[2]
+    left_out = (ROOT / "docs/guides/changes.md").read_text(encoding="utf-8").partition("## What is left out")[2]
     assert [words for words in LEFT_OUT if words not in left_out.partition("\n## ")[0]] == []

@@ -1,6 +1,9 @@
-"""What could be better in a model. `docs/advice.md` describes each kind, and when it stays silent.
+"""What could be better in a model. The function of each kind says when it stays silent.
 
 To add a kind, write a function from a `Dataflow` to pieces of `Advice`, and call it from `_pieces`.
+
+An operator that the reader has a warning about gets no advice on what it computes. Delegates that share one blob get
+their advice once. In a model that shows no sign of PyTorch, no advice is put down to the exporter.
 """
 
 from __future__ import annotations

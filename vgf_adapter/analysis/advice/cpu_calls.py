@@ -18,7 +18,11 @@ from vgf_adapter.support.units import bytes_text, count_text, listed, plural, sh
 
 
 def cpu_advice(flow: Dataflow, cost: EntryCost, costs: dict[Operator, Cost]) -> Iterator[Advice]:
-    """The advice on one method. A call that splits a delegate or does MACs is left out of `left-on-cpu`."""
+    """The advice on one method. A call that splits a delegate or does MACs is left out of `left-on-cpu`.
+
+    It is silent on a call that is not known to do MACs and lies before the first delegate, after the last, or between
+    two backends, unless the file shows its cause. A method with no VGF or TOSA delegate gets no causes.
+    """
     graph = flow.graph
     # The causes are those of Arm's partitioner, and say nothing of another backend's.
     has_tosa = any(call.delegate and call.delegate.holds_tosa for call in cost.delegate_calls)
@@ -62,6 +66,7 @@ _WORDS_FOR_CHANCE = ("rand", "bernoulli", "dropout", "empty", "multinomial", "no
 
 
 def _causes(graph: Graph, cost: EntryCost) -> dict[Operator, _Cause]:
+    """A call's first cause: it depends on no input; or has a rank above 6, fp64 or int64; or floats on INT alone."""
     targets = {call.delegate.target or "" for call in cost.delegate_calls if call.delegate}
     integer_target = min(targets) if all("+INT" in each and "+FP" not in each for each in targets) else None
     fixed, results = _independent_of_inputs(graph), {port.resource.origin for port in graph.outputs}

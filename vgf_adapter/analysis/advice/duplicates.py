@@ -29,7 +29,10 @@ class _Copy(NamedTuple):
 
 
 def duplicate_constants(graphs: Sequence[Graph], methods: Sequence[Method]) -> Iterator[Advice]:
-    """Each set of constants with the same element type and bytes, whatever their shapes."""
+    """Each set of constants with the same element type and bytes, whatever their shapes.
+
+    It is silent on those under 1 KiB, the starting values of variables and buffers, and data that is stored once.
+    """
     places = [(graph, constant) for graph in graphs for constant in _stored_in(graph)]
     copies = [
         _Copy(graph, constant, constant.stored)
@@ -135,7 +138,10 @@ _Repeats = dict[Operator, Operator]
 
 
 def duplicate_operators(flow: Dataflow) -> Iterator[Advice]:
-    """Each operator that others repeat, together with the repeats that follow from theirs."""
+    """Each operator that others repeat, together with the repeats that follow from theirs.
+
+    It is silent if each result is an output, and on operators that are custom or in different segments.
+    """
     groups = _repeated_operators(flow)
     groups.sort(key=lambda repeats: (_is_made_by_exporter(repeats), -(written_bytes(repeats) or 0)))
     for position, repeats in enumerate(groups):

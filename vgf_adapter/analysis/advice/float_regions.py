@@ -38,7 +38,11 @@ def quantised_graphs(model: Model, flows: Sequence[Dataflow]) -> set[Graph]:
 
 
 def float_regions(flow: Dataflow) -> Iterator[Advice]:
-    """Each connected group of float operators that does more than convert, or lies between quantised ones."""
+    """Each connected group of float operators that does more than convert, or lies between quantised ones.
+
+    It is silent on what only scales, rounds, clamps or moves tensors at the model's edges or around a shader, and if
+    only the weights are quantised.
+    """
     dtypes = {value.type.dtype for operator in flow.working for value in operator.inputs + operator.outputs}
     if not any(map(is_float, dtypes)):
         return

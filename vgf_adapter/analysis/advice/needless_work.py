@@ -40,7 +40,11 @@ _INT8_IN_ORDER = list(range(-128, 128))
 
 
 def no_ops(flow: Dataflow) -> Iterator[Advice]:
-    """Each operator that could go, with nothing in its place."""
+    """Each operator that could go, with nothing in its place.
+
+    It is silent on one that copies an output to another, broadcasts, or has a dynamic shape that could hide what it
+    does. The sign of a floating-point zero is ignored.
+    """
     becoming_outputs: set[Value] = set()
     for operator, unchanged, reason in find_no_ops(flow):
         if flow.is_stored(operator.outputs[0]):
@@ -144,7 +148,10 @@ def _beside_neutral_element(operator: Operator, uniform: UniformValues) -> Value
 
 
 def unused_results(flow: Dataflow) -> Iterator[Advice]:
-    """Each connected group of operators on which no output depends, at its last one."""
+    """Each connected group of operators on which no output depends, at its last one.
+
+    Custom operators, control flow, CPU calls, and writes to a variable or a resource count as used.
+    """
     if _may_hide_a_use(flow.graph):
         return
     for group in connected_groups([operator for operator in flow.operators if operator not in flow.needed]):
@@ -180,7 +187,10 @@ _FEWEST_DISCARDED_ELEMENTS = 8192
 
 
 def discarded_work(flow: Dataflow) -> Iterator[Advice]:
-    """Each convolution or MATMUL of whose large result more than half is cut away."""
+    """Each convolution or MATMUL of whose large result more than half is cut away.
+
+    Only elementwise operators, RESHAPEs and TRANSPOSEs of the same graph may lie between it and the cut.
+    """
     if flow.names.isdisjoint(_CUTS):
         return
     cuts = _cuts(flow)
@@ -224,7 +234,10 @@ _MOST_GROWTH_BYTES = 4096
 
 
 def constant_expressions(flow: Dataflow) -> Iterator[Advice]:
-    """Each connected group of such operators, at its last one."""
+    """Each connected group of such operators, at its last one.
+
+    It is silent if the result is over 4 KiB larger than the operands, as when weights are widened at run time.
+    """
     foldable: dict[Operator, None] = {}
     for operator in flow.operators:
         is_candidate = operator in flow.from_constants and operator in flow.needed
@@ -251,7 +264,11 @@ _NARROW_TYPES = ("int8", "int16")
 
 
 def rescale_chains(flow: Dataflow) -> Iterator[Advice]:
-    """Each pair that one RESCALE could stand for."""
+    """Each pair that one RESCALE could stand for.
+
+    It is silent if a scale or a zero point is an input, if the two disagree on the zero point between them, or if TOSA
+    forbids the one's unsigned types. One RESCALE rounds and clamps once, so results can change.
+    """
     for first, second in _RESCALE.find_feeding_only(flow, _RESCALE):
         if not _can_be_one(flow, first, second):
             continue

@@ -44,7 +44,10 @@ class _Stretch(NamedTuple):
 
 
 def needless_transposes(flow: Dataflow) -> Iterator[Advice]:
-    """Each place where TRANSPOSEs can go. No TRANSPOSE is counted at two places."""
+    """Each place where TRANSPOSEs can go. No TRANSPOSE is counted at two places.
+
+    It is silent if removing them would need a new TRANSPOSE, or would move a per-channel RESCALE's last dimension.
+    """
     if "TRANSPOSE" not in flow.names:
         return
     taken: set[Operator] = set()

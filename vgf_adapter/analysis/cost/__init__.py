@@ -1,4 +1,4 @@
-"""What a model costs. `docs/cost.md` defines each figure. One that cannot be known is None."""
+"""What a model costs. `docs/reference/figures.md` defines each figure. One that cannot be known is None."""
 
 from vgf_adapter.analysis.cost.figures import Cost
 from vgf_adapter.analysis.cost.totals import EntryCost, ModelCost

@@ -1,4 +1,4 @@
-"""The cost of each operator, graph and entry of a model. `docs/cost.md` defines the figures."""
+"""The cost of each operator, graph and entry of a model. `docs/reference/figures.md` defines the figures."""
 
 from __future__ import annotations
 
