@@ -6,7 +6,7 @@ A node is small. What the side panel says of it is worked out only when it is wr
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
 from vgf_adapter.analysis.cost import Cost
@@ -44,7 +44,7 @@ NodeKind = Literal["operator", "declaration", "constant", "input", "output", "in
 """A declaration is a CONST, CONST_SHAPE or VARIABLE that the file spells out. The last three are resources."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Node:
     """One box."""
 
@@ -91,7 +91,7 @@ class Edge(NamedTuple):
         return self.source.output_types[self.output]
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Layer:
     """A box around some nodes, which can be drawn open or closed."""
 
@@ -104,7 +104,7 @@ class Layer:
     """(heading, plain text) to show first in its panel."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class DrawnGraph:
     """One graph of a drawing."""
 
@@ -138,13 +138,13 @@ class DrawnGraph:
         return edges
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, repr=False)
 class Drawing:
     """Every graph of a model."""
 
     label: str
     graphs: list[DrawnGraph]
-    facts: ModelFacts = field(repr=False)
+    facts: ModelFacts
     options: ViewOptions
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import struct
 
+import orjson
+
 from vgf_adapter.ir.constant import Constant
 from vgf_adapter.ir.graph import ArgumentList, AttributeValue, Operator, Resource
 from vgf_adapter.ir.location import with_short_paths
@@ -93,7 +95,11 @@ def preview_text(constant: Constant, max_values: int) -> str:
     values = constant.head(max_values)
     if values is None:
         return "(values unknown)"
-    shown = str(values)[1:-1] if values and type(values[0]) is int else ", ".join(map(element_text, values))
+    if values and type(values[0]) is int:
+        # This is several times faster than `str`, and a large model has many constants.
+        shown = orjson.dumps(values)[1:-1].decode().replace(",", ", ")
+    else:
+        shown = ", ".join(map(element_text, values))
     if len(values) == constant.type.element_count:
         return f"[{shown}]"
     return f"[{shown}, ...]" if shown else "[...]"

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import io
-import mmap
 import os
 import stat
 from collections.abc import Iterator
@@ -173,6 +172,8 @@ class _Spool:
         """All that was written."""
         if isinstance(self._file, io.BytesIO):
             return memoryview(self._file.getvalue())
+        import mmap
+
         # Mapping is safe here: the file has no name, so nothing else can truncate it.
         return memoryview(mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ))
 
@@ -194,6 +195,8 @@ class LargeFile:
     """
 
     def __init__(self, path: str, status: os.stat_result) -> None:
+        import mmap
+
         self.disk = DiskFile(path, status)
         self._loaded_blocks: set[int] = set()
         # The system gives memory only to the pages of this that are written to.
