@@ -59,6 +59,8 @@ def _odd_forms(array):
     """As `.npy` files of types and shapes that no change of a few bytes would lead to."""
     arrays = [array.astype(dtype) for dtype in ("?", "u8", "f2", "g", "c8", "M8[s]", "U2", "S2", "V2", "i1,f4")]
     arrays += [np.full(array.shape, value) for value in (np.nan, np.inf, 1e300, 1e-300, np.iinfo("u8").max)]
+    signalling_nans = {"8": 0x7FF0_0000_0000_0001, "4": 0x7F80_0001, "2": 0x7C01}
+    arrays += [np.full(array.shape, bits, f"u{size}").view(f"f{size}") for size, bits in signalling_nans.items()]
     arrays += [np.zeros(shape, "f4") for shape in ((), (0,), (len(array), 0), (1 << 40, 0), (1 << 40, 1, 0))]
     return _saved(*arrays)[: len(arrays)]
 

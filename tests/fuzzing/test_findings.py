@@ -10,12 +10,13 @@ import vgf_adapter
 from tests.helpers.graphs import DATA, load
 from tests.helpers.mlir import PAIR, function, parsed
 from tests.helpers.program import Program
-from vgf_adapter.accuracy.samples import open_samples
+from vgf_adapter.accuracy.samples import open_samples, read_labels
 from vgf_adapter.api.output_folder import RECORD
 from vgf_adapter.conformance.target_file import read_target_file
 from vgf_adapter.errors import ReadError, UsageError
 
 MODEL = DATA / "spv_graph_minimal.spv"
+SIGNALLING_NANS = np.uint64(0x7FF0_0000_0000_0001).view("f8"), np.uint32(0x7F80_0001).view("f4")
 
 
 @pytest.mark.parametrize(
@@ -55,10 +56,14 @@ def test_a_sample_that_is_a_link_to_itself_cannot_be_read(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_an_expected_value_past_float32_differs():
+@pytest.mark.parametrize("value", [1e300, *SIGNALLING_NANS], ids=["vast", "NaN of 64 bits", "NaN of 32 bits"])
+def test_an_odd_expected_value_differs_and_is_no_label(value):
     plan = Program().method()
     model = load(plan.returns(plan.kernel("aten::relu", [plan.input("fp32[2]")], "fp32[2]")))
-    assert not vgf_adapter.run(model, samples=np.ones((3, 2), "f4"), expect=np.full((3, 2), 1e300)).passed
+    assert not vgf_adapter.run(model, samples=np.ones((3, 2), "f4"), expect=np.full((3, 2), value)).passed
+    assert not vgf_adapter.run(model, np.ones(2, "f4"), expect=np.full(2, value)).passed
+    with pytest.raises(UsageError, match="must be class numbers"):
+        read_labels(np.full(3, value), 3)
 
 
 @pytest.mark.parametrize("inputs", [None, [np.ones(2), np.ones(2, "i8")]], ids=["random", "given"])

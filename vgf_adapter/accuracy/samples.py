@@ -173,9 +173,9 @@ def read_labels(source: Labels, count: int) -> Array:
             raise UsageError("holds several arrays; save the labels alone, with numpy.save", path=origin)
     else:
         labels = _text_labels(origin)
-    # As a plain number, the limit would overflow the narrow types.
-    limit = np.float64(1 << 31)
-    if labels.dtype.kind not in "iuf" or not np.all((labels >= 0) & (labels < limit) & (labels == np.rint(labels))):
+    with np.errstate(all="ignore"):
+        are_classes = labels.dtype.kind in "iuf" and np.all((labels >= 0) & (labels < 2.0**31) & (labels % 1 == 0))
+    if not are_classes:
         raise UsageError("the labels must be class numbers, from 0", path=origin)
     rows = len(labels) if labels.ndim and labels.size != count else labels.size
     if rows != count:

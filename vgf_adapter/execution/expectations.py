@@ -180,7 +180,7 @@ def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_po
         found = in_units_of(expected, found)
     elif expected.dtype.kind == "f" and expected.itemsize > 4 and found.dtype == np.float32:
         # An expected float64 stands for the nearest fp32, as an input does.
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             expected = expected.astype(np.float32)
     apart = distance(in_runs(expected, found), limits.tolerance, limits.rtol, zero_point)
     if fitted and apart.largest_error:

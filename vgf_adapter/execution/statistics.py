@@ -94,21 +94,21 @@ def distance(
     signal = noise = largest = 0.0
     past_tolerance = unbounded = 0
     is_integer = True
-    for reference, other in pairs:
-        is_integer = is_integer and reference.dtype.kind != "f" and other.dtype.kind != "f"
-        finite = np.isfinite(reference) & np.isfinite(other)
-        alike = (reference == other) | (np.isnan(reference) & np.isnan(other))
-        unbounded += int(np.count_nonzero(~finite & ~alike))
-        wanted, found = reference[finite].astype(np.float64), other[finite].astype(np.float64)
-        errors = np.abs(found - wanted)
-        if is_integer:
-            # A float64 cannot tell the largest integers from their neighbours.
-            errors = np.maximum(errors, ~alike)
-        with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
+        for reference, other in pairs:
+            is_integer = is_integer and reference.dtype.kind != "f" and other.dtype.kind != "f"
+            finite = np.isfinite(reference) & np.isfinite(other)
+            alike = (reference == other) | (np.isnan(reference) & np.isnan(other))
+            unbounded += int(np.count_nonzero(~finite & ~alike))
+            wanted, found = reference[finite].astype(np.float64), other[finite].astype(np.float64)
+            errors = np.abs(found - wanted)
+            if is_integer:
+                # A float64 cannot tell the largest integers from their neighbours.
+                errors = np.maximum(errors, ~alike)
             signal += float(np.square(wanted - zero_point).sum())
             noise += float(np.square(errors).sum())
-        largest = max(largest, float(errors.max(initial=0)))
-        past_tolerance += int(np.count_nonzero(errors > (tolerance + rtol * np.abs(wanted) if rtol else tolerance)))
+            largest = max(largest, float(errors.max(initial=0)))
+            past_tolerance += int(np.count_nonzero(errors > (tolerance + rtol * np.abs(wanted) if rtol else tolerance)))
     if unbounded:
         return Distance(None, LOWEST_DB, past_tolerance + unbounded)
     return Distance(
