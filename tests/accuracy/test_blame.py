@@ -6,7 +6,7 @@ import pytest
 import vgf_adapter
 from tests.helpers.graphs import DATA, ROOT, load
 from tests.helpers.quantised import WIDTH, fake_quantised_sqnr, float_file, int8_file, layers, samples
-from vgf_adapter.accuracy.culprit_search import Search
+from vgf_adapter.accuracy.blame import CulpritSearch
 from vgf_adapter.accuracy.grids import Grid, fit_grid, rounded_weights
 from vgf_adapter.analysis.numerics import QuantiserSettings
 from vgf_adapter.export.reports.diff_report import diff_document
@@ -148,7 +148,7 @@ def searched(harms, lacking_db, goal_db):
     def noise(mended):
         return sum(harm for name, harm in harms.items() if not {name, *readers(name)} <= mended)
 
-    search = Search(harms, readers, noise)
+    search = CulpritSearch(harms, readers, noise)
     return search.culprits(lacking_db, goal_db), search.noise.cache_info().misses
 
 
@@ -164,7 +164,7 @@ def test_the_search_names_none_of_equal_modules():
 
 
 def test_culprits_are_widened_by_the_next_worst_until_they_are_enough():
-    search = Search({f"m{n}": 20.0 - n for n in range(20)}, lambda _: [], len)
+    search = CulpritSearch({f"m{n}": 20.0 - n for n in range(20)}, lambda _: [], len)
     assert search.widened(["m0", "m9"], lambda mended: "m2" in mended) == ["m0", "m1", "m2", "m9"]
     assert search.widened(["m0", "m9"], lambda mended: "m19" in mended) == ["m0", "m9"]
 

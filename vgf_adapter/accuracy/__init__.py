@@ -2,10 +2,10 @@
 
 `comparison` is the way in. Blame goes through these files in turn:
 
-- `rounded_constants` and `roundings` find what the quantised model rounds, in terms of the float model's tensors.
+- `roundings` finds what the quantised model rounds, in terms of the float model's tensors.
 - `simulation` says which module each rounding is due to, and what is left of them when some modules are mended.
 - `experiments` runs the float model with those roundings.
-- `culprit_search` chooses the experiments, and `causes` says why each culprit hurts.
+- `blame` chooses the experiments, and `causes` says why each culprit hurts.
 
 The float model runs with one module's roundings at a time, which measures that module's harm. The worst modules are
 then mended together with their readers, and each one that can be spared is dropped again. The search uses the samples

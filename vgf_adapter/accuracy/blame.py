@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -12,17 +13,14 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.accuracy.causes import cause_of, place_of
-from vgf_adapter.accuracy.culprit_search import CLEAR_GAIN_DB, Search, ratio
 from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_outputs
 from vgf_adapter.accuracy.grids import power
-from vgf_adapter.accuracy.integer_tensors import is_activation_table
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures, with_harms
 from vgf_adapter.accuracy.output_errors import PooledError
-from vgf_adapter.accuracy.rounded_constants import RoundedConstant, rounded_constants
-from vgf_adapter.accuracy.roundings import Roundings, find_roundings
+from vgf_adapter.accuracy.roundings import RoundedConstant, Roundings, find_roundings, rounded_constants
 from vgf_adapter.accuracy.samples import on_every_core
 from vgf_adapter.accuracy.simulation import Activation, Simulation
-from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph
+from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table
 from vgf_adapter.analysis.numerics import Blame, Cause, Numerics, QuantiserSettings
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.statistics import decibels
@@ -141,14 +139,14 @@ class _Study:
             progress(made / (made + len(self.harms) / 4))
             return self._noise(self.simulation.mended(mended), self._searched)
 
-        search = Search(self.harms, self.simulation.readers, noise)
+        search = CulpritSearch(self.harms, self.simulation.readers, noise)
         good_db = _GOOD_DB if min_sqnr_db is None else min_sqnr_db
         searched_db = decibels(self.signal(self._searched), search.noise(frozenset()))
         lacking_db = good_db - min(searched_db, self._modelled_db)
         # Passing a gate is worth mending for, even if it takes no clear gain.
         is_for_gate = min_sqnr_db is not None and self._modelled_db < min_sqnr_db
-        least_gain_db = min(good_db - self._modelled_db, CLEAR_GAIN_DB) if is_for_gate else CLEAR_GAIN_DB
-        goal_db = lacking_db + _MARGIN_DB if is_for_gate else max(lacking_db, CLEAR_GAIN_DB)
+        least_gain_db = min(good_db - self._modelled_db, _CLEAR_GAIN_DB) if is_for_gate else _CLEAR_GAIN_DB
+        goal_db = lacking_db + _MARGIN_DB if is_for_gate else max(lacking_db, _CLEAR_GAIN_DB)
         found = search.culprits(lacking_db, goal_db)
         confirm = cache(lambda mended: self._confirm(self.simulation.mended(mended)))
         if found and is_for_gate:
@@ -182,15 +180,15 @@ class _Study:
         )
 
     def _cause(self, module: str) -> Cause:
-        left = self.signal(self._searched) / ratio(self.mended_db)
+        left = self.signal(self._searched) / _ratio(self.mended_db)
         harm = self.harms[module]
-        far_worse = [each for each in self.culprits if harm < min(self.harms[each] / ratio(CLEAR_GAIN_DB), 2 * left)]
+        far_worse = [each for each in self.culprits if harm < min(self.harms[each] / _ratio(_CLEAR_GAIN_DB), 2 * left)]
         is_weights = None
         if module in self.culprits[:_MOST_WEIGHED] and module in self.simulation.weights.values():
             is_weights = self._noise(self.simulation.weights_alone(module), self._searched) > harm / 2
         return cause_of(module, far_worse, is_weights, self.simulation, self._runs(self._searched))
 
-    def _parting(self) -> tuple[Node, str | None]:
+    def _parting(self) -> tuple[TensorNode, str | None]:
         """The quantised result that the float model with its roundings accounts for least, and its module."""
         output = self._evidence.outputs[1]
         worst = max(self._roundings.found, key=lambda each: each.unexplained)
@@ -247,3 +245,93 @@ def _settings(culprits: Sequence[str], simulation: Simulation, flow: TensorGraph
 def _in_order(modules: set[str], flow: TensorGraph) -> tuple[str, ...]:
     places = {node.module: node.place for node in reversed(flow.nodes)}
     return tuple(sorted(modules, key=lambda module: (places.get(module, 0), module)))
+
+
+_CLEAR_GAIN_DB = 10.0
+"""Culprits stand out if mending them gains this much."""
+_FEW = 2
+"""One module, or one with its reader, always counts as standing out."""
+_STANDING_OUT = 1 / 4
+_WORTH_MENDING = 3 / 4
+"""The share of the modules that may be culprits, when the output is good enough already and when it is not."""
+_LEAST_LARGE_MODEL = 16
+"""Of fewer modules than this, no more than a few can be said to stand out."""
+_OPTIMISM = 0.75
+"""Modules are not worth an experiment if they do less than this share of the harm that must go."""
+_PATIENCE = 6
+"""When this many modules in a row cannot be spared, those that do more harm are not tried."""
+
+
+def _ratio(figure_db: float) -> float:
+    """Of two powers."""
+    return float(10 ** (figure_db / 10))
+
+
+class CulpritSearch:
+    """`harms` has the noise that each module makes alone, and `noise` tells what is left when some are mended.
+
+    Noises add up only roughly, and a module's result stays rounded until its `readers` are mended too. So the harms
+    only say what to try: the worst modules with all their readers, less each one that an experiment shows to be spare.
+    """
+
+    def __init__(
+        self,
+        harms: Mapping[str, float],
+        readers: Callable[[str], list[str]],
+        noise: Callable[[frozenset[str]], float],
+    ) -> None:
+        self._harms = harms
+        self._ranked = sorted(harms, key=lambda module: -harms[module])
+        self._readers = readers
+        self.noise = cache(noise)
+
+    def culprits(self, lacking_db: float, goal_db: float) -> list[str]:
+        """The worst first, or none if the error is spread.
+
+        `lacking_db` is the gain that would make the output good, and `goal_db` the one that more than a few must give.
+        """
+        present, count = self.noise(frozenset()), len(self._harms)
+        clearly_less, goal = present / _ratio(_CLEAR_GAIN_DB), present / _ratio(goal_db)
+        few = self._fewest(clearly_less, _FEW)
+        if few and self.noise(frozenset(few)) <= present / _ratio(lacking_db):
+            return few
+        is_large_and_poor = count >= _LEAST_LARGE_MODEL and lacking_db > 0
+        most = max(int(count * (_WORTH_MENDING if is_large_and_poor else _STANDING_OUT)), len(few) + 1 if few else 0)
+        return self._fewest(goal, most) or few or self._fewest(max(goal, clearly_less), most)
+
+    def widened(self, culprits: list[str], is_enough: Callable[[frozenset[str]], bool]) -> list[str]:
+        """The culprits with as few of the next worst modules as are enough. If too many would be, none is added."""
+        share = _WORTH_MENDING if len(self._harms) >= _LEAST_LARGE_MODEL else _STANDING_OUT
+        others = [module for module in self._ranked if module not in culprits]
+        others = others[: max(int(len(self._harms) * share) - len(culprits), 0)]
+        if is_enough(frozenset(culprits)):
+            return culprits
+        counts = range(len(others) + 1)
+        count = bisect.bisect_left(counts, True, key=lambda n: is_enough(frozenset(culprits + others[:n])))
+        return (
+            [module for module in self._ranked if module in culprits + others[:count]] if count in counts else culprits
+        )
+
+    def _fewest(self, goal: float, most: int) -> list[str]:
+        """Empty if no more than `most` modules bring the noise down to the goal."""
+        worst = self._ranked[:most]
+        least_share = _OPTIMISM * (1 - goal / (self.noise(frozenset()) or 1))
+        if sum(self._harms[module] for module in worst) < least_share * sum(self._harms.values()):
+            return []
+
+        def with_readers(count: int) -> frozenset[str]:
+            return frozenset(worst[:count]).union(*map(self._readers, worst[:count]))
+
+        if not worst or self.noise(with_readers(len(worst))) > goal:
+            return []
+        counts = range(1, len(worst))
+        chosen = with_readers(1 + bisect.bisect_left(counts, True, key=lambda n: self.noise(with_readers(n)) <= goal))
+        needed = needed_in_a_row = 0
+        for module in reversed([module for module in self._ranked if module in chosen]):
+            if needed > most or needed_in_a_row == _PATIENCE:
+                break
+            if self._harms[module] <= 2 * goal and self.noise(chosen - {module}) <= goal:
+                chosen, needed_in_a_row = chosen - {module}, 0
+            else:
+                needed, needed_in_a_row = needed + 1, needed_in_a_row + 1
+        return [module for module in self._ranked if module in chosen] if len(chosen) <= most else []

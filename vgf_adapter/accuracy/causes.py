@@ -9,9 +9,9 @@ import numpy as np
 
 from vgf_adapter.accuracy.experiments import Tensors
 from vgf_adapter.accuracy.grids import power
-from vgf_adapter.accuracy.rounded_constants import RoundedConstant, by_channel
+from vgf_adapter.accuracy.roundings import RoundedConstant, by_channel
 from vgf_adapter.accuracy.simulation import Activation, Simulation
-from vgf_adapter.accuracy.tensor_graph import Node
+from vgf_adapter.accuracy.tensor_graph import TensorNode
 from vgf_adapter.analysis.numerics import Cause, CauseKind, Histogram, Place, ValueRange
 from vgf_adapter.execution.statistics import decibels
 from vgf_adapter.ir.arrays import Array
@@ -98,7 +98,7 @@ def cause_of(
     )
 
 
-def place_of(node: Node, counterpart: Node | None = None) -> Place:
+def place_of(node: TensorNode, counterpart: TensorNode | None = None) -> Place:
     """A TABLE has no source line, so its `counterpart` may lend one."""
     sources = (location_text(each.operator) for each in (node, counterpart) if each and each.operator)
     kind = "constant" if node.value.constant else "input"

@@ -12,14 +12,13 @@ from dataclasses import replace
 from vgf_adapter.accuracy.blame import Evidence, choose_samples, with_blame
 from vgf_adapter.accuracy.first_difference import CompleteRun, NodeKey, counterparts, first_difference, rewired_outputs
 from vgf_adapter.accuracy.images import OutputImage, output_image
-from vgf_adapter.accuracy.integer_tensors import rounds
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures
 from vgf_adapter.accuracy.output_errors import PooledError, SampleError, batch_size, gates, require_fit, sample_error
 from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.accuracy.sampled_model import SampledModel
 from vgf_adapter.accuracy.samples import Samples, on_every_core, open_samples, read_labels
 from vgf_adapter.accuracy.similarity import SIGNIFICANT_BITS, best_sqnr
-from vgf_adapter.accuracy.tensor_graph import TensorGraph
+from vgf_adapter.accuracy.tensor_graph import TensorGraph, rounds
 from vgf_adapter.analysis.numerics import LOWEST_DB, Numerics, OutputDistance
 from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.execution.backends import BackendChoice

@@ -11,7 +11,7 @@ import numpy as np
 
 from vgf_adapter.accuracy.grids import Grid
 from vgf_adapter.accuracy.samples import on_every_core
-from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream
+from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, downstream
 from vgf_adapter.execution.interface import TensorKey
 from vgf_adapter.execution.runner import Runner, prepare
 from vgf_adapter.execution.tensors import Tensor
@@ -26,7 +26,7 @@ _TORCH_INT32 = 3
 class Read(NamedTuple):
     """An operand of the operator that gives `reader`, or else an output of the model."""
 
-    reader: Node | None
+    reader: TensorNode | None
     position: int
 
 

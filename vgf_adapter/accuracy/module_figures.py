@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from vgf_adapter.accuracy.causes import place_of
 from vgf_adapter.accuracy.similarity import SIGNIFICANT_BITS
-from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream
+from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, downstream
 from vgf_adapter.analysis.numerics import ModuleDistance, NodeDistance
 from vgf_adapter.execution.statistics import decibels
 
@@ -24,10 +24,10 @@ class Measured(NamedTuple):
     """Infinite if the two are equal."""
 
 
-def module_figures(flow: TensorGraph, measured: Mapping[Node, Measured]) -> list[ModuleDistance]:
+def module_figures(flow: TensorGraph, measured: Mapping[TensorNode, Measured]) -> list[ModuleDistance]:
     """In running order. A module with several results, or that runs several times, shows its largest drop."""
-    carried: dict[Node, float] = {}
-    read: dict[Node, tuple[str | None, float]] = {}
+    carried: dict[TensorNode, float] = {}
+    read: dict[TensorNode, tuple[str | None, float]] = {}
     """Each tensor's module, and the lowest SQNR among what that module has read for it."""
     found: dict[str, ModuleDistance] = {}
     for node in flow.nodes:
@@ -65,7 +65,7 @@ def with_harms(modules: list[ModuleDistance], harms: Mapping[str, float], signal
 
 
 def node_figures(
-    flow: TensorGraph, measured: Mapping[Node, Measured], modules: list[ModuleDistance]
+    flow: TensorGraph, measured: Mapping[TensorNode, Measured], modules: list[ModuleDistance]
 ) -> tuple[NodeDistance, ...]:
     """Each operator gets the figures of its module."""
     by_path: dict[str | None, ModuleDistance] = {each.path: each for each in modules}

@@ -1,4 +1,4 @@
-"""Finds the float tensor that each rounded tensor of the quantised model stands for, and the grid that it lies on.
+"""Finds the float tensor or constant that each rounded one of the quantised model stands for, and its grid.
 
 The two models have other operators and other layouts, and their values may have drifted far apart. So the float model
 is run a step at a time, with the rounded weights, from the very values that the quantised run had. Each of its results
@@ -11,15 +11,24 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from vgf_adapter.accuracy.experiments import Read, Tensors, changed_model
-from vgf_adapter.accuracy.grids import Fit, Grid, fit_grid, power, telling_places
-from vgf_adapter.accuracy.integer_tensors import is_from_float, is_rounded, only_converts, zero_point
-from vgf_adapter.accuracy.rounded_constants import RoundedConstant
-from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, downstream, upstream
+from vgf_adapter.accuracy.grids import Fit, Grid, explained_share, fit_grid, power, rounded_weights, telling_places
+from vgf_adapter.accuracy.tensor_graph import (
+    TensorGraph,
+    TensorNode,
+    downstream,
+    is_from_float,
+    is_narrow,
+    is_real_numbers,
+    is_rounded,
+    only_converts,
+    upstream,
+    zero_point,
+)
 from vgf_adapter.execution.runner import Runner
 from vgf_adapter.ir.arrays import Array, other_axis_orders
 
@@ -35,8 +44,8 @@ _SPARE_CANDIDATES = 10
 class Rounding:
     """A tensor of the float model that the quantised model rounds and clips."""
 
-    node: Node
-    quantised: Node
+    node: TensorNode
+    quantised: TensorNode
     grid: Grid
     values: Array = field(repr=False)
     """What the quantised run's integers stand for, in the float tensor's layout."""
@@ -44,7 +53,7 @@ class Rounding:
     """The nearest roundings that the quantised model computes it from."""
     unexplained: float
     """The share of its power that no rounding of the float operator's result accounts for."""
-    first_lost: Node | None = field(repr=False)
+    first_lost: TensorNode | None = field(repr=False)
     """The first rounded tensor between it and its parents for which no counterpart was found."""
 
     @property
@@ -64,7 +73,7 @@ class Roundings(NamedTuple):
 
     found: list[Rounding]
     output_parents: list[list[Rounding]]
-    first_lost: list[Node | None]
+    first_lost: list[TensorNode | None]
     """For each output, as in a `Rounding`."""
 
 
@@ -94,13 +103,13 @@ def find_roundings(
     return Roundings(list(search.found.values()), [each[0] for each in origins], [each[1] for each in origins])
 
 
-def reads_of(node: Node) -> list[Read]:
+def reads_of(node: TensorNode) -> list[Read]:
     """Every operand that is this tensor."""
     return [Read(reader, place) for reader in node.readers for place, each in reader.operands.items() if each is node]
 
 
 class _Match(NamedTuple):
-    node: Node
+    node: TensorNode
     fit: Fit
     places: Array
     """For each of the integers, the flat index of its float value."""
@@ -111,25 +120,25 @@ class _Search:
     """Takes the quantised model's rounded tensors in running order."""
 
     def __init__(self, flow: TensorGraph, runner: Runner, float_run: Tensors) -> None:
-        self.found: dict[Node, Rounding] = {}
+        self.found: dict[TensorNode, Rounding] = {}
         """By the tensor of the quantised model."""
         self._runner = runner
         self._float_run = float_run
         self._sources = [node for node in flow.nodes if not node.operands]
-        self._imposed: dict[Node, Array] = {}
+        self._imposed: dict[TensorNode, Array] = {}
         """The quantised run's values, from which the float model goes on. A conversion is not among them."""
         self._unrounded = {node: float_run[node.key].array() for node in flow.inputs}
         """The inputs, and what the float model made of each tensor that has a rounding."""
 
-    def is_unpaired(self, node: Node) -> bool:
+    def is_unpaired(self, node: TensorNode) -> bool:
         return node not in self.found
 
-    def origins(self, behind: Sequence[Node]) -> tuple[list[Rounding], Node | None]:
+    def origins(self, behind: Sequence[TensorNode]) -> tuple[list[Rounding], TensorNode | None]:
         """The roundings among some quantised tensors, and the first that should have one and has not."""
         lost = (node for node in behind if node.operator and node not in self.found and is_rounded(node))
         return [self.found[node] for node in behind if node in self.found], next(lost, None)
 
-    def pair(self, quantised: Node, integers: Array) -> None:
+    def pair(self, quantised: TensorNode, integers: Array) -> None:
         behind = upstream([quantised], self.is_unpaired)
         parents, first_lost = self.origins(behind)
         work = [node for node in [*behind, quantised] if node.operator and node not in self.found]
@@ -158,10 +167,10 @@ class _Search:
             if not self.found[quantised].is_conversion:
                 self._imposed[node] = real
 
-    def _candidates(self, quantised: Node, parents: Sequence[Rounding]) -> list[Node]:
+    def _candidates(self, quantised: TensorNode, parents: Sequence[Rounding]) -> list[TensorNode]:
         """The float tensors that are computed from all of its parents, with no other rounding between."""
 
-        def is_free(node: Node) -> bool:
+        def is_free(node: TensorNode) -> bool:
             return node not in self._imposed
 
         if parents:
@@ -177,7 +186,9 @@ class _Search:
             if node.key in self._float_run
         ]
 
-    def _values_of(self, candidates: Sequence[Node], parents: Sequence[Rounding]) -> Iterator[tuple[Node, Array]]:
+    def _values_of(
+        self, candidates: Sequence[TensorNode], parents: Sequence[Rounding]
+    ) -> Iterator[tuple[TensorNode, Array]]:
         """The first is mostly the one, so the others are computed only when they are asked for."""
         read = {parent.node: parent.values for parent in parents}
         known, computed = self._unrounded | self._imposed | read, self._unrounded | read
@@ -191,7 +202,7 @@ class _Search:
             yield node, computed[node]
 
 
-def _best_match(node: Node, values: Array, quantised: Node, integers: Array) -> _Match | None:
+def _best_match(node: TensorNode, values: Array, quantised: TensorNode, integers: Array) -> _Match | None:
     """The fit in the order of the elements that suits them best."""
     if values.size != integers.size:
         return None
@@ -210,7 +221,9 @@ def _best_match(node: Node, values: Array, quantised: Node, integers: Array) -> 
     return best
 
 
-def _pairings(node: Node, shape: tuple[int, ...], quantised: Node, quantised_shape: tuple[int, ...]) -> Iterator[Array]:
+def _pairings(
+    node: TensorNode, shape: tuple[int, ...], quantised: TensorNode, quantised_shape: tuple[int, ...]
+) -> Iterator[Array]:
     """The ways in which two tensors' elements may correspond: as either is transposed later, or by any other axes."""
     indices = np.arange(math.prod(shape))
     ours, theirs = list(_later_orders(node, indices)), list(_later_orders(quantised, indices))
@@ -223,7 +236,7 @@ def _pairings(node: Node, shape: tuple[int, ...], quantised: Node, quantised_sha
         yield places
 
 
-def _later_orders(node: Node, indices: Array) -> Iterator[Array]:
+def _later_orders(node: TensorNode, indices: Array) -> Iterator[Array]:
     """The flat indices of a tensor's elements as they lie, and after each TRANSPOSE that follows."""
     yield indices
     orders = {node: indices}
@@ -234,3 +247,105 @@ def _later_orders(node: Node, indices: Array) -> Iterator[Array]:
                 shape = [size or 1 for size in later.operator.inputs[0].type.shape or ()]
                 orders[later] = orders[source].reshape(shape).transpose(axes).ravel()
                 yield orders[later]
+
+
+_MOST_CONSTANT_MISSES = 0.01
+_SURELY_THE_SAME = 0.999
+
+
+@dataclass(slots=True, eq=False)
+class RoundedConstant:
+    """Weights, or another constant that quantisation has rounded."""
+
+    node: TensorNode
+    """Of the float model."""
+    quantised: TensorNode
+    values: Array
+    """What the integers stand for, in the float constant's order."""
+
+    @property
+    def is_weights(self) -> bool:
+        """If not, the quantiser treats it as an activation."""
+        return _is_weights(self.node)
+
+
+def rounded_constants(reference: TensorGraph, measured: TensorGraph) -> list[RoundedConstant]:
+    """A single number or a bias is left out, since it is stored to many digits."""
+    by_size: dict[int, list[TensorNode]] = {}
+    for node in _constants(measured, is_narrow):
+        by_size.setdefault(node.size, []).append(node)
+    found = []
+    for node in _constants(reference, lambda each: each.dtype == "fp32"):
+        readers = node.past_layouts()
+        modules = {reader.module for reader in readers}
+        candidates = by_size.get(node.size, [])
+        candidates.sort(key=lambda each: (modules.isdisjoint(reader.module for reader in each.readers), each.place))
+        if match := _as_weights(node, candidates) if _is_weights(node) else _with_one_scale(node, candidates):
+            found.append(match)
+    return found
+
+
+def _constants(flow: TensorGraph, has_type: Callable[[TensorNode], bool]) -> Iterator[TensorNode]:
+    for node in flow.nodes:
+        if node.value.constant and node.value.constant.stored is not None and has_type(node) and is_real_numbers(node):
+            yield node
+
+
+def _array(node: TensorNode) -> Array:
+    assert node.value.constant is not None
+    return cast("Array", node.value.constant.numpy())
+
+
+def _is_weights(node: TensorNode) -> bool:
+    """Whether it may have a scale for each output channel."""
+    is_summed = any(
+        "conv" in reader.name.lower() or reader.name.endswith(("MATMUL", "mm")) for reader in node.past_layouts()
+    )
+    return is_summed and len(node.value.type.shape or ()) > 1
+
+
+def by_channel(node: TensorNode, array: Array) -> Array:
+    """A view of an array like this constant, with a row for each output channel. What is no weights is one row."""
+    shape, readers = cast("tuple[int, ...]", node.value.type.shape), [each.name for each in node.past_layouts()]
+    if not _is_weights(node):
+        return array.reshape(1, -1)
+    if "DEPTHWISE_CONV2D" in readers:
+        return array.reshape(-1, shape[-2] * shape[-1]).T
+    is_matrix = not any("conv" in name.lower() for name in readers)
+    return array.reshape(-1, shape[-1]).T if is_matrix else array.reshape(shape[0], -1)
+
+
+def _as_weights(node: TensorNode, candidates: Sequence[TensorNode]) -> RoundedConstant | None:
+    weights = _array(node)
+    rows = by_channel(node, weights)
+
+    def integer_rows(candidate: TensorNode) -> Array:
+        # One model may multiply by a matrix where the other has a convolution, whose weights are its transpose.
+        own = by_channel(candidate, _array(candidate))
+        return own if own.shape == rows.shape else by_channel(node, _array(candidate))
+
+    best, best_share = None, 0.0
+    for candidate in candidates:
+        share = explained_share(rows, integer_rows(candidate))
+        if share > best_share:
+            best, best_share = candidate, share
+        if share > _SURELY_THE_SAME:
+            break
+    if best is None or zero_point(best):
+        return _with_one_scale(node, candidates)
+    values = np.empty(weights.shape, np.float32)
+    by_channel(node, values)[:] = rounded_weights(rows, integer_rows(best))
+    return RoundedConstant(node, best, values)
+
+
+def _with_one_scale(node: TensorNode, candidates: Sequence[TensorNode]) -> RoundedConstant | None:
+    values = _array(node)
+    for candidate in candidates:
+        integers = _array(candidate)
+        places = telling_places(integers)
+        # Integers that are all the same would fit any constant.
+        if np.ptp(integers.flat[places].astype(np.int32)):
+            fit = fit_grid(values.flat[places], integers.flat[places], candidate.dtype, zero_point(candidate))
+            if fit and fit.misses <= _MOST_CONSTANT_MISSES:
+                return RoundedConstant(node, candidate, fit.grid.real(integers).reshape(values.shape))
+    return None

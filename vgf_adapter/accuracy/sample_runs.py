@@ -20,8 +20,8 @@ from vgf_adapter.accuracy.samples import on_every_core, open_samples, read_label
 from vgf_adapter.conformance.findings import finding
 from vgf_adapter.errors import UsageError
 from vgf_adapter.execution.backends import BackendChoice
-from vgf_adapter.execution.expectations import Expected, Limits, compare_output, is_quantised
-from vgf_adapter.execution.feeding import Arrays, GivenArray, as_numbers, assign
+from vgf_adapter.execution.expectations import Expected, Limits, comparable, compare_output, is_quantised
+from vgf_adapter.execution.feeding import Arrays, GivenArray, assign
 from vgf_adapter.execution.interface import InterfaceTensor, kept_tensors
 from vgf_adapter.execution.recording import RunRequest, TensorStore, record_run
 from vgf_adapter.execution.run_result import OutputResult, RunResult
@@ -140,9 +140,7 @@ class _SampleRuns:
         limits, wanted, problem, may_fit = self._request.limits, tensor, None, False
         with temporary_workspace() as workspace:
             if given := expected.get(output.position):
-                array = as_numbers(given.array, tensor.type.dtype)
-                if array.dtype.kind not in "biuf":
-                    raise UsageError(f"{given.origin} is {array.dtype.name}, which cannot be compared with {output}")
+                array = comparable(given, tensor.type.dtype, str(output)).array
                 # The least SQNR holds for all samples together.
                 own_limits = limits._replace(min_sqnr=None if limits.min_sqnr is None else -math.inf)
                 problem = compare_output(output, tensor, given._replace(array=array), own_limits).problem

@@ -14,10 +14,8 @@ import numpy as np
 
 from vgf_adapter.accuracy.experiments import Changes, Read, Tensors
 from vgf_adapter.accuracy.grids import Grid, power, sixteen_bit_grid
-from vgf_adapter.accuracy.integer_tensors import is_activation_table
-from vgf_adapter.accuracy.rounded_constants import RoundedConstant
-from vgf_adapter.accuracy.roundings import Rounding, reads_of
-from vgf_adapter.accuracy.tensor_graph import Node, TensorGraph, upstream
+from vgf_adapter.accuracy.roundings import RoundedConstant, Rounding, reads_of
+from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table, upstream
 from vgf_adapter.ir.arrays import Array
 
 _MASKED = 1e30
@@ -32,7 +30,7 @@ class Activation:
     """A rounding, with the modules that it is due to."""
 
     rounding: Rounding
-    shown: Node
+    shown: TensorNode
     """The float tensor whose values the grid is meant for: after the ReLU, if quantisation has fused one."""
     maker: str = ""
     module: str = ""
@@ -137,13 +135,13 @@ class Simulation:
                 in_turn[read] = in_turn.get(read, ()) + more
         return {**in_turn, **{read: constant.values for constant in weights for read in reads_of(constant.node)}}
 
-    def _follow(self, result: Node, parents: Sequence[Rounding], makers: set[str]) -> None:
+    def _follow(self, result: TensorNode, parents: Sequence[Rounding], makers: set[str]) -> None:
         """Goes back through the float operators that give a result, to what they read. Float work has no `makers`."""
         ends = {parent.node for parent in parents}
         if result in ends:
             return
 
-        def is_inner(node: Node) -> bool:
+        def is_inner(node: TensorNode) -> bool:
             return node not in ends and node not in self._computed_in_integers
 
         for node in [result, *filter(is_inner, upstream([result], is_inner))]:
@@ -173,7 +171,7 @@ def _maker(activation: Activation) -> str:
     return _operator_module(next((each for each in choices if each.module is not None), work))
 
 
-def _operator_module(node: Node) -> str:
+def _operator_module(node: TensorNode) -> str:
     """Without debug info, each operator is a module of its own."""
     if node.module is not None:
         return node.module
@@ -182,7 +180,7 @@ def _operator_module(node: Node) -> str:
     return f"{node.name} {node.node_id if is_first else f'{node.graph.id}/{node.node_id}'}".strip()
 
 
-def _past_fused_clamp(rounding: Rounding) -> Node:
+def _past_fused_clamp(rounding: Rounding) -> TensorNode:
     readers = rounding.node.past_layouts()
     is_clamped = len(readers) == 1 and readers[0].name == "CLAMP"
     is_still_clamped = any(each.name == "CLAMP" for each in rounding.quantised.past_layouts())

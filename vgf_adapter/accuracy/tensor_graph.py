@@ -1,19 +1,21 @@
-"""The tensors of a prepared model as one graph, which runs straight through its delegates."""
+"""The tensors of a prepared model as one graph through its delegates, and what it says of the quantised ones."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
+from vgf_adapter.analysis.quantisation import KEEPING_THE_SCALE, own_zero_point
 from vgf_adapter.execution.interface import TensorKey, delegate_arguments, tensor_results
 from vgf_adapter.execution.runner import Runner
 from vgf_adapter.ir import Graph, Operator, Value
 from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 from vgf_adapter.ir.source_modules import operator_modules
+from vgf_adapter.ir.types import is_float, signless
 
 
 @dataclass(slots=True, eq=False)
-class Node:
+class TensorNode:
     """An input, a constant or a result."""
 
     graph: Graph
@@ -22,9 +24,9 @@ class Node:
     """In running order."""
     module: str | None = None
     """The path of its operator's innermost module. The root's is empty. None if there is no debug info for it."""
-    operands: dict[int, Node] = field(default_factory=dict, repr=False)
+    operands: dict[int, TensorNode] = field(default_factory=dict, repr=False)
     """By their positions among the inputs of its operator."""
-    readers: list[Node] = field(default_factory=list, repr=False)
+    readers: list[TensorNode] = field(default_factory=list, repr=False)
 
     @property
     def key(self) -> TensorKey:
@@ -61,7 +63,7 @@ class Node:
         """Whether it only holds the elements of its operand in another shape or order."""
         return self.name in LAYOUT_OPERATORS or (self.operator is not None and self.operator.is_view)
 
-    def past_layouts(self) -> list[Node]:
+    def past_layouts(self) -> list[TensorNode]:
         """The results that read it, directly or after changes of layout."""
         return [node for node in downstream([self], lambda each: each.is_layout) if not node.is_layout]
 
@@ -71,9 +73,9 @@ class TensorGraph:
 
     def __init__(self, runner: Runner) -> None:
         self.runner = runner
-        self.nodes: list[Node] = []
+        self.nodes: list[TensorNode] = []
         """In running order."""
-        self._by_key: dict[TensorKey, Node] = {}
+        self._by_key: dict[TensorKey, TensorNode] = {}
         graph = runner.entry.graph
         self.inputs = [self._node(graph, port.resource.origin) for port in graph.inputs]
         self._add(graph)
@@ -110,27 +112,29 @@ class TensorGraph:
         for port, result in zip(graph.outputs, call.outputs, strict=True):
             self._by_key[method.id, result.id] = self._node(graph, port.resource.origin)
 
-    def _node(self, graph: Graph, value: Value) -> Node:
+    def _node(self, graph: Graph, value: Value) -> TensorNode:
         if (graph.id, value.id) not in self._by_key:
-            self.nodes.append(Node(graph, value.origin, len(self.nodes)))
+            self.nodes.append(TensorNode(graph, value.origin, len(self.nodes)))
             self._by_key[graph.id, value.id] = self.nodes[-1]
         return self._by_key[graph.id, value.id]
 
 
-def downstream(starts: Iterable[Node], goes_on: Callable[[Node], bool]) -> list[Node]:
+def downstream(starts: Iterable[TensorNode], goes_on: Callable[[TensorNode], bool]) -> list[TensorNode]:
     """What is computed from some nodes, in running order. The walk ends at each node where `goes_on` is false."""
     return _reached(starts, lambda node: node.readers, goes_on)
 
 
-def upstream(starts: Iterable[Node], goes_on: Callable[[Node], bool]) -> list[Node]:
+def upstream(starts: Iterable[TensorNode], goes_on: Callable[[TensorNode], bool]) -> list[TensorNode]:
     """What some nodes are computed from, in running order. The walk ends at each node where `goes_on` is false."""
     return _reached(starts, lambda node: node.operands.values(), goes_on)
 
 
 def _reached(
-    starts: Iterable[Node], neighbours: Callable[[Node], Iterable[Node]], goes_on: Callable[[Node], bool]
-) -> list[Node]:
-    reached: set[Node] = set()
+    starts: Iterable[TensorNode],
+    neighbours: Callable[[TensorNode], Iterable[TensorNode]],
+    goes_on: Callable[[TensorNode], bool],
+) -> list[TensorNode]:
+    reached: set[TensorNode] = set()
     waiting = list(starts)
     while waiting:
         for node in neighbours(waiting.pop()):
@@ -143,3 +147,90 @@ def _reached(
 
 def _is_tensor(value: Value) -> bool:
     return value.type.dtype != "shape"
+
+
+_NARROW = ("int4", "int8", "int16")
+_ROUNDING_OPERATORS = ("RESCALE", "TABLE", "AVG_POOL2D")
+
+
+def is_narrow(node: TensorNode) -> bool:
+    """Whether it has one of the integer types that quantisation gives to tensors."""
+    return signless(node.dtype) in _NARROW
+
+
+def is_rounded(node: TensorNode) -> bool:
+    """Whether its integers are rounded real numbers, and not merely picked from another tensor's."""
+    if not is_narrow(node) or not node.size:
+        return False
+    if node.operator is None:
+        return node.value.constant is None or is_real_numbers(node)
+    return rounds(node.operator) or (node.name == "GATHER" and node.operands[0].value.constant is not None)
+
+
+def rounds(operator: Operator) -> bool:
+    """Whether it makes narrow integers out of wider ones or out of floats."""
+    is_narrowing = any(signless(value.type.dtype) in _NARROW for value in operator.outputs)
+    return is_narrowing and (operator.name in _ROUNDING_OPERATORS or is_from_float(operator))
+
+
+def is_real_numbers(constant: TensorNode) -> bool:
+    """Whether a constant stands for several real numbers that are all computed with, unlike a shift or a table."""
+    roles = {
+        reader.operator.input_names[position]
+        for reader in constant.readers
+        for position, operand in reader.operands.items()
+        if operand is constant and reader.operator
+    }
+    # The tables of these are vast, so the rows that they give count as rounded instead.
+    is_looked_up = any(reader.name in ("GATHER", "aten::embedding") for reader in constant.past_layouts())
+    return constant.size > 1 and bool(roles - {"shift", "multiplier", "table"}) and not is_looked_up
+
+
+def is_from_float(operator: Operator) -> bool:
+    """Whether it converts a float tensor as the model runs."""
+    return (operator.name == "CAST" or operator.is_quantising) and is_float(operator.inputs[0].type.dtype)
+
+
+def only_converts(node: TensorNode) -> bool:
+    """Whether it stands for the same real numbers as its operand."""
+    is_quantising = node.operator is not None and node.operator.is_quantising
+    return node.is_layout or is_quantising or node.name in ("RESCALE", "CAST")
+
+
+def is_activation_table(node: TensorNode) -> bool:
+    """Whether it is a TABLE's result. A RESCALE follows a table of 16 bits."""
+    return node.name == "TABLE" or (node.name == "RESCALE" and node.operands[0].name == "TABLE")
+
+
+def zero_point(node: TensorNode) -> int | None:
+    """The integer that stands for 0, if the operator that makes the tensor or one that reads it says so."""
+    if node.operator and (node.operator.is_quantising or node.name == "RESCALE"):
+        return own_zero_point(node.operator)
+    for reader in downstream([node], _keeps_the_scale):
+        # An AVG_POOL2D without padding works with any zero point, and exporters make use of that.
+        if not _keeps_the_scale(reader) and (stated := _zero_point_as_read(reader, node)) is not None:
+            return stated
+    return None
+
+
+def _keeps_the_scale(node: TensorNode) -> bool:
+    return node.is_layout or node.name in KEEPING_THE_SCALE
+
+
+def _zero_point_as_read(reader: TensorNode, tensor: TensorNode) -> int | None:
+    assert reader.operator is not None
+    if reader.operator.is_quantising:
+        return own_zero_point(reader.operator)
+    if reader.name == "CAST":
+        subtractions = [each for each in reader.readers if each.name == "SUB"]
+        return _operand_number(subtractions[0], "input2") if subtractions else None
+    for position, operand in reader.operands.items():
+        if operand is tensor or (_keeps_the_scale(operand) and tensor in upstream([operand], _keeps_the_scale)):
+            return _operand_number(reader, f"{reader.operator.input_names[position]}_zp")
+    return None
+
+
+def _operand_number(node: TensorNode, name: str) -> int | None:
+    operand = node.operator.input(name) if node.operator else None
+    numbers = operand.constant.head(1) if operand and operand.constant else None
+    return int(numbers[0]) if numbers else None

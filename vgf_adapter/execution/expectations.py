@@ -105,7 +105,7 @@ class Expected:
         """By position."""
         for position, each in assign(for_outputs, outputs, "output").items():
             output = outputs[position]
-            self.outputs[position] = _numbers(port_array(each, entry, output), output.type.dtype, str(output))
+            self.outputs[position] = comparable(port_array(each, entry, output), output.type.dtype, str(output))
 
     @cached_property
     def _names(self) -> Names:
@@ -139,10 +139,11 @@ class Expected:
                 written = [each for each in match.graph.resources if each.origin is value and not each.is_alias]
                 given = from_dump(given, match.graph, written[0] if written else value, quoted(name))
         dtypes = [value.type.dtype for match in matches[:1] for value in match.tensors]
-        self._inner[name] = InnerArray(name, _numbers(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded)
+        self._inner[name] = InnerArray(name, comparable(given, (dtypes or [""])[0], quoted(name)), matches, is_recorded)
 
 
-def _numbers(given: GivenArray, dtype: str, label: str) -> GivenArray:
+def comparable(given: GivenArray, dtype: str, label: str) -> GivenArray:
+    """The array as numbers, for a tensor of that type. Raises `UsageError` if it holds anything else."""
     array = as_numbers(given.array, dtype)
     if array.dtype.kind not in "biuf":
         raise UsageError(f"{given.origin} is {array.dtype.name}, which cannot be compared with {label}")
