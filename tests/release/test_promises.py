@@ -13,8 +13,8 @@ from tests.release import surface
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/target.toml"))
-LATEST = RELEASES[-1]
-# The release's docs showed none of these. CHANGELOG.md says what takes their place.
+each_surface = pytest.mark.parametrize("pinned", sorted(HERE.glob("*/surface.json")), ids=lambda path: path.parent.name)
+# The docs of 0.2.0 showed none of these. CHANGELOG.md says what takes their place.
 RETIRED = {
     "Model": {"entry_graphs", "has_unread_delegate", "interface_graphs", "overviews"},
     "Resource": {"properties"},
@@ -50,11 +50,12 @@ def assert_callable_as_before(name, released, current):
     assert [key for key, added in by_name.items() if added["default"] is None] == [], f"{name} requires more"
 
 
-def test_public_names_and_signatures():
+@each_surface
+def test_public_names_and_signatures(pinned):
     current = surface.public_names()
-    for name, released in stored(LATEST, "surface.json")["names"].items():
+    for name, released in stored(pinned.parent, pinned.name)["names"].items():
         now = current[name]
-        for member in RETIRED.get(name.rpartition(".")[2], ()):
+        for member in RETIRED.get(name.rpartition(".")[2], ()) if pinned.parent.name == "0.2.0" else ():
             del released["members"][member]
         # A result is only read, so it may gain fields.
         if not name.endswith("Result"):
@@ -66,9 +67,10 @@ def test_public_names_and_signatures():
             assert_callable_as_before(f"{name}.{member}", parameters or [], now["members"][member] or [])
 
 
-def test_commands_flags_and_choices():
+@each_surface
+def test_commands_flags_and_choices(pinned):
     current = surface.commands()
-    for command, flags in stored(LATEST, "surface.json")["commands"].items():
+    for command, flags in stored(pinned.parent, pinned.name)["commands"].items():
         assert set(flags) <= set(current[command])
         for flag, released in flags.items():
             now = current[command][flag]
@@ -76,10 +78,12 @@ def test_commands_flags_and_choices():
             assert set(released["choices"]) <= set(now["choices"]), f"{command} {flag}"
 
 
-def test_rule_ids_and_severities():
-    changed = dict(stored(LATEST, "surface.json")["rules"].items() - surface.rules().items())
+@each_surface
+def test_rule_ids_and_severities(pinned):
+    changed = dict(stored(pinned.parent, pinned.name)["rules"].items() - surface.rules().items())
     # A version 1 target file now judges a whole program, and a rule that limits nothing is an error.
-    assert changed == {"policy.version": "warning", "policy.operator-name": "warning"}
+    since_0_2 = {"policy.version": "warning", "policy.operator-name": "warning"}
+    assert changed == (since_0_2 if pinned.parent.name == "0.2.0" else {})
 
 
 @pytest.mark.parametrize(
