@@ -70,7 +70,7 @@ def test_an_input_that_a_vgf_drops_is_passed_over():
     model = load("programs/embed_int64.pte")
     embedding, call = model.methods[0].graph.operators
     call.inputs, call.input_names = [embedding.inputs[1], *call.inputs], ("input[0]", "input[1]")
-    call.delegate.graph.dropped_inputs = frozenset([0])
+    call.delegate.graph.dropped_inputs, call.delegate.graph.input_slots = frozenset([0]), (1,)
     expected = recorded("embed_int64", "out")
     assert vgf_adapter.run(model, recorded("embed_int64", "in"), expect=expected, tolerance=1e-4).passed
 
