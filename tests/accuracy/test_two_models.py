@@ -12,7 +12,7 @@ from tests.helpers.tosa import Region, chain, single, tosa_file
 from vgf_adapter.accuracy.comparison import compare_models
 from vgf_adapter.accuracy.request import AccuracyOptions
 from vgf_adapter.analysis.numerics import LOWEST_DB
-from vgf_adapter.analysis.quantisation import stated_zero_point
+from vgf_adapter.analysis.quantisation import scale_origin, stated_zero_point
 from vgf_adapter.errors import UsageError
 
 pytestmark = pytest.mark.vendor
@@ -254,7 +254,20 @@ def test_a_zero_point_is_no_signal():
         assert (result.passed, result.outputs[0].sqnr_db) == (False, pytest.approx(-10 * math.log10(2)))
 
 
+def test_a_zero_point_that_a_table_hides_is_no_signal():
+    region = Region()
+    table = region.constant("int8[256]", [-128] * 129 + [-28] * 127)
+    model = load(tosa_file(region.returns(region.op("TABLE", [region.input(INT8), table], INT8))))
+    first_class = np.zeros(SIZE, np.int8)
+    first_class[0] = 1
+    last_class = (100.0 * first_class[::-1] - 128).astype(np.int8)
+    result = vgf_adapter.run(model, first_class, expect=last_class, min_sqnr=0)
+    # About its mean, a lone value of 100 has this share of its power.
+    signal = 1 - 1 / SIZE
+    assert (result.passed, result.outputs[0].sqnr_db) == (False, pytest.approx(10 * math.log10(signal / 2)))
+
+
 def test_the_zero_point_of_a_program_is_found_in_its_delegate():
     graph = load("small_cnn_int8.pte").methods[0].graph
     *_, call, dequantise = graph.operators
-    assert stated_zero_point(call.outputs[0]) == dequantise.attributes["zero_point"] != 0
+    assert stated_zero_point(scale_origin(call.outputs[0])) == dequantise.attributes["zero_point"] != 0

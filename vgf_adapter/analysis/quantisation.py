@@ -55,16 +55,23 @@ def own_zero_point(operator: Operator) -> int | None:
     return stated if isinstance(stated, int) else None
 
 
-def stated_zero_point(value: Value) -> int | None:
-    """That of a tensor, if its type states one, or the last operator that changed its scale does."""
+def scale_origin(value: Value) -> Value:
+    """The tensor that has its scale from its own type or operator, and hands that on to `value`."""
     while not (value := value.base).quantisation and (operator := value.producer):
         if operator.delegate and operator.delegate.graph:
             value = operator.delegate.graph.outputs[value.index].resource.origin
         elif operator.name in KEEPING_THE_SCALE:
             value = operator.inputs[0]
         else:
-            return own_zero_point(operator)
-    return value.quantisation.zero_points[0] if value.quantisation and value.quantisation.axis is None else None
+            break
+    return value
+
+
+def stated_zero_point(value: Value) -> int | None:
+    """That of a tensor, if its type or its own operator states one."""
+    if value.quantisation:
+        return value.quantisation.zero_points[0] if value.quantisation.axis is None else None
+    return own_zero_point(value.producer) if value.producer else None
 
 
 def _table_range(table: Constant) -> tuple[int, int] | None:

@@ -140,5 +140,5 @@ push_constants_option = click.option(
     multiple=True,
     metavar="[SEGMENT=]FILE",
     help="The bytes that a shader reads as push constants, raw or as .npy. Repeat it for each such shader, with its"
-    " segment's name or index.",
+    " segment's name or index. Members of several types need a structured array, or raw bytes.",
 )

@@ -174,7 +174,7 @@ def is_quantised(tensor: Tensor, expected: Array) -> bool:
     return expected.dtype.kind == "f" and tensor.type.dtype in QUANTISED_TYPES
 
 
-def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_point: int = 0) -> TensorComparison:
+def compare(expected: Array, found: Array, limits: Limits, fitted: bool, zero_point: float = 0) -> TensorComparison:
     """Two arrays of one size, element by element. If `fitted`, `found` gets the scale and offset that suit it best."""
     expected, found = expected.ravel(), found.ravel()
     if fitted:

@@ -88,7 +88,7 @@ def _ticked_off(values: Array, least: int, greatest: int) -> Array:
 
 
 def distance(
-    pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: float = 0, zero_point: int = 0
+    pairs: Iterable[tuple[Array, Array]], tolerance: float = 0, rtol: float = 0, zero_point: float = 0
 ) -> Distance:
     """Takes runs of (the reference's elements, the other's). `rtol` adds that share of the former to `tolerance`."""
     signal = noise = largest = 0.0

@@ -14,7 +14,7 @@ from typing import cast
 
 import numpy as np
 
-from vgf_adapter.analysis.quantisation import stated_zero_point
+from vgf_adapter.analysis.quantisation import scale_origin, stated_zero_point
 from vgf_adapter.errors import ToolError, UsageError
 from vgf_adapter.ir import Constant, Graph, Operator, TensorType
 from vgf_adapter.ir.arrays import CHUNK_ELEMENTS, Array, numpy_type
@@ -85,11 +85,17 @@ class Tensor:
         return self.size * element_bytes(self.type.dtype)
 
     @property
-    def zero_point(self) -> int:
+    def zero_point(self) -> float:
         """The element that is no signal: that which stands for 0, if it is quantised and the model says which."""
-        if self.operator is None or self.type.dtype not in QUANTISED_TYPES:
+        values = [each for each in self.operator.outputs if each.id == self.id] if self.operator else []
+        if not values or self.type.dtype not in QUANTISED_TYPES:
             return 0
-        return next((stated_zero_point(value) or 0 for value in self.operator.outputs if value.id == self.id), 0)
+        origin = scale_origin(values[0])
+        stated = stated_zero_point(origin)
+        if stated is None and origin.producer and origin.producer.name == "TABLE" and self.size:
+            # A table's entries hide its zero point. The mean leaves the least signal that any zero point could.
+            return sum(float(chunk.sum(dtype=np.int64)) for chunk in self.chunks()) / self.size
+        return stated or 0
 
     def chunks(self) -> Iterator[Array]:
         """Every element in row-major order, a run at a time."""
