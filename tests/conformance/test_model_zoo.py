@@ -142,5 +142,8 @@ def test_the_accuracy_of_one_method_is_not_that_of_the_program(saved, tmp_path):
         result = vgf_adapter.check(program, target=target, method=method)
         is_partial = "not-checked.accuracy" in [found.rule for found in result.findings]
         assert (result.passed, is_partial) == (True, method is None)
-    notes = vgf_adapter.diff(program, program, samples=tmp_path / "x.npz", min_sqnr=20).numerics.notes
-    assert notes == ("only forward was run, not decode; --method chooses another",)
+    notes = vgf_adapter.diff(program, program, samples=tmp_path / "x.npz").numerics.notes
+    assert "only forward was run, not decode; --method chooses another" in notes
+    with pytest.raises(vgf_adapter.UsageError, match="choose it with --method"):
+        vgf_adapter.diff(program, program, samples=tmp_path / "x.npz", min_sqnr=20)
+    assert vgf_adapter.diff(program, program, samples=tmp_path / "x.npz", min_sqnr=20, method="forward").numerics.passed

@@ -59,6 +59,9 @@ def compare_models(
     `old_nodes` gives the old model's counterpart of each node of the new one that has any. `keep_images` is given
     the outputs that are images, each on its worst sample.
     """
+    has_gate = options.min_sqnr_db is not None or options.min_agreement is not None
+    if has_gate and methods_left_out(new):
+        raise UsageError("several methods do work, and a gate can hold only one; choose it with --method")
     tell = progress or (lambda _: None)
     with ExitStack() as stack:
         comparison = _Comparison(old, new, options, stack)
