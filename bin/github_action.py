@@ -26,7 +26,7 @@ from vgf_adapter.export.reports.document import Table, as_markdown
 from vgf_adapter.export.reports.sarif import check_sarif
 from vgf_adapter.support.escaping import markdown
 from vgf_adapter.support.units import UNKNOWN
-from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, tools_by_wheel
+from vgf_adapter.vendor_tools.catalogue import REFERENCE_MODEL, TOOLS, tools_by_wheel
 from vgf_adapter.vendor_tools.install import install
 from vgf_adapter.vendor_tools.locating import find, user_folder
 
@@ -123,7 +123,7 @@ def install_reference_model_if_needed(options: CheckOptions) -> None:
         try:
             find(REFERENCE_MODEL)
         except ToolError:
-            install(REFERENCE_MODEL.wheel, tools_by_wheel()[REFERENCE_MODEL.wheel], user_folder())
+            install(REFERENCE_MODEL.wheel, tools_by_wheel(TOOLS)[REFERENCE_MODEL.wheel], user_folder())
 
 
 def export(models: str, output: Path) -> Section:
