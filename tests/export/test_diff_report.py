@@ -62,6 +62,7 @@ def test_macs_without_a_shader_say_so():
 
 
 def test_cost_and_findings_are_worked_out_once_for_a_page(monkeypatch):
+    from vgf_adapter.analysis import cost
     from vgf_adapter.api.comparing import compare
     from vgf_adapter.api.sources import ReadOptions
     from vgf_adapter.conformance import facts
@@ -71,8 +72,8 @@ def test_cost_and_findings_are_worked_out_once_for_a_page(monkeypatch):
     def counted(name, real):
         return lambda *arguments, **options: calls.append(name) or real(*arguments, **options)
 
-    for name in ("ModelCost", "check_model"):
-        monkeypatch.setattr(facts, name, counted(name, getattr(facts, name)))
+    for module, name in ((cost, "ModelCost"), (facts, "check_model")):
+        monkeypatch.setattr(module, name, counted(name, getattr(module, name)))
     monkeypatch.setattr("vgf_adapter.export.html.diff_page.viewer_page", lambda *_: b"page")
     assert compare(EXAMPLE, load("small_cnn_v2_int8_debug.vgf"), ReadOptions()).page("old", "new") == b"page"
     assert sorted(calls) == ["ModelCost"] * 2 + ["check_model"] * 2
