@@ -65,14 +65,14 @@ def test_cost_and_findings_are_worked_out_once_for_a_page(monkeypatch):
     from vgf_adapter.analysis import cost
     from vgf_adapter.api.comparing import compare
     from vgf_adapter.api.sources import ReadOptions
-    from vgf_adapter.conformance import facts
+    from vgf_adapter.conformance import checker
 
     calls = []
 
     def counted(name, real):
         return lambda *arguments, **options: calls.append(name) or real(*arguments, **options)
 
-    for module, name in ((cost, "ModelCost"), (facts, "check_model")):
+    for module, name in ((cost, "ModelCost"), (checker, "check_model")):
         monkeypatch.setattr(module, name, counted(name, getattr(module, name)))
     monkeypatch.setattr("vgf_adapter.export.html.diff_page.viewer_page", lambda *_: b"page")
     assert compare(EXAMPLE, load("small_cnn_v2_int8_debug.vgf"), ReadOptions()).page("old", "new") == b"page"
