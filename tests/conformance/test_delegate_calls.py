@@ -75,3 +75,14 @@ def test_an_input_that_the_converter_dropped_is_still_passed(types, count):
 @pytest.mark.parametrize("path", sorted((DATA / "programs").glob("*.pte")), ids=lambda path: path.stem)
 def test_real_exports_fit(path):
     assert faults(path) == []
+
+
+def test_an_int64_that_only_the_delegate_narrowed_comes_with_its_remedy():
+    """ExecuTorch 1.6 writes such a call for the `torch.arange` in Whisper's encoder."""
+    int32_format = 99
+    resources = [vgf.resource(category, vk_format=int32_format) for category in (vgf.INPUT, vgf.OUTPUT)]
+    payload = vgf.vgf_file([vgf.module(vgf.abs_module())], resources)
+    plan = Program().method()
+    (message,) = faults(plan.returns(plan.delegate(payload, [plan.input("int32[4]")], "int64[4]")))
+    assert message.startswith("output 0 is int64[4] in the call, but int32[4] in its VGF; ")
+    assert "dtype=torch.int32" in message

@@ -35,6 +35,9 @@ def program_findings(model: Model) -> Iterator[Finding]:
 _RULE = "program.delegate-call"
 # Other names for the same bytes. A VGF keeps int48 in 64 bits, and PyTorch has types of its own for quantised tensors.
 _STORED_AS = {"int48": "int64", "qint8": "int8", "quint8": "int8", "qint32": "int32"}
+_NARROWED_ON_ONE_SIDE = (
+    "; the exporter narrowed it only there, so make it int32 in PyTorch, as with `torch.arange(n, dtype=torch.int32)`"
+)
 
 
 def _delegate_call_findings(method: Method) -> Iterator[Finding]:
@@ -72,7 +75,8 @@ def _call_faults(method: Method, call: Operator, graph: Graph) -> Iterator[tuple
             )
         elif _stored_type(passed) != _stored_type(wanted) or not _same_layout(passed.shape, wanted.shape):
             order = " (in memory order)" if details.dim_order else ""
-            yield _RULE, f"{name} is {passed} in the call{order}, but {wanted} in its {payload}"
+            remedy = _NARROWED_ON_ONE_SIDE if (passed.dtype, wanted.dtype) == ("int64", "int32") else ""
+            yield _RULE, f"{name} is {passed} in the call{order}, but {wanted} in its {payload}{remedy}"
         elif _exceeds(wanted.shape, bound := in_memory_order(details.max_shape, details.dim_order)):
             yield _RULE, f"{name} is at most {shape_text(bound)} in the call, but {wanted} in its {payload}"
 
