@@ -19,6 +19,8 @@ _U32 = struct.Struct("<I").unpack_from
 _I32 = struct.Struct("<i").unpack_from
 _SCALARS = {code: struct.Struct("<" + code) for code in "?bBhHiIqQ"}
 _WIDEST_FIELD = 8
+_SHORT_BYTES = 128
+"""Most tables and vectors are no longer, so one load from a large file has them whole."""
 
 
 def field_ids(names: str) -> SimpleNamespace:
@@ -113,7 +115,7 @@ class Buffer:
         if table + 4 > self.size:
             raise self.past_end("a table", referrer)
         if self._large_file is not None:
-            self._large_file.load(self.base + table, 4)
+            self._large_file.load(self.base + table, _SHORT_BYTES)
         vtable = table - _I32(self._bytes, table)[0]
         if vtable not in self._vtables:
             self.require(vtable, 4, "a table's layout", table)
@@ -126,7 +128,7 @@ class Buffer:
             self._load(vtable, size)
             self._vtables[vtable] = struct.unpack_from(f"<{size // 2 - 2}H", self._bytes, vtable + 4)
             self._table_sizes[vtable] = max(self._vtables[vtable], default=0) + _WIDEST_FIELD
-        if self._large_file is not None:
+        if self._large_file is not None and self._table_sizes[vtable] > _SHORT_BYTES:
             self._large_file.load(self.base + table, self._table_sizes[vtable])
         return self._vtables[vtable]
 
@@ -136,11 +138,11 @@ class Buffer:
         if start + 4 > self.size:
             raise self.past_end(what, referrer)
         if self._large_file is not None:
-            self._large_file.load(self.base + start, 4)
+            self._large_file.load(self.base + start, _SHORT_BYTES)
         count = _U32(self._bytes, start)[0]
         if start + 4 + count * item_size > self.size:
             raise self.past_end(what, start)
-        if load and self._large_file is not None:
+        if self._large_file is not None and load and 4 + count * item_size > _SHORT_BYTES:
             self._large_file.load(self.base + start + 4, count * item_size)
         return start + 4, count
 
