@@ -161,8 +161,9 @@ def _compare(
     old_model: Model, new_model: Model, are_copies: Callable[[], bool], max_values: int | None = None
 ) -> ComparedModels:
     old, new = ModelFacts(old_model), ModelFacts(new_model)
-    comparison = ModelComparison(old.cost, new.cost, max_values)
+    # The checks come first, so that the comparison can reuse the memory that they work in.
     before, after = old.check.requires, new.check.requires
+    comparison = ModelComparison(old.cost, new.cost, max_values)
     requires: dict[str, dict[str, str]] = {
         "target": {"old": before.target, "new": after.target},
         "level": {"old": before.level, "new": after.level},

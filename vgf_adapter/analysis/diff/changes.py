@@ -340,9 +340,9 @@ def _constant_pairs(pairing: Pairing) -> Iterator[tuple[Value, Value]]:
                     yield old, new
 
 
-def _tensors(node: Node) -> list[Value]:
+def _tensors(node: Node) -> tuple[Value, ...]:
     """A variable's starting value is the result of its declaration."""
-    return node.inputs + node.operator.outputs if node.operator else node.inputs
+    return (*node.inputs, *node.operator.outputs) if node.operator else node.inputs
 
 
 def _is_unknown(value: Value) -> bool:

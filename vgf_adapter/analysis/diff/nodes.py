@@ -44,9 +44,9 @@ class Node:
     operator: Operator | None = None
     port: Port | None = None
     signature: Signature = _NO_SIGNATURE
-    inputs: list[Value] = field(default_factory=list)
+    inputs: tuple[Value, ...] = ()
     """Each where it first appears."""
-    sources: list[Node | None] = field(default_factory=list)
+    sources: tuple[Node | None, ...] = ()
     """For each input, the node that gives it. None for a constant."""
     users: list[Node] = field(default_factory=list)
     runs_after: tuple[Node, ...] = ()
@@ -157,7 +157,7 @@ class _NodeMaker:
         form = self._form
         outputs = (name, *[form.type(value.type) for value in operator.outputs])
         typed = form.number((outputs, repr(settings), *[form.type(value.type) for value in node.inputs]))
-        contents = [form.content(value) for value in node.inputs + operator.outputs]
+        contents = [form.content(value) for value in (*node.inputs, *operator.outputs)]
         callees = [(role, self._model.fingerprint(callee)) for role, callee in operator.subgraphs]
         everything = form.number((typed, *contents, *callees))
         node.signature = Signature(everything, typed, form.number(outputs), form.number(name))
@@ -177,11 +177,10 @@ class _NodeMaker:
         return self._reshaped[key]
 
     def _connect(self, node: Node, inputs: list[Value]) -> Node:
-        for operand in inputs:
-            value = operand.origin if self._form.same_format else self._form.operand(self._read(operand))
-            source = self._sources.get(value.producer or value.resource)
-            node.inputs.append(value)
-            node.sources.append(source)
+        form = self._form
+        node.inputs = tuple(each.origin if form.same_format else form.operand(self._read(each)) for each in inputs)
+        node.sources = tuple(self._sources.get(value.producer or value.resource) for value in node.inputs)
+        for source in node.sources:
             if source is not None and (not source.users or source.users[-1] is not node):
                 source.users.append(node)
         return node
