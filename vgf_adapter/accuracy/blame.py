@@ -13,17 +13,18 @@ from typing import NamedTuple
 import numpy as np
 
 from vgf_adapter.accuracy.causes import cause_of, place_of
-from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_outputs
+from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_model, changed_outputs
 from vgf_adapter.accuracy.grids import power
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures, with_harms
 from vgf_adapter.accuracy.output_errors import PooledError
-from vgf_adapter.accuracy.roundings import RoundedConstant, Roundings, find_roundings, rounded_constants
+from vgf_adapter.accuracy.roundings import RoundedConstant, Rounding, Roundings, find_roundings, rounded_constants
 from vgf_adapter.accuracy.samples import on_every_core
 from vgf_adapter.accuracy.simulation import Activation, Simulation
 from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table
 from vgf_adapter.analysis.numerics import Blame, Cause, Numerics, QuantiserSettings
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.statistics import decibels
+from vgf_adapter.ir.arrays import Array
 
 _GOOD_DB = 20.0
 """Unless a gate says otherwise, the search goes on while the output is below this."""
@@ -32,6 +33,7 @@ _MARGIN_DB = 1.0
 _MOST_WEIGHED = 8
 """For this many culprits, an experiment tells the harm of the weights from that of the activations."""
 _REPRODUCED_DB = 3.0
+_EXACT_DB = 100.0
 _CONFIRMED_SHARE = 0.7
 """The samples of the search are those that were hurt most, so all together may show only this share of the gain."""
 _MOST_AT_ONCE = 8
@@ -80,7 +82,7 @@ def with_blame(numerics: Numerics, evidence: Evidence, min_sqnr_db: float | None
     """Adds the figures of the modules, the culprits and their causes. `min_sqnr_db` is the gate, if there is one."""
     graphs = evidence.reference, evidence.measured
     float_run = evidence.float_runs[evidence.chosen.searched[0]]
-    constants = rounded_constants(*graphs)
+    constants = rounded_constants(*graphs, evidence.quantised_run)
     runs = float_run, evidence.quantised_run
     roundings = find_roundings(graphs, runs, constants, lambda share: progress(0.15 * share))
     if not roundings.found:
@@ -91,7 +93,10 @@ def with_blame(numerics: Numerics, evidence: Evidence, min_sqnr_db: float | None
     study.measure_harms(lambda share: progress(0.15 + 0.45 * share))
     study.find_culprits(min_sqnr_db, lambda share: progress(0.6 + 0.35 * share))
     blame = study.blame()
-    figures = {each.rounding.quantised: _measured(each, float_run) for each in study.simulation.activations.values()}
+    figures = {
+        rounding.quantised: Measured(activation.maker, _sqnr_db(activation, float_run, rounding.values))
+        for rounding, activation in study.simulation.activations.items()
+    }
     modules = module_figures(evidence.measured, figures)
     modules = with_harms(modules, study.harms, study.signal(evidence.chosen.searched))
     return replace(
@@ -115,6 +120,9 @@ class _Study:
         read_through, runs = (output, roundings.output_parents[own_output]), list(evidence.float_runs.values())
         self.simulation = Simulation(evidence.reference, roundings.found, constants, read_through, runs)
         self._modelled_db = self.mended_db = self._confirm(self.simulation.mended(()))
+        noise = sum(evidence.error.noises[index] for index in self._confirmed)
+        self._measured_db = decibels(self.signal(self._confirmed), noise)
+        self._is_reproduced = abs(self._modelled_db - self._measured_db) <= _REPRODUCED_DB
         self.harms: dict[str, float] = {}
         self.culprits: list[str] = []
 
@@ -152,14 +160,14 @@ class _Study:
         if found and is_for_gate:
             # The other samples may be hurt elsewhere.
             found = search.widened(found, lambda mended: confirm(mended) >= good_db)
-        if found and confirm(frozenset(found)) - self._modelled_db >= _CONFIRMED_SHARE * least_gain_db:
+        # An error that only the experiments have is no module's fault.
+        present_db = self._modelled_db if self._is_reproduced else max(self._modelled_db, self._measured_db)
+        if found and confirm(frozenset(found)) - present_db >= _CONFIRMED_SHARE * least_gain_db:
             self.culprits, self.mended_db = found, confirm(frozenset(found))
 
     def blame(self) -> Blame:
         reference, measured, _, error, *_ = self._evidence
-        simulation, culprits = self.simulation, self.culprits
-        measured_db = decibels(self.signal(self._confirmed), sum(error.noises[index] for index in self._confirmed))
-        reproduced = abs(self._modelled_db - measured_db) <= _REPRODUCED_DB
+        simulation, culprits, reproduced = self.simulation, self.culprits, self._is_reproduced
         parting = None if reproduced else self._parting()
         raised = [each for each in simulation.activations.values() if not culprits or each.module in culprits]
         can_be_raised = reproduced and any(each.rounding.grid.bits <= 8 for each in raised)
@@ -168,7 +176,7 @@ class _Study:
         return Blame(
             output=error.output.position,
             samples=tuple(self._searched),
-            measured_sqnr_db=measured_db,
+            measured_sqnr_db=self._measured_db,
             modelled_sqnr_db=self._modelled_db,
             reproduced=reproduced,
             parts_at=place_of(parting[0]) if parting else None,
@@ -189,14 +197,33 @@ class _Study:
         return cause_of(module, far_worse, is_weights, self.simulation, self._runs(self._searched))
 
     def _parting(self) -> tuple[TensorNode, str | None]:
-        """The quantised result that the float model with its roundings accounts for least, and its module."""
+        """The quantised result from which on the experiments' error is of another size, and its module."""
         output = self._evidence.outputs[1]
-        worst = max(self._roundings.found, key=lambda each: each.unexplained)
-        lost = self._roundings.first_lost[output] or (worst.first_lost if worst.unexplained else None)
-        if lost is None and worst.unexplained:
-            return worst.quantised, self.simulation.activations[worst].maker
-        node = lost or self._evidence.measured.outputs[output]
-        return node, node.module
+        last, lost = self._roundings.output_parents[output], self._roundings.first_lost[output]
+        if lost or not last:
+            node = lost or self._evidence.measured.outputs[output]
+            return node, node.module
+        gaps = self._gaps_db()
+        found = max(last, key=gaps.__getitem__)
+        least_db = gaps[found] / 2
+        while wide := [parent for parent in found.parents if gaps[parent] > least_db]:
+            found = max(wide, key=gaps.__getitem__)
+        if found.first_lost:
+            return found.first_lost, found.first_lost.module
+        return found.quantised, self.simulation.activations[found].maker
+
+    def _gaps_db(self) -> dict[Rounding, float]:
+        """How far each tensor's SQNR in the experiments is from that in the quantised run."""
+        activations, (run,) = self.simulation.activations, self._runs(self._searched[:1])
+        with changed_model(self._evidence.reference, self.simulation.mended(())) as runner:
+            inputs = [run[key].array() for key in runner.inputs]
+            arrays = runner.compute(inputs, [rounding.node.key for rounding in activations])
+        gaps = {}
+        for (rounding, activation), array in zip(activations.items(), arrays, strict=True):
+            both = rounding.values, rounding.grid.rounded(array)
+            measured_db, modelled_db = (min(_sqnr_db(activation, run, each), _EXACT_DB) for each in both)
+            gaps[rounding] = abs(measured_db - modelled_db)
+        return gaps
 
     def _runs(self, samples: Sequence[int]) -> list[Tensors]:
         return [self._evidence.float_runs[index] for index in samples]
@@ -215,15 +242,15 @@ class _Study:
         return decibels(self.signal(self._confirmed), self._noise(changes, self._confirmed))
 
 
-def _measured(activation: Activation, float_run: Tensors) -> Measured:
+def _sqnr_db(activation: Activation, float_run: Tensors, values: Array) -> float:
     rounding = activation.rounding
     wanted = float_run[rounding.node.key].array()
     if activation.shown is not rounding.node or activation.is_masked:
         # What a fused ReLU or a mask cuts off is no error.
         kept = activation.values(float_run)
         wanted = np.clip(wanted, kept.min(), kept.max())
-    noise = power(rounding.values - wanted)
-    return Measured(activation.maker, decibels(power(wanted), noise) if noise else math.inf)
+    noise = power(values - wanted)
+    return decibels(power(wanted), noise) if noise else math.inf
 
 
 def _settings(culprits: Sequence[str], simulation: Simulation, flow: TensorGraph) -> QuantiserSettings:

@@ -18,7 +18,7 @@ from vgf_adapter.execution.tensors import Tensor
 from vgf_adapter.ir import AttributeValue, Constant, Graph, Operator, TensorType, Value
 from vgf_adapter.ir.arrays import Array, numpy_type
 from vgf_adapter.ir.editing import copy_graph, copy_model, tosa_operator
-from vgf_adapter.ir.graph import Call
+from vgf_adapter.ir.graph import Branch, Call
 
 _TORCH_INT32 = 3
 
@@ -73,7 +73,7 @@ def _changed_graph(original: Graph, changes: Mapping[tuple[str, int], tuple[Grid
     ids = (f"rounding_{number}" for number in itertools.count())
     for segment in graph.segments if changes else ():
         operators: list[Operator] = []
-        rounded: dict[tuple[str, TensorType, Grid], Value] = {}
+        rounded: dict[tuple[str, TensorType, Grid, Branch | None], Value] = {}
         for operator in segment.operators:
             for position, value in enumerate(operator.inputs):
                 change = changes.get((operator.id, position), ())
@@ -81,10 +81,14 @@ def _changed_graph(original: Graph, changes: Mapping[tuple[str, int], tuple[Grid
                     operator.inputs[position] = _constant(next(ids), value.type, change)
                     continue
                 for grid in change:
-                    operand = operator.inputs[position]
-                    key = operand.id, operand.type, grid
+                    operand, call = operator.inputs[position], operator.call
+                    key = operand.id, operand.type, grid, call.branch if call else None
                     if key not in rounded:
-                        operators += (_rounding_calls if graph.is_method else _rounding_operators)(operand, grid, ids)
+                        operators += (
+                            _rounding_calls(operand, grid, ids, call.branch)
+                            if call
+                            else _rounding_operators(operand, grid, ids)
+                        )
                         rounded[key] = operators[-1].outputs[0]
                     operator.inputs[position] = rounded[key]
             operators.append(operator)
@@ -110,9 +114,9 @@ def _rounding_operators(tensor: Value, grid: Grid, ids: Iterator[str]) -> list[O
     return [clipped, steps, whole, real, scaled(real.outputs[0], grid.step)]
 
 
-def _rounding_calls(tensor: Value, grid: Grid, ids: Iterator[str]) -> list[Operator]:
-    """For an operand of a CPU call."""
-    arguments: dict[str, AttributeValue] = {
+def _rounding_calls(tensor: Value, grid: Grid, ids: Iterator[str], branch: Branch | None) -> list[Operator]:
+    """For an operand of a CPU call that lies in this branch."""
+    shared: dict[str, AttributeValue] = {
         "scale": grid.step,
         "zero_point": grid.zero_point,
         "quant_min": grid.least,
@@ -120,9 +124,10 @@ def _rounding_calls(tensor: Value, grid: Grid, ids: Iterator[str]) -> list[Opera
         "dtype": _TORCH_INT32,
     }
     calls = []
-    for verb, dtype in (("quantize", "int32"), ("dequantize", "fp32")):
-        name, call = f"quantized_decomposed::{verb}_per_tensor", Call("kernel", argument_names=("input", *arguments))
-        operator = Operator(next(ids), name, "executorch", [tensor], ("input",), arguments, call=call)
+    for verb, dtype, arguments in (("quantize", "int32", shared), ("dequantize", "fp32", shared | {"out_dtype": None})):
+        name, attributes = f"quantized_decomposed::{verb}_per_tensor", {"overload": "out", **arguments}
+        call = Call("kernel", branch=branch, argument_names=("input", *arguments))
+        operator = Operator(next(ids), name, "executorch", [tensor], ("input",), attributes, call=call)
         tensor = Value(operator.id, TensorType(dtype, tensor.type.shape), operator)
         operator.outputs.append(tensor)
         calls.append(operator)

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -38,6 +38,8 @@ _LEAST_LIKENESS = 0.8
 """Failing that, the most alike is taken if it accounts for this much of the variance."""
 _SPARE_CANDIDATES = 10
 """A TABLE stands for several float operators, and the exporter may put those of another branch between."""
+_MOST_LOST = 16
+"""Behind this many roundings without a counterpart, the two runs have drifted apart, and each search costs more."""
 
 
 @dataclass(slots=True, eq=False)
@@ -51,8 +53,6 @@ class Rounding:
     """What the quantised run's integers stand for, in the float tensor's layout."""
     parents: list[Rounding] = field(repr=False)
     """The nearest roundings that the quantised model computes it from."""
-    unexplained: float
-    """The share of its power that no rounding of the float operator's result accounts for."""
     first_lost: TensorNode | None = field(repr=False)
     """The first rounded tensor between it and its parents for which no counterpart was found."""
 
@@ -91,16 +91,15 @@ def find_roundings(
     with changed_model(reference, weights) as runner:
         search = _Search(reference, runner, runs[0])
         for done, node in enumerate(rounded):
-            constant = node.value.constant
-            integers = constant.numpy() if constant else runs[1][node.key].array() if node.key in runs[1] else None
-            if integers is not None:
-                search.pair(node, integers)
+            if node.value.constant or node.key in runs[1]:
+                search.pair(node, _array(node, runs[1]))
             progress(done / len(rounded))
     origins = [
         search.origins([node] if node in search.found else upstream([node], search.is_unpaired))
         for node in measured.outputs
     ]
-    return Roundings(list(search.found.values()), [each[0] for each in origins], [each[1] for each in origins])
+    first_lost = [next(iter(lost), None) for _, lost in origins]
+    return Roundings(list(search.found.values()), [parents for parents, _ in origins], first_lost)
 
 
 def reads_of(node: TensorNode) -> list[Read]:
@@ -125,6 +124,8 @@ class _Search:
         self._runner = runner
         self._float_run = float_run
         self._sources = [node for node in flow.nodes if not node.operands]
+        from_inputs = {*flow.inputs, *downstream(flow.inputs, lambda _: True)}
+        self._without_inputs = [node for node in flow.nodes if node not in from_inputs]
         self._imposed: dict[TensorNode, Array] = {}
         """The quantised run's values, from which the float model goes on. A conversion is not among them."""
         self._unrounded = {node: float_run[node.key].array() for node in flow.inputs}
@@ -133,22 +134,18 @@ class _Search:
     def is_unpaired(self, node: TensorNode) -> bool:
         return node not in self.found
 
-    def origins(self, behind: Sequence[TensorNode]) -> tuple[list[Rounding], TensorNode | None]:
-        """The roundings among some quantised tensors, and the first that should have one and has not."""
-        lost = (node for node in behind if node.operator and node not in self.found and is_rounded(node))
-        return [self.found[node] for node in behind if node in self.found], next(lost, None)
+    def origins(self, behind: Sequence[TensorNode]) -> tuple[list[Rounding], list[TensorNode]]:
+        """The roundings among some quantised tensors, and the results that should have one and have not."""
+        results = [node for node in behind if node.operator and is_rounded(node) and not _is_fixed(node)]
+        return [self.found[node] for node in behind if node in self.found], list(filter(self.is_unpaired, results))
 
     def pair(self, quantised: TensorNode, integers: Array) -> None:
         behind = upstream([quantised], self.is_unpaired)
-        parents, first_lost = self.origins(behind)
-        work = [node for node in [*behind, quantised] if node.operator and node not in self.found]
-        most = _SPARE_CANDIDATES + sum(node.size == quantised.size for node in work)
-        candidates = self._candidates(quantised, parents)[:most]
-        again = [parent.node for parent in parents if len(parents) == 1 and parent.node.size == quantised.size]
-        candidates = again + candidates if all(map(only_converts, work)) else candidates + again
-
+        parents, lost = self.origins(behind)
+        if len(lost) >= _MOST_LOST:
+            return
         best: tuple[_Match, Array] | None = None
-        for node, values in self._values_of(candidates, parents):
+        for node, values in self._to_try(quantised, behind, parents):
             match = _best_match(node, values, quantised, integers)
             if match and (best is None or match.likeness > best[0].likeness or match.fit.misses <= _MOST_MISSES):
                 best = match, values
@@ -159,39 +156,66 @@ class _Search:
             (node, (grid, _), places, _), values = best
             real = np.empty(values.shape, np.float32)
             real.flat[places] = grid.real(integers.ravel())
-            beyond_a_step = np.maximum(np.abs(real - np.nan_to_num(grid.rounded(values))) - grid.step, 0)
-            unexplained = power(beyond_a_step[np.isfinite(values)]) / (power(real) or 1)
-            self.found[quantised] = Rounding(node, quantised, grid, real, parents, unexplained, first_lost)
+            self.found[quantised] = Rounding(node, quantised, grid, real, parents, next(iter(lost), None))
             self._unrounded.setdefault(node, values)
             # Some readers may take a tensor before it is converted.
             if not self.found[quantised].is_conversion:
                 self._imposed[node] = real
 
-    def _candidates(self, quantised: TensorNode, parents: Sequence[Rounding]) -> list[TensorNode]:
+    def _to_try(
+        self, quantised: TensorNode, behind: Sequence[TensorNode], parents: Sequence[Rounding]
+    ) -> Iterator[tuple[TensorNode, Array]]:
+        """The float tensors that may be the counterpart, the likeliest first, with their values."""
+        if quantised.value.constant:
+            # The float model may work out what the quantiser has stored, such as resized position embeddings.
+            alike = (node for node in self._without_inputs if self._may_pair(node, quantised))
+            return ((node, self._float_run[node.key].array()) for node in alike)
+        work = [node for node in [*behind, quantised] if node.operator and node not in self.found]
+        most = _SPARE_CANDIDATES + sum(node.size == quantised.size for node in work)
+        imposed = self._imposed_on(work)
+        candidates = self._candidates(quantised, parents, imposed)[:most]
+        again = [parent.node for parent in parents if len(parents) == 1 and parent.node.size == quantised.size]
+        candidates = again + candidates if all(map(only_converts, work)) else candidates + again
+        if len(parents) == 1 and _leads_only_to(parents[0].quantised, quantised):
+            candidates = _bypassed_last(candidates, parents[0].node)
+        if not any(map(_sums_products, work)):
+            # At the end of a faint residual branch lies a tensor much like the one at its start.
+            known = {*imposed, *(parent.node for parent in parents)}
+            candidates.sort(key=lambda node: _lies_past_products(node, known))
+        return self._values_of(candidates, parents, imposed)
+
+    def _may_pair(self, node: TensorNode, quantised: TensorNode) -> bool:
+        is_alike = node.size == quantised.size and node.dtype == "fp32" and not node.is_layout
+        return is_alike and node.key in self._float_run
+
+    def _imposed_on(self, work: Sequence[TensorNode]) -> dict[TensorNode, Array]:
+        """The exporter may let one reader take a wide sum as it is, though it is rounded for the others."""
+        readers = (reader for node in work if not is_narrow(node) for reader in node.readers)
+        skipped = {self.found[reader].node for reader in readers if reader in self.found}
+        return {node: values for node, values in self._imposed.items() if node not in skipped}
+
+    def _candidates(
+        self, quantised: TensorNode, parents: Sequence[Rounding], imposed: Collection[TensorNode]
+    ) -> list[TensorNode]:
         """The float tensors that are computed from all of its parents, with no other rounding between."""
 
         def is_free(node: TensorNode) -> bool:
-            return node not in self._imposed
+            return node not in imposed
 
         if parents:
             first, *others = (downstream([parent.node], is_free) for parent in parents)
             shared = set(first).intersection(*others)
         else:
             first = [*self._sources, *downstream(self._sources, is_free)]
-            shared = set(first)
-        return [
-            node
-            for node in first
-            if node in shared and node.size == quantised.size and node.dtype == "fp32" and not node.is_layout
-            if node.key in self._float_run
-        ]
+            shared = set(first).difference(downstream(imposed, lambda _: True))
+        return [node for node in first if node in shared and self._may_pair(node, quantised)]
 
     def _values_of(
-        self, candidates: Sequence[TensorNode], parents: Sequence[Rounding]
+        self, candidates: Sequence[TensorNode], parents: Sequence[Rounding], imposed: dict[TensorNode, Array]
     ) -> Iterator[tuple[TensorNode, Array]]:
         """The first is mostly the one, so the others are computed only when they are asked for."""
         read = {parent.node: parent.values for parent in parents}
-        known, computed = self._unrounded | self._imposed | read, self._unrounded | read
+        known, computed = self._unrounded | imposed | read, self._unrounded | read
         size = 1
         for place, node in enumerate(candidates):
             if node not in computed:
@@ -200,6 +224,34 @@ class _Search:
                 computed |= zip(wanted, self._runner.compute(given, [each.key for each in wanted]), strict=True)
                 size = _SPARE_CANDIDATES // 2
             yield node, computed[node]
+
+
+def _sums_products(node: TensorNode) -> bool:
+    return "conv" in node.name.lower() or node.name.endswith(("MATMUL", "mm"))
+
+
+def _lies_past_products(node: TensorNode, known: set[TensorNode]) -> bool:
+    between = [] if node in known else [node, *upstream([node], lambda each: each not in known)]
+    return any(_sums_products(each) for each in between if each not in known)
+
+
+def _leads_only_to(operand: TensorNode, result: TensorNode) -> bool:
+    return [node for node in downstream([operand], lambda each: not is_rounded(each)) if is_rounded(node)] == [result]
+
+
+def _bypassed_last(candidates: list[TensorNode], operand: TensorNode) -> list[TensorNode]:
+    """A multiple of a tensor fits as well as it does: clipped, GELU's `x / sqrt(2)` looks like GELU's result.
+
+    But `operand` has a way around that one, which it has not around the counterpart.
+    """
+    end = max((node.place for node in candidates), default=0)
+
+    def is_bypassed(node: TensorNode) -> bool:
+        around = downstream([operand], lambda each: each is not node and each.place < end)
+        after = downstream([node], lambda each: each.place < end)
+        return node is not operand and bool(set(candidates).intersection(around, after))
+
+    return sorted(candidates, key=is_bypassed)
 
 
 def _best_match(node: TensorNode, values: Array, quantised: TensorNode, integers: Array) -> _Match | None:
@@ -269,10 +321,11 @@ class RoundedConstant:
         return _is_weights(self.node)
 
 
-def rounded_constants(reference: TensorGraph, measured: TensorGraph) -> list[RoundedConstant]:
+def rounded_constants(reference: TensorGraph, measured: TensorGraph, quantised_run: Tensors) -> list[RoundedConstant]:
     """A single number or a bias is left out, since it is stored to many digits."""
     by_size: dict[int, list[TensorNode]] = {}
-    for node in _constants(measured, is_narrow):
+    looked_up = [node for node in measured.nodes if node.key in quantised_run and is_rounded(node) and _is_fixed(node)]
+    for node in [*_constants(measured, is_narrow), *looked_up]:
         by_size.setdefault(node.size, []).append(node)
     found = []
     for node in _constants(reference, lambda each: each.dtype == "fp32"):
@@ -280,7 +333,8 @@ def rounded_constants(reference: TensorGraph, measured: TensorGraph) -> list[Rou
         modules = {reader.module for reader in readers}
         candidates = by_size.get(node.size, [])
         candidates.sort(key=lambda each: (modules.isdisjoint(reader.module for reader in each.readers), each.place))
-        if match := _as_weights(node, candidates) if _is_weights(node) else _with_one_scale(node, candidates):
+        pair = _as_weights if _is_weights(node) else _with_one_scale
+        if match := pair(node, candidates, quantised_run):
             found.append(match)
     return found
 
@@ -291,17 +345,18 @@ def _constants(flow: TensorGraph, has_type: Callable[[TensorNode], bool]) -> Ite
             yield node
 
 
-def _array(node: TensorNode) -> Array:
-    assert node.value.constant is not None
-    return cast("Array", node.value.constant.numpy())
+def _is_fixed(node: TensorNode) -> bool:
+    """Whether it is worked out from constants alone, as a lookup of positions is. A float export stores the result."""
+    return bool(node.operands) and all(each.value.constant for each in node.operands.values())
+
+
+def _array(node: TensorNode, run: Tensors) -> Array:
+    return cast("Array", node.value.constant.numpy()) if node.value.constant else run[node.key].array()
 
 
 def _is_weights(node: TensorNode) -> bool:
     """Whether it may have a scale for each output channel."""
-    is_summed = any(
-        "conv" in reader.name.lower() or reader.name.endswith(("MATMUL", "mm")) for reader in node.past_layouts()
-    )
-    return is_summed and len(node.value.type.shape or ()) > 1
+    return any(map(_sums_products, node.past_layouts())) and len(node.value.type.shape or ()) > 1
 
 
 def by_channel(node: TensorNode, array: Array) -> Array:
@@ -315,14 +370,15 @@ def by_channel(node: TensorNode, array: Array) -> Array:
     return array.reshape(-1, shape[-1]).T if is_matrix else array.reshape(shape[0], -1)
 
 
-def _as_weights(node: TensorNode, candidates: Sequence[TensorNode]) -> RoundedConstant | None:
-    weights = _array(node)
+def _as_weights(node: TensorNode, candidates: Sequence[TensorNode], run: Tensors) -> RoundedConstant | None:
+    weights = _array(node, run)
     rows = by_channel(node, weights)
 
     def integer_rows(candidate: TensorNode) -> Array:
         # One model may multiply by a matrix where the other has a convolution, whose weights are its transpose.
-        own = by_channel(candidate, _array(candidate))
-        return own if own.shape == rows.shape else by_channel(node, _array(candidate))
+        integers = _array(candidate, run)
+        own = by_channel(candidate, integers)
+        return own if own.shape == rows.shape else by_channel(node, integers)
 
     best, best_share = None, 0.0
     for candidate in candidates:
@@ -332,16 +388,16 @@ def _as_weights(node: TensorNode, candidates: Sequence[TensorNode]) -> RoundedCo
         if share > _SURELY_THE_SAME:
             break
     if best is None or zero_point(best):
-        return _with_one_scale(node, candidates)
+        return _with_one_scale(node, candidates, run)
     values = np.empty(weights.shape, np.float32)
     by_channel(node, values)[:] = rounded_weights(rows, integer_rows(best))
     return RoundedConstant(node, best, values)
 
 
-def _with_one_scale(node: TensorNode, candidates: Sequence[TensorNode]) -> RoundedConstant | None:
-    values = _array(node)
+def _with_one_scale(node: TensorNode, candidates: Sequence[TensorNode], run: Tensors) -> RoundedConstant | None:
+    values = _array(node, run)
     for candidate in candidates:
-        integers = _array(candidate)
+        integers = _array(candidate, run)
         places = telling_places(integers)
         # Integers that are all the same would fit any constant.
         if np.ptp(integers.flat[places].astype(np.int32)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from vgf_adapter.analysis.quantisation import KEEPING_THE_SCALE, own_zero_point
+from vgf_adapter.analysis.quantisation import keeps_the_scale, own_zero_point
 from vgf_adapter.execution.interface import TensorKey, delegate_arguments, tensor_results
 from vgf_adapter.execution.runner import Runner
 from vgf_adapter.ir import Graph, Operator, Value
@@ -204,8 +204,8 @@ def is_activation_table(node: TensorNode) -> bool:
 
 def zero_point(node: TensorNode) -> int | None:
     """The integer that stands for 0, if the operator that makes the tensor or one that reads it says so."""
-    if node.operator and (node.operator.is_quantising or node.name == "RESCALE"):
-        return own_zero_point(node.operator)
+    if node.operator and (stated := own_zero_point(node.operator)) is not None:
+        return stated
     for reader in downstream([node], _keeps_the_scale):
         # An AVG_POOL2D without padding works with any zero point, and exporters make use of that.
         if not _keeps_the_scale(reader) and (stated := _zero_point_as_read(reader, node)) is not None:
@@ -214,7 +214,7 @@ def zero_point(node: TensorNode) -> int | None:
 
 
 def _keeps_the_scale(node: TensorNode) -> bool:
-    return node.is_layout or node.name in KEEPING_THE_SCALE
+    return node.is_layout or (node.operator is not None and keeps_the_scale(node.operator))
 
 
 def _zero_point_as_read(reader: TensorNode, tensor: TensorNode) -> int | None:

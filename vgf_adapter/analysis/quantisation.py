@@ -10,11 +10,12 @@ from typing import cast
 from vgf_adapter.ir import Constant, Operator, Value
 from vgf_adapter.ir.graph import LAYOUT_OPERATORS
 
-KEEPING_THE_SCALE = (
+_KEEPING_THE_SCALE = (
     *LAYOUT_OPERATORS,
-    *("CLAMP", "MAX_POOL2D", "AVG_POOL2D", "REDUCE_MAX", "REDUCE_MIN", "CONCAT", "PAD", "REVERSE", "SLICE", "TILE"),
+    *("CLAMP", "MAX_POOL2D", "AVG_POOL2D", "REDUCE_MAX", "REDUCE_MIN"),
+    *("CONCAT", "PAD", "RESIZE", "REVERSE", "SLICE", "TILE"),
 )
-"""The operators whose integers stand for what those of their first input do."""
+_SUMS = ("int32", "int48")
 _MAX_CHANNELS = 1 << 16
 _CHEAP_CHANNELS = 1 << 10
 _USABLE_SHIFTS = frozenset(range(-127, 128))
@@ -47,8 +48,22 @@ class Quantisation:
         return min(scales), max(scales)
 
 
+def keeps_the_scale(operator: Operator) -> bool:
+    """Whether its integers stand for what those of its first input do.
+
+    A bilinear RESIZE does so with the RESCALE after it, which states a zero point of 0 whatever the tensor's is.
+    """
+    source = operator.inputs[0].producer if operator.inputs else None
+    ends_a_resize = source is not None and source.name == "RESIZE" and operator.inputs[0].type.dtype in _SUMS
+    return operator.name in _KEEPING_THE_SCALE or (ends_a_resize and _zero_point_operand(operator) == 0)
+
+
 def own_zero_point(operator: Operator) -> int | None:
     """The integer that stands for 0 in the result of a RESCALE or a quantise call. None if it is not known."""
+    return None if keeps_the_scale(operator) else _zero_point_operand(operator)
+
+
+def _zero_point_operand(operator: Operator) -> int | None:
     stated: object = operator.attributes.get("zero_point") if operator.is_quantising else None
     if operator.name == "RESCALE" and (operand := operator.input("output_zp")) and operand.constant:
         stated = next(iter(operand.constant.head(1) or ()), None)
@@ -60,7 +75,7 @@ def scale_origin(value: Value) -> Value:
     while not (value := value.base).quantisation and (operator := value.producer):
         if operator.delegate and operator.delegate.graph:
             value = operator.delegate.graph.outputs[value.index].resource.origin
-        elif operator.name in KEEPING_THE_SCALE:
+        elif keeps_the_scale(operator):
             value = operator.inputs[0]
         else:
             break
