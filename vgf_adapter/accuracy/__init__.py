@@ -2,7 +2,8 @@
 
 `comparison` is the way in. Blame goes through these files in turn:
 
-- `roundings` finds what the quantised model rounds, in terms of the float model's tensors.
+- `constants` and `roundings` find what the quantised model rounds, in terms of the float model's constants and tensors.
+  `candidates` says where to look for each tensor.
 - `simulation` says which module each rounding is due to, and what is left of them when some modules are mended.
 - `experiments` runs the float model with those roundings.
 - `blame` chooses the experiments, and `causes` says why each culprit hurts.

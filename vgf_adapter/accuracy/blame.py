@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vgf_adapter.accuracy.causes import cause_of, place_of
+from vgf_adapter.accuracy.causes import cause_of, place_of, table_cause
+from vgf_adapter.accuracy.constants import RoundedConstant, rounded_constants
 from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_model, changed_outputs
 from vgf_adapter.accuracy.grids import power
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures, with_harms
 from vgf_adapter.accuracy.output_errors import PooledError
-from vgf_adapter.accuracy.roundings import RoundedConstant, Rounding, Roundings, find_roundings, rounded_constants
+from vgf_adapter.accuracy.roundings import Rounding, Roundings, find_roundings
 from vgf_adapter.accuracy.samples import on_every_core
 from vgf_adapter.accuracy.simulation import Activation, Simulation
 from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table
@@ -31,8 +32,10 @@ _GOOD_DB = 20.0
 _MARGIN_DB = 1.0
 """The search aims this far above a gate, since it sees few samples."""
 _MOST_WEIGHED = 8
-"""For this many culprits, an experiment tells the harm of the weights from that of the activations."""
+"""For this many culprits, an experiment tells the harm of the weights and of a table from the rest."""
 _REPRODUCED_DB = 3.0
+_CHANCE_DB = 17.4
+"""Over the root of their number, this is twice the spread by chance of the ratio of two sets of errors' powers."""
 _EXACT_DB = 100.0
 _CONFIRMED_SHARE = 0.7
 """The samples of the search are those that were hurt most, so all together may show only this share of the gain."""
@@ -122,7 +125,9 @@ class _Study:
         self._modelled_db = self.mended_db = self._confirm(self.simulation.mended(()))
         noise = sum(evidence.error.noises[index] for index in self._confirmed)
         self._measured_db = decibels(self.signal(self._confirmed), noise)
-        self._is_reproduced = abs(self._modelled_db - self._measured_db) <= _REPRODUCED_DB
+        value_count = len(self._confirmed) * max(evidence.reference.outputs[output].size, 1)
+        tolerance_db = max(_REPRODUCED_DB, _CHANCE_DB / math.sqrt(value_count))
+        self._is_reproduced = abs(self._modelled_db - self._measured_db) <= tolerance_db
         self.harms: dict[str, float] = {}
         self.culprits: list[str] = []
 
@@ -139,6 +144,10 @@ class _Study:
             progress(len(self.harms) / len(modules))
 
     def find_culprits(self, min_sqnr_db: float | None, progress: Progress) -> None:
+        # An error that only the experiments have is no module's fault.
+        invented_db = 0 if self._is_reproduced else max(self._measured_db - self._modelled_db, 0)
+        if invented_db > _CLEAR_GAIN_DB:
+            return
         experiments = itertools.count(1)
 
         def noise(mended: frozenset[str]) -> float:
@@ -160,9 +169,7 @@ class _Study:
         if found and is_for_gate:
             # The other samples may be hurt elsewhere.
             found = search.widened(found, lambda mended: confirm(mended) >= good_db)
-        # An error that only the experiments have is no module's fault.
-        present_db = self._modelled_db if self._is_reproduced else max(self._modelled_db, self._measured_db)
-        if found and confirm(frozenset(found)) - present_db >= _CONFIRMED_SHARE * least_gain_db:
+        if found and confirm(frozenset(found)) - self._modelled_db - invented_db >= _CONFIRMED_SHARE * least_gain_db:
             self.culprits, self.mended_db = found, confirm(frozenset(found))
 
     def blame(self) -> Blame:
@@ -172,6 +179,7 @@ class _Study:
         raised = [each for each in simulation.activations.values() if not culprits or each.module in culprits]
         can_be_raised = reproduced and any(each.rounding.grid.bits <= 8 for each in raised)
         in_16_bits = simulation.mended(culprits or simulation.modules, in_16_bits=True)
+        tables = [each for each in raised if is_activation_table(each.rounding.quantised)]
         has_modules = reference.has_modules or measured.has_modules
         return Blame(
             output=error.output.position,
@@ -182,7 +190,7 @@ class _Study:
             parts_at=place_of(parting[0]) if parting else None,
             parts_in=parting[1] if parting else None,
             sqnr_db_in_16_bits=self._confirm(in_16_bits) if can_be_raised else None,
-            has_tables=any(is_activation_table(each.rounding.quantised) for each in raised),
+            has_unmodelled_tables=not all(each.table_steps for each in tables),
             causes=tuple(map(self._cause, culprits)),
             settings=_settings(culprits, simulation, reference) if culprits and has_modules else None,
         )
@@ -191,10 +199,16 @@ class _Study:
         left = self.signal(self._searched) / _ratio(self.mended_db)
         harm = self.harms[module]
         far_worse = [each for each in self.culprits if harm < min(self.harms[each] / _ratio(_CLEAR_GAIN_DB), 2 * left)]
+        simulation, runs = self.simulation, self._runs(self._searched)
         is_weights = None
-        if module in self.culprits[:_MOST_WEIGHED] and module in self.simulation.weights.values():
-            is_weights = self._noise(self.simulation.weights_alone(module), self._searched) > harm / 2
-        return cause_of(module, far_worse, is_weights, self.simulation, self._runs(self._searched))
+        if module in self.culprits[:_MOST_WEIGHED]:
+            for own in (each for each in simulation.activations.values() if each.module == module and not far_worse):
+                changes = simulation.table_alone(own)
+                if changes.tables and self._noise(changes, self._searched) > harm / 2:
+                    return table_cause(own, simulation, runs)
+            if module in simulation.weights.values():
+                is_weights = self._noise(simulation.weights_alone(module), self._searched) > harm / 2
+        return cause_of(module, far_worse, is_weights, simulation, runs)
 
     def _parting(self) -> tuple[TensorNode, str | None]:
         """The quantised result from which on the experiments' error is of another size, and its module."""
@@ -205,7 +219,7 @@ class _Study:
             return node, node.module
         gaps = self._gaps_db()
         found = max(last, key=gaps.__getitem__)
-        least_db = gaps[found] / 2
+        least_db = max(gaps[found], _REPRODUCED_DB) / 2
         while wide := [parent for parent in found.parents if gaps[parent] > least_db]:
             found = max(wide, key=gaps.__getitem__)
         if found.first_lost:
@@ -266,7 +280,8 @@ def _settings(culprits: Sequence[str], simulation: Simulation, flow: TensorGraph
     at_interface = any(
         each.rounding.node in flow.inputs or any(read.reader is None for read in each.reads) for each in own
     )
-    return QuantiserSettings(_in_order(named, flow), _in_order(inner, flow), at_interface)
+    has_16_bits = any(rounding.grid.bits > 8 for rounding in simulation.activations)
+    return QuantiserSettings(_in_order(named, flow), _in_order(inner, flow), at_interface, has_16_bits)
 
 
 def _in_order(modules: set[str], flow: TensorGraph) -> tuple[str, ...]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from vgf_adapter.accuracy.constants import RoundedConstant, by_channel
 from vgf_adapter.accuracy.experiments import Tensors
 from vgf_adapter.accuracy.grids import power
-from vgf_adapter.accuracy.roundings import RoundedConstant, by_channel
 from vgf_adapter.accuracy.simulation import Activation, Simulation
 from vgf_adapter.accuracy.tensor_graph import TensorNode
 from vgf_adapter.analysis.numerics import Cause, CauseKind, Histogram, Place, ValueRange
@@ -58,30 +59,44 @@ def cause_of(
     if is_weights is not None and own and weights:
         own, weights = ([], weights) if is_weights else (own, [])
     candidates = [*(_rounded_activation(each, float_runs) for each in own), *map(_rounded_constant, weights)]
-    values, rounded, origin = max(candidates, key=lambda each: _severity(each.values, each.rounded - each.values))
+    worst = max(candidates, key=lambda each: _severity(each.values, each.rounded - each.values))
+    cause = _described(module, *worst)
+    return replace(cause, kind="reader", reads=cast("Activation", worst.origin).module) if read else cause
 
+
+def table_cause(table: Activation, simulation: Simulation, float_runs: Sequence[Tensors]) -> Cause:
+    """For a module whose 16-bit TABLE does most of its harm. The figures are those of the table's operand."""
+    operand = simulation.operand_of(table)
+    return replace(
+        _described(table.module, *_rounded_activation(operand, float_runs)),
+        kind="coarse-table",
+        tensor=place_of(table.rounding.quantised.operands[0], table.shown),
+        step=operand.rounding.grid.table_entries.step,
+    )
+
+
+def _described(module: str, values: Array, rounded: Array, origin: Activation | RoundedConstant) -> Cause:
     sqnr_db = decibels(power(values), power(rounded - values))
     sizes = np.abs(values).max(axis=0)
     typical = float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
     outliers = [int(channel) for channel in np.argsort(-sizes) if sizes[channel] > _OUTLIER * typical]
     found = ValueRange(float(values.min()), float(values.max()))
     if isinstance(origin, RoundedConstant):
-        node, quantised, bits, step, reads = origin.node, origin.quantised, None, None, None
+        node, quantised, bits, step = origin.node, origin.quantised, None, None
         allowed = ValueRange(float(rounded.min()), float(rounded.max()))
         kind: CauseKind = "coarse-weights" if sqnr_db < _SOUND_WEIGHTS_DB else "sensitive-weights"
-        clipped = 0.0
+        kind, clipped = "coarse-number" if origin.only_read else kind, 0.0
     else:
         node, quantised, grid = origin.shown, origin.rounding.quantised, origin.rounding.grid
         allowed, bits, step = ValueRange(grid.low, grid.high), grid.bits, grid.step
         is_clipped = (values < grid.low - grid.step) | (values > grid.high + grid.step)
-        clipped, reads = float(is_clipped.mean()), origin.module if read else None
-        kind = "reader" if read else _kind(origin, values, rounded, is_clipped, bool(outliers))
+        clipped, kind = float(is_clipped.mean()), _kind(origin, values, rounded, is_clipped, bool(outliers))
     counts, _ = np.histogram(values.astype(np.float64), _BINS, (found.low, found.high))
     channels = zip(values.min(axis=0).tolist(), values.max(axis=0).tolist(), strict=True)
     return Cause(
         module=module,
         kind=kind,
-        reads=reads,
+        reads=None,
         tensor=place_of(quantised, node),
         float_tensor=place_of(node),
         sqnr_db=sqnr_db,

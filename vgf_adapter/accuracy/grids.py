@@ -10,10 +10,14 @@ import numpy as np
 from vgf_adapter.execution.tensors import value_limits
 from vgf_adapter.ir.arrays import Array
 
-_LEAST_16_BIT_STEP = 2.0**-12
-"""ExecuTorch's configuration for 16 bits chooses no finer one."""
+TABLE_SPACING = 128
+"""A TABLE of 16 bits has an entry for one integer in this many."""
+DEFAULT_EPSILON, ADVISED_EPSILON = 2.0**-12, 2.0**-16
+"""The finest step that ExecuTorch chooses for 16 bits: by default, and with the line that our report gives."""
 _SLACK = 0.01
 """Of the integers' spread. Biases and tables are rounded too, which can cost a 16-bit tensor many steps."""
+_WIDE_MARGIN = 2
+"""In steps. No 8-bit tensor has as wide a one."""
 _LEAST_EXPLAINED = 0.6
 _PROBED = 1 << 11
 
@@ -49,10 +53,15 @@ class Grid(NamedTuple):
         """The nearest real numbers of the grid."""
         return np.asarray(np.rint(np.clip(values, self.low, self.high) / self.step) * self.step, np.float32)
 
+    @property
+    def table_entries(self) -> Grid:
+        """The numbers at which a 16-bit TABLE that reads this grid has its entries."""
+        return Grid(self.step * TABLE_SPACING, 0, -256, 256)
+
     def spanning(self, low: float, high: float) -> Grid:
         """The grid of as many bits that calibration would choose for values from `low` to `high`."""
         if self.bits > 8:
-            return sixteen_bit_grid(low, high)
+            return sixteen_bit_grid(low, high, min(self.step, DEFAULT_EPSILON))
         low, high = min(low, 0), max(high, 0)
         if low == high:
             return self
@@ -60,10 +69,10 @@ class Grid(NamedTuple):
         return self._replace(step=step, zero_point=self.least - round(low / step))
 
 
-def sixteen_bit_grid(low: float, high: float) -> Grid:
+def sixteen_bit_grid(low: float, high: float, epsilon: float) -> Grid:
     """The symmetric one that ExecuTorch would choose for values from `low` to `high`."""
     greatest = (1 << 15) - 1
-    return Grid(max(-low / greatest, high / greatest, _LEAST_16_BIT_STEP), 0, -greatest, greatest)
+    return Grid(max(-low / greatest, high / greatest, epsilon), 0, -greatest, greatest)
 
 
 def power(values: Array) -> float:
@@ -114,9 +123,14 @@ def fit_grid(values: Array, integers: Array, dtype: str, zero_point: int | None)
     factor = _most_shared(np.maximum(ends[0], 0), ends[1])
     if factor is None or not 1e-30 < factor < 1e30:
         return None
-    missed = np.count_nonzero((values * factor < lowest) | (values * factor > highest))
+    is_missed = (values * factor < lowest) | (values * factor > highest)
+    is_inside = ~is_missed & ~at_least & ~at_greatest
+    products = np.dot(values[is_inside], integers[is_inside] - zero_point)
+    if margin > _WIDE_MARGIN and products > 0:
+        # Wide intervals only tell which elements to trust, and a 16-bit TABLE magnifies an error in the step.
+        factor = float(products) / power(values[is_inside])
     telling = np.count_nonzero(integers != _commonest(integers)) or integers.size
-    return Fit(Grid(1 / factor, zero_point, least, greatest), float(missed / telling))
+    return Fit(Grid(1 / factor, zero_point, least, greatest), float(np.count_nonzero(is_missed) / telling))
 
 
 def _commonest(integers: Array) -> int:
@@ -141,7 +155,8 @@ def _most_shared(starts: Array, ends: Array) -> float | None:
     best = int(np.argmax(np.arange(starts.size) - closed))
     start, end = float(starts[best]), float(ends[closed[best]])
     if math.isinf(end):
-        return 2 * start or None
+        # All that tells anything is clipped, so this is the least clipping that accounts for it.
+        return start or None
     return (start + end) / 2
 
 

@@ -1,4 +1,4 @@
-"""Finds the float tensor or constant that each rounded one of the quantised model stands for, and its grid.
+"""Finds the float tensor that each rounded one of the quantised model stands for, and its grid.
 
 The two models have other operators and other layouts, and their values may have drifted far apart. So the float model
 is run a step at a time, with the rounded weights, from the very values that the quantised run had. Each of its results
@@ -9,23 +9,31 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from vgf_adapter.accuracy.experiments import Read, Tensors, changed_model
-from vgf_adapter.accuracy.grids import Fit, Grid, explained_share, fit_grid, power, rounded_weights, telling_places
+from vgf_adapter.accuracy.candidates import Candidates
+from vgf_adapter.accuracy.constants import RoundedConstant, is_from_constants, stored_array
+from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_model
+from vgf_adapter.accuracy.grids import (
+    TABLE_SPACING,
+    Fit,
+    Grid,
+    fit_grid,
+    power,
+    telling_places,
+)
 from vgf_adapter.accuracy.tensor_graph import (
     TensorGraph,
     TensorNode,
     downstream,
     is_from_float,
     is_narrow,
-    is_real_numbers,
     is_rounded,
-    only_converts,
+    is_wide_table,
     upstream,
     zero_point,
 )
@@ -36,8 +44,7 @@ _MOST_MISSES = 0.05
 """With no more than these, a float tensor is the counterpart, and the search ends."""
 _LEAST_LIKENESS = 0.8
 """Failing that, the most alike is taken if it accounts for this much of the variance."""
-_SPARE_CANDIDATES = 10
-"""A TABLE stands for several float operators, and the exporter may put those of another branch between."""
+_COMPUTED_AT_ONCE = 5
 _MOST_LOST = 16
 """Behind this many roundings without a counterpart, the two runs have drifted apart, and each search costs more."""
 
@@ -85,14 +92,14 @@ def find_roundings(
 ) -> Roundings:
     """Takes the float model and then the quantised one, with all the tensors of their runs on one sample."""
     reference, measured = flows
-    weights = {read: each.values for each in constants for read in reads_of(each.node)}
+    weights = {read: each.values for each in constants for read in each.reads}
     paired = {each.quantised for each in constants}
     rounded = [node for node in measured.nodes if is_rounded(node) and node not in paired]
-    with changed_model(reference, weights) as runner:
-        search = _Search(reference, runner, runs[0])
+    with changed_model(reference, Changes(weights)) as runner:
+        search = _Search(reference, runner, *runs)
         for done, node in enumerate(rounded):
             if node.value.constant or node.key in runs[1]:
-                search.pair(node, _array(node, runs[1]))
+                search.pair(node)
             progress(done / len(rounded))
     origins = [
         search.origins([node] if node in search.found else upstream([node], search.is_unpaired))
@@ -102,30 +109,29 @@ def find_roundings(
     return Roundings(list(search.found.values()), [parents for parents, _ in origins], first_lost)
 
 
-def reads_of(node: TensorNode) -> list[Read]:
-    """Every operand that is this tensor."""
-    return [Read(reader, place) for reader in node.readers for place, each in reader.operands.items() if each is node]
-
-
 class _Match(NamedTuple):
     node: TensorNode
     fit: Fit
     places: Array
     """For each of the integers, the flat index of its float value."""
     likeness: float
+    """The share of the integers' variance that it accounts for."""
+
+    @property
+    def is_sure(self) -> bool:
+        """The few elements that it misses may be outliers, which hold all of the variance."""
+        return self.fit.misses <= _MOST_MISSES and self.likeness >= _LEAST_LIKENESS
 
 
 class _Search:
     """Takes the quantised model's rounded tensors in running order."""
 
-    def __init__(self, flow: TensorGraph, runner: Runner, float_run: Tensors) -> None:
+    def __init__(self, flow: TensorGraph, runner: Runner, float_run: Tensors, quantised_run: Tensors) -> None:
         self.found: dict[TensorNode, Rounding] = {}
         """By the tensor of the quantised model."""
         self._runner = runner
-        self._float_run = float_run
-        self._sources = [node for node in flow.nodes if not node.operands]
-        from_inputs = {*flow.inputs, *downstream(flow.inputs, lambda _: True)}
-        self._without_inputs = [node for node in flow.nodes if node not in from_inputs]
+        self._float_run, self._quantised_run = float_run, quantised_run
+        self._candidates = Candidates(flow, float_run.keys())
         self._imposed: dict[TensorNode, Array] = {}
         """The quantised run's values, from which the float model goes on. A conversion is not among them."""
         self._unrounded = {node: float_run[node.key].array() for node in flow.inputs}
@@ -136,79 +142,66 @@ class _Search:
 
     def origins(self, behind: Sequence[TensorNode]) -> tuple[list[Rounding], list[TensorNode]]:
         """The roundings among some quantised tensors, and the results that should have one and have not."""
-        results = [node for node in behind if node.operator and is_rounded(node) and not _is_fixed(node)]
+        results = [node for node in behind if node.operator and is_rounded(node) and not is_from_constants(node)]
         return [self.found[node] for node in behind if node in self.found], list(filter(self.is_unpaired, results))
 
-    def pair(self, quantised: TensorNode, integers: Array) -> None:
+    def pair(self, quantised: TensorNode) -> None:
         behind = upstream([quantised], self.is_unpaired)
         parents, lost = self.origins(behind)
-        if len(lost) >= _MOST_LOST:
+        integers = fitted = stored_array(quantised, self._quantised_run)
+        # A mask that hides nothing is one integer throughout, which any tensor can be clipped to.
+        if len(lost) >= _MOST_LOST or (not parents and integers.size > 1 and integers.min() == integers.max()):
             return
+        read = parents
+        if is_wide_table(quantised) and len(parents) == 1:
+            fitted, read = self._at_entries(quantised, parents[0])
         best: tuple[_Match, Array] | None = None
-        for node, values in self._to_try(quantised, behind, parents):
-            match = _best_match(node, values, quantised, integers)
-            if match and (best is None or match.likeness > best[0].likeness or match.fit.misses <= _MOST_MISSES):
+        for node, values in self._to_try(quantised, behind, read):
+            match = _best_match(node, values, quantised, fitted)
+            if match and match.is_sure:
                 best = match, values
-                if match.fit.misses <= _MOST_MISSES:
-                    break
-        least = math.inf if quantised.value.constant else _LEAST_LIKENESS
-        if best and (best[0].fit.misses <= _MOST_MISSES or best[0].likeness >= least):
+                break
+            if (
+                match
+                and not quantised.value.constant
+                and match.likeness > (best[0].likeness if best else _LEAST_LIKENESS)
+            ):
+                best = match, values
+        if best:
             (node, (grid, _), places, _), values = best
             real = np.empty(values.shape, np.float32)
             real.flat[places] = grid.real(integers.ravel())
             self.found[quantised] = Rounding(node, quantised, grid, real, parents, next(iter(lost), None))
-            self._unrounded.setdefault(node, values)
+            self._unrounded.setdefault(node, values if fitted is integers else real)
             # Some readers may take a tensor before it is converted.
             if not self.found[quantised].is_conversion:
                 self._imposed[node] = real
+
+    def _at_entries(self, rescale: TensorNode, parent: Rounding) -> tuple[Array, list[Rounding]]:
+        """A 16-bit TABLE's result and operand, moved out to the next entries. Between those, it can be far off."""
+
+        def entry(integers: Array) -> Array:
+            return np.asarray(np.sign(integers) * np.ceil(np.abs(integers, dtype=np.float32) / TABLE_SPACING), np.int32)
+
+        operand, table = (stored_array(each, self._quantised_run) for each in rescale.operands[0].operands.values())
+        multiplier, shift = (stored_array(rescale.operands[place], self._quantised_run).flat[0] for place in (1, 2))
+        results = table[entry(operand) + len(table) // 2] * math.ldexp(TABLE_SPACING * int(multiplier), -int(shift))
+        values = parent.grid.table_entries.real(entry(np.rint(parent.values / parent.grid.step)))
+        return np.rint(results).astype(np.int32) + (zero_point(rescale) or 0), [replace(parent, values=values)]
 
     def _to_try(
         self, quantised: TensorNode, behind: Sequence[TensorNode], parents: Sequence[Rounding]
     ) -> Iterator[tuple[TensorNode, Array]]:
         """The float tensors that may be the counterpart, the likeliest first, with their values."""
         if quantised.value.constant:
-            # The float model may work out what the quantiser has stored, such as resized position embeddings.
-            alike = (node for node in self._without_inputs if self._may_pair(node, quantised))
-            return ((node, self._float_run[node.key].array()) for node in alike)
+            return ((node, self._float_run[node.key].array()) for node in self._candidates.of_constant(quantised))
         work = [node for node in [*behind, quantised] if node.operator and node not in self.found]
-        most = _SPARE_CANDIDATES + sum(node.size == quantised.size for node in work)
-        imposed = self._imposed_on(work)
-        candidates = self._candidates(quantised, parents, imposed)[:most]
-        again = [parent.node for parent in parents if len(parents) == 1 and parent.node.size == quantised.size]
-        candidates = again + candidates if all(map(only_converts, work)) else candidates + again
-        if len(parents) == 1 and _leads_only_to(parents[0].quantised, quantised):
-            candidates = _bypassed_last(candidates, parents[0].node)
-        if not any(map(_sums_products, work)):
-            # At the end of a faint residual branch lies a tensor much like the one at its start.
-            known = {*imposed, *(parent.node for parent in parents)}
-            candidates.sort(key=lambda node: _lies_past_products(node, known))
-        return self._values_of(candidates, parents, imposed)
-
-    def _may_pair(self, node: TensorNode, quantised: TensorNode) -> bool:
-        is_alike = node.size == quantised.size and node.dtype == "fp32" and not node.is_layout
-        return is_alike and node.key in self._float_run
-
-    def _imposed_on(self, work: Sequence[TensorNode]) -> dict[TensorNode, Array]:
-        """The exporter may let one reader take a wide sum as it is, though it is rounded for the others."""
+        # The exporter may let one reader take a wide sum as it is, though it is rounded for the others.
         readers = (reader for node in work if not is_narrow(node) for reader in node.readers)
         skipped = {self.found[reader].node for reader in readers if reader in self.found}
-        return {node: values for node, values in self._imposed.items() if node not in skipped}
-
-    def _candidates(
-        self, quantised: TensorNode, parents: Sequence[Rounding], imposed: Collection[TensorNode]
-    ) -> list[TensorNode]:
-        """The float tensors that are computed from all of its parents, with no other rounding between."""
-
-        def is_free(node: TensorNode) -> bool:
-            return node not in imposed
-
-        if parents:
-            first, *others = (downstream([parent.node], is_free) for parent in parents)
-            shared = set(first).intersection(*others)
-        else:
-            first = [*self._sources, *downstream(self._sources, is_free)]
-            shared = set(first).difference(downstream(imposed, lambda _: True))
-        return [node for node in first if node in shared and self._may_pair(node, quantised)]
+        imposed = {node: values for node, values in self._imposed.items() if node not in skipped}
+        counterparts = {parent.quantised: parent.node for parent in parents}
+        return self._values_of(self._candidates.of_result(quantised, work, counterparts, imposed), parents, imposed)
 
     def _values_of(
         self, candidates: Sequence[TensorNode], parents: Sequence[Rounding], imposed: dict[TensorNode, Array]
@@ -222,36 +215,8 @@ class _Search:
                 wanted = [each for each in candidates[place : place + size] if each not in computed]
                 given = {each.key: known[each] for each in upstream(wanted, lambda n: n not in known) if each in known}
                 computed |= zip(wanted, self._runner.compute(given, [each.key for each in wanted]), strict=True)
-                size = _SPARE_CANDIDATES // 2
+                size = _COMPUTED_AT_ONCE
             yield node, computed[node]
-
-
-def _sums_products(node: TensorNode) -> bool:
-    return "conv" in node.name.lower() or node.name.endswith(("MATMUL", "mm"))
-
-
-def _lies_past_products(node: TensorNode, known: set[TensorNode]) -> bool:
-    between = [] if node in known else [node, *upstream([node], lambda each: each not in known)]
-    return any(_sums_products(each) for each in between if each not in known)
-
-
-def _leads_only_to(operand: TensorNode, result: TensorNode) -> bool:
-    return [node for node in downstream([operand], lambda each: not is_rounded(each)) if is_rounded(node)] == [result]
-
-
-def _bypassed_last(candidates: list[TensorNode], operand: TensorNode) -> list[TensorNode]:
-    """A multiple of a tensor fits as well as it does: clipped, GELU's `x / sqrt(2)` looks like GELU's result.
-
-    But `operand` has a way around that one, which it has not around the counterpart.
-    """
-    end = max((node.place for node in candidates), default=0)
-
-    def is_bypassed(node: TensorNode) -> bool:
-        around = downstream([operand], lambda each: each is not node and each.place < end)
-        after = downstream([node], lambda each: each.place < end)
-        return node is not operand and bool(set(candidates).intersection(around, after))
-
-    return sorted(candidates, key=is_bypassed)
 
 
 def _best_match(node: TensorNode, values: Array, quantised: TensorNode, integers: Array) -> _Match | None:
@@ -267,7 +232,7 @@ def _best_match(node: TensorNode, values: Array, quantised: TensorNode, integers
             real = fit.grid.real(wanted)
             error = power(np.nan_to_num(fit.grid.rounded(found)) - real)
             match = _Match(node, fit, places, 1 - error / (power(real - real.mean()) or error or 1))
-            if fit.misses <= _MOST_MISSES:
+            if match.is_sure:
                 return match
             best = match if best is None or match.likeness > best.likeness else best
     return best
@@ -299,109 +264,3 @@ def _later_orders(node: TensorNode, indices: Array) -> Iterator[Array]:
                 shape = [size or 1 for size in later.operator.inputs[0].type.shape or ()]
                 orders[later] = orders[source].reshape(shape).transpose(axes).ravel()
                 yield orders[later]
-
-
-_MOST_CONSTANT_MISSES = 0.01
-_SURELY_THE_SAME = 0.999
-
-
-@dataclass(slots=True, eq=False)
-class RoundedConstant:
-    """Weights, or another constant that quantisation has rounded."""
-
-    node: TensorNode
-    """Of the float model."""
-    quantised: TensorNode
-    values: Array
-    """What the integers stand for, in the float constant's order."""
-
-    @property
-    def is_weights(self) -> bool:
-        """If not, the quantiser treats it as an activation."""
-        return _is_weights(self.node)
-
-
-def rounded_constants(reference: TensorGraph, measured: TensorGraph, quantised_run: Tensors) -> list[RoundedConstant]:
-    """A single number or a bias is left out, since it is stored to many digits."""
-    by_size: dict[int, list[TensorNode]] = {}
-    looked_up = [node for node in measured.nodes if node.key in quantised_run and is_rounded(node) and _is_fixed(node)]
-    for node in [*_constants(measured, is_narrow), *looked_up]:
-        by_size.setdefault(node.size, []).append(node)
-    found = []
-    for node in _constants(reference, lambda each: each.dtype == "fp32"):
-        readers = node.past_layouts()
-        modules = {reader.module for reader in readers}
-        candidates = by_size.get(node.size, [])
-        candidates.sort(key=lambda each: (modules.isdisjoint(reader.module for reader in each.readers), each.place))
-        pair = _as_weights if _is_weights(node) else _with_one_scale
-        if match := pair(node, candidates, quantised_run):
-            found.append(match)
-    return found
-
-
-def _constants(flow: TensorGraph, has_type: Callable[[TensorNode], bool]) -> Iterator[TensorNode]:
-    for node in flow.nodes:
-        if node.value.constant and node.value.constant.stored is not None and has_type(node) and is_real_numbers(node):
-            yield node
-
-
-def _is_fixed(node: TensorNode) -> bool:
-    """Whether it is worked out from constants alone, as a lookup of positions is. A float export stores the result."""
-    return bool(node.operands) and all(each.value.constant for each in node.operands.values())
-
-
-def _array(node: TensorNode, run: Tensors) -> Array:
-    return cast("Array", node.value.constant.numpy()) if node.value.constant else run[node.key].array()
-
-
-def _is_weights(node: TensorNode) -> bool:
-    """Whether it may have a scale for each output channel."""
-    return any(map(_sums_products, node.past_layouts())) and len(node.value.type.shape or ()) > 1
-
-
-def by_channel(node: TensorNode, array: Array) -> Array:
-    """A view of an array like this constant, with a row for each output channel. What is no weights is one row."""
-    shape, readers = cast("tuple[int, ...]", node.value.type.shape), [each.name for each in node.past_layouts()]
-    if not _is_weights(node):
-        return array.reshape(1, -1)
-    if "DEPTHWISE_CONV2D" in readers:
-        return array.reshape(-1, shape[-2] * shape[-1]).T
-    is_matrix = not any("conv" in name.lower() for name in readers)
-    return array.reshape(-1, shape[-1]).T if is_matrix else array.reshape(shape[0], -1)
-
-
-def _as_weights(node: TensorNode, candidates: Sequence[TensorNode], run: Tensors) -> RoundedConstant | None:
-    weights = _array(node, run)
-    rows = by_channel(node, weights)
-
-    def integer_rows(candidate: TensorNode) -> Array:
-        # One model may multiply by a matrix where the other has a convolution, whose weights are its transpose.
-        integers = _array(candidate, run)
-        own = by_channel(candidate, integers)
-        return own if own.shape == rows.shape else by_channel(node, integers)
-
-    best, best_share = None, 0.0
-    for candidate in candidates:
-        share = explained_share(rows, integer_rows(candidate))
-        if share > best_share:
-            best, best_share = candidate, share
-        if share > _SURELY_THE_SAME:
-            break
-    if best is None or zero_point(best):
-        return _with_one_scale(node, candidates, run)
-    values = np.empty(weights.shape, np.float32)
-    by_channel(node, values)[:] = rounded_weights(rows, integer_rows(best))
-    return RoundedConstant(node, best, values)
-
-
-def _with_one_scale(node: TensorNode, candidates: Sequence[TensorNode], run: Tensors) -> RoundedConstant | None:
-    values = _array(node, run)
-    for candidate in candidates:
-        integers = _array(candidate, run)
-        places = telling_places(integers)
-        # Integers that are all the same would fit any constant.
-        if np.ptp(integers.flat[places].astype(np.int32)):
-            fit = fit_grid(values.flat[places], integers.flat[places], candidate.dtype, zero_point(candidate))
-            if fit and fit.misses <= _MOST_CONSTANT_MISSES:
-                return RoundedConstant(node, candidate, fit.grid.real(integers).reshape(values.shape))
-    return None

@@ -12,10 +12,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vgf_adapter.accuracy.experiments import Changes, Read, Tensors
-from vgf_adapter.accuracy.grids import Grid, power, sixteen_bit_grid
-from vgf_adapter.accuracy.roundings import RoundedConstant, Rounding, reads_of
-from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table, upstream
+from vgf_adapter.accuracy.constants import RoundedConstant, number_in_16_bits
+from vgf_adapter.accuracy.experiments import Changes, Interpolation, Read, Tensors
+from vgf_adapter.accuracy.grids import ADVISED_EPSILON, Grid, power, sixteen_bit_grid
+from vgf_adapter.accuracy.roundings import Rounding
+from vgf_adapter.accuracy.tensor_graph import (
+    TensorGraph,
+    TensorNode,
+    elementwise_steps,
+    is_activation_table,
+    is_wide_table,
+    upstream,
+)
 from vgf_adapter.ir.arrays import Array
 
 _MASKED = 1e30
@@ -43,6 +51,13 @@ class Activation:
     is_masked: bool = False
     has_range_of_input: bool = False
     recalibrated: Grid = field(init=False)
+    table_steps: tuple[TensorNode, ...] = ()
+    """If it is a TABLE's result, the float operators that the table stands for, if they are known."""
+
+    @property
+    def in_16_bits(self) -> Grid:
+        """The grid that it would have with 16-bit activations."""
+        return sixteen_bit_grid(self.low, self.high, ADVISED_EPSILON)
 
     @property
     def readers(self) -> set[str]:
@@ -69,7 +84,9 @@ class Simulation:
         self.activations = {each: Activation(each, _past_fused_clamp(each)) for each in roundings}
         self.weights: dict[RoundedConstant, str] = {}
         """The module that each is due to."""
-        self._constants = {each.node: each for each in constants}
+        self._constants = {read: each for each in constants for read in each.reads}
+        self._numbers: dict[Read, tuple[str, Array]] = {}
+        """For each single number that 16 bits would round, its module and its rounded value."""
         self._computed_in_integers = {each.node for each in roundings if not each.is_conversion}
         position, parents = output
         for parent in parents:
@@ -84,6 +101,9 @@ class Simulation:
             self._follow(rounding.node, rounding.parents, {activation.maker} if is_quantised_work else set())
         for activation in self.activations.values():
             _calibrate(activation, float_runs)
+            rounding = activation.rounding
+            if is_activation_table(rounding.quantised) and len(rounding.parents) == 1:
+                activation.table_steps = elementwise_steps(rounding.parents[0].node, rounding.node)
             shared = _shares_range_with(activation.rounding)
             activation.has_range_of_input = shared is not None and not activation.rounding.is_conversion
             if shared and (activation.rounding.is_conversion or self.activations[shared].recalibrated != shared.grid):
@@ -102,38 +122,64 @@ class Simulation:
         """Only this module is quantised."""
         own = [each for each in self.activations.values() if each.module == module]
         grids = ((read, (each.rounding.grid,)) for each in own for read in each.reads)
-        return {**self._changes(grids, []), **self.weights_alone(module)}
+        tables = [table for each in own for table in self.table_alone(each).tables]
+        return Changes(self._operands(grids, self._weights_of(module)), tables)
 
     def weights_alone(self, module: str) -> Changes:
         """Only this module's constants are rounded."""
-        return self._changes((), [constant for constant, owner in self.weights.items() if owner == module])
+        return Changes(self._operands((), self._weights_of(module)))
+
+    def table_alone(self, activation: Activation) -> Changes:
+        """Only this result's 16-bit TABLE interpolates, if it has one. Another module's bad range is not its fault."""
+        if not activation.table_steps or not is_wide_table(activation.rounding.quantised):
+            return Changes({})
+        operand = self.operand_of(activation)
+        grid = operand.rounding.grid if operand.module == activation.module else operand.recalibrated
+        return Changes({}, [Interpolation(activation.table_steps, grid, activation.rounding.grid)])
+
+    def operand_of(self, table: Activation) -> Activation:
+        """What a TABLE reads."""
+        return self.activations[table.rounding.parents[0]]
 
     def mended(self, modules: Collection[str], in_16_bits: bool = False) -> Changes:
         """All is as in the quantised model, but these modules are in float, or else have 16-bit activations."""
 
+        def is_mended(each: Activation) -> bool:
+            return each.module in modules or each.maker in modules
+
         def grids(each: Activation, readers: set[str]) -> tuple[Grid, ...]:
-            if each.module not in modules and each.maker not in modules:
+            if not is_mended(each):
                 return (each.rounding.grid,)
             is_read = not {each.maker, *readers} <= {*modules}
-            fine = (sixteen_bit_grid(each.low, each.high),) if in_16_bits else ()
-            return (each.recalibrated,) if is_read else fine
+            return (each.recalibrated,) if is_read else (each.in_16_bits,) if in_16_bits else ()
 
         activations = self.activations.values()
-        return self._changes(
-            ((read, grids(each, readers)) for each in activations for read, readers in each.reads.items()),
-            [
-                constant
-                for constant, module in self.weights.items()
-                if module not in modules or (in_16_bits and constant.is_weights)
-            ],
-        )
+        tables = []
+        for each in (each for each in activations if each.table_steps):
+            operand = self.operand_of(each)
+            if is_mended(each) and in_16_bits:
+                tables.append(Interpolation(each.table_steps, operand.in_16_bits, each.in_16_bits))
+            elif not is_mended(each) and is_wide_table(each.rounding.quantised):
+                grid = operand.recalibrated if is_mended(operand) else operand.rounding.grid
+                tables.append(Interpolation(each.table_steps, grid, each.rounding.grid))
+        reads = ((read, grids(each, readers)) for each in activations for read, readers in each.reads.items())
+        weights = [
+            each for each, owner in self.weights.items() if owner not in modules or (in_16_bits and each.is_weights)
+        ]
+        numbers = {read: number for read, (owner, number) in self._numbers.items() if in_16_bits and owner in modules}
+        return Changes(self._operands(reads, weights) | numbers, tables)
 
-    def _changes(self, grids: Iterable[tuple[Read, tuple[Grid, ...]]], weights: list[RoundedConstant]) -> Changes:
+    def _weights_of(self, module: str) -> list[RoundedConstant]:
+        return [constant for constant, owner in self.weights.items() if owner == module]
+
+    def _operands(
+        self, grids: Iterable[tuple[Read, tuple[Grid, ...]]], weights: list[RoundedConstant]
+    ) -> dict[Read, tuple[Grid, ...] | Array]:
         in_turn: dict[Read, tuple[Grid, ...]] = {}
         for read, more in grids:
             if more:
                 in_turn[read] = in_turn.get(read, ()) + more
-        return {**in_turn, **{read: constant.values for constant in weights for read in reads_of(constant.node)}}
+        return {**in_turn, **{read: constant.values for constant in weights for read in constant.reads}}
 
     def _follow(self, result: TensorNode, parents: Sequence[Rounding], makers: set[str]) -> None:
         """Goes back through the float operators that give a result, to what they read. Float work has no `makers`."""
@@ -149,8 +195,11 @@ class Simulation:
                 for parent in parents:
                     if parent.node is operand:
                         self._add_read(parent, Read(node, position), makers)
-                if operand in self._constants:
-                    self.weights.setdefault(self._constants[operand], min(makers, default=_operator_module(node)))
+                read, module = Read(node, position), min(makers, default=_operator_module(node))
+                if read in self._constants:
+                    self.weights.setdefault(self._constants[read], module)
+                if makers and (number := number_in_16_bits(node, operand, ADVISED_EPSILON)) is not None:
+                    self._numbers.setdefault(read, (module, number))
 
     def _add_read(self, rounding: Rounding | None, read: Read, readers: set[str]) -> None:
         while rounding is not None:

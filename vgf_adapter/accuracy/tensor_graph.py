@@ -197,9 +197,31 @@ def only_converts(node: TensorNode) -> bool:
     return node.is_layout or is_quantising or node.name in ("RESCALE", "CAST")
 
 
+def sums_products(node: TensorNode) -> bool:
+    """Whether it is the result of a convolution or of a product of matrices, in TOSA or on the CPU."""
+    return "conv" in node.name.lower() or node.name.endswith(("MATMUL", "mm"))
+
+
 def is_activation_table(node: TensorNode) -> bool:
-    """Whether it is a TABLE's result. A RESCALE follows a table of 16 bits."""
-    return node.name == "TABLE" or (node.name == "RESCALE" and node.operands[0].name == "TABLE")
+    """Whether it is a TABLE's result."""
+    return node.name == "TABLE" or is_wide_table(node)
+
+
+def is_wide_table(node: TensorNode) -> bool:
+    """Whether it is the result of a TABLE of 16 bits, which a RESCALE has narrowed again."""
+    return node.name == "RESCALE" and node.operands[0].name == "TABLE" and node.operands[0].dtype == "int32"
+
+
+def elementwise_steps(operand: TensorNode, result: TensorNode) -> tuple[TensorNode, ...]:
+    """The float operators that a TABLE stands for, in running order. Empty unless they are TOSA's, in one graph."""
+    from_operand = downstream([operand], lambda node: node.place < result.place)
+    between = {result, *upstream([result], lambda node: node.place > operand.place)}.intersection(from_operand)
+    moves = [node.place for node in between if node.is_layout or node.name == "SLICE"]
+    steps = [node for node in from_operand if node in between and node.place > max(moves, default=0)]
+    sources = {each for node in steps for each in node.operands.values() if not each.value.constant}.difference(steps)
+    is_alike = all(node.graph is result.graph and node.value.type.shape == result.value.type.shape for node in steps)
+    has_one_source = [each.value.type.shape for each in sources] == [result.value.type.shape]
+    return tuple(steps) if is_alike and has_one_source and not result.graph.is_method else ()
 
 
 def zero_point(node: TensorNode) -> int | None:

@@ -132,6 +132,8 @@ CauseKind = Literal[
     "outlier-values",
     "coarse-weights",
     "sensitive-weights",
+    "coarse-number",
+    "coarse-table",
     "rounding",
     "reader",
 ]
@@ -153,7 +155,8 @@ class Cause:
     """Of the float values after this one rounding."""
     bits: int | None
     step: float | None
-    """With `bits`, None for weights, whose channels may each have a step of their own."""
+    """With `bits`, None for weights, whose channels may each have a step of their own. Of a `coarse-table`, the
+    distance between its entries."""
     float_range: ValueRange
     quantised_range: ValueRange
     clipped_share: float
@@ -179,6 +182,8 @@ class QuantiserSettings:
     """Those inside them that can stay as they are. A setting for a module reaches these too, unless it is undone."""
     interface: bool
     """Whether a culprit reads an input or gives an output, which has a setting of its own."""
+    has_16_bits: bool = False
+    """Whether some activations have 16 bits, so that the target needs that extension."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,15 +198,15 @@ class Blame:
     modelled_sqnr_db: float
     """With every rounding in place. It and `measured_sqnr_db` are of the samples that the gains are measured on."""
     reproduced: bool
-    """Whether those two are within 3 dB. If not, no gain is promised."""
+    """Whether those two are within 3 dB, or within chance if the output has few values. If not, no gain is promised."""
     parts_at: Place | None
-    """If not, the result of the quantised model that a rounding explains least."""
+    """If not, the result of the quantised model from which on its error and theirs differ."""
     parts_in: str | None
     """Its module."""
     sqnr_db_in_16_bits: float | None
     """With 16-bit activations in the culprits, or throughout if there are none. None if they have that already."""
-    has_tables: bool
-    """Whether that takes tables, which interpolate in 16 bits. The figure leaves that error out, so it is a bound."""
+    has_unmodelled_tables: bool
+    """Whether that takes a TABLE whose float operators are not known. The figure is then only a bound."""
     causes: tuple[Cause, ...]
     """For each culprit."""
     settings: QuantiserSettings | None

@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 _MOST_ROWS = 4
 _MOST_NAMED = 3
 _NAMES_IN_A_LINE = 4
+_SIXTEEN_BITS = "get_symmetric_a16w8_quantization_config(epsilon=2**-16)"
+"""With the default epsilon, a small tensor or constant gets only a few of its 16 bits."""
+_WORTH_EXPORTING_DB = 3
 _REMEDIES = {
     "narrow-range": "Calibrate on data that is more like these samples.",
     "wide-range": "Look for an outlier in the calibration data, and calibrate without it.",
@@ -40,6 +43,8 @@ _REMEDIES = {
     "outlier-values": "Give it more bits.",
     "coarse-weights": "Give each channel's weights 8 bits and a scale of their own, or keep it in float.",
     "sensitive-weights": "That is usual for 8 bits, but the output is sensitive to them, so only float helps.",
+    "coarse-number": f"Allow finer steps, with {_SIXTEEN_BITS}.",
+    "coarse-table": "A table has only 513 entries, so only float helps.",
     "rounding": "Give it more bits.",
     "reader": "Mend both.",
 }
@@ -139,6 +144,8 @@ def _short_cause(cause: Cause, is_alone: bool) -> str:
         "mask": f"{subject} spends its range on a mask",
         "outlier-channels": f"{subject} has outlier channels",
         "outlier-values": f"{subject} has outliers",
+        "coarse-number": f"{subject} has a constant that is stored too coarsely",
+        "coarse-table": f"{subject} has too coarse a table",
         "coarse-weights": f"{subject} has coarse weights",
     }.get(cause.kind, f"{subject} has too few bits")
 
@@ -150,11 +157,12 @@ def _gain(numerics: Numerics, blame: Blame) -> str:
         where = f"{blame.parts_at.op} {blame.parts_at.node_id}{inside}"
         link = Link(where, blame.parts_at.graph, blame.parts_at.node_id, numerics.measured == "old")
         return Sentence(f"No gain is promised, since the experiments give {figures}. They part at ", link, ".")
-    in_16_bits = f"{'at most ' if blame.has_tables else ''}{decibels_text(blame.sqnr_db_in_16_bits)}"
+    in_16_bits = f"{'at most ' if blame.has_unmodelled_tables else ''}{decibels_text(blame.sqnr_db_in_16_bits)}"
     if not numerics.culprits:
         if blame.sqnr_db_in_16_bits is None:
             return "The activations have 16 bits already."
-        return f"With 16-bit activations throughout, the SQNR would be {in_16_bits}."
+        little = "" if _do_16_bits_help(blame) else " That is no real gain."
+        return f"With 16-bit activations throughout, the SQNR would be {in_16_bits}.{little}"
     other = "" if blame.sqnr_db_in_16_bits is None else f", and with 16-bit activations {in_16_bits}"
     them = "it" if len(numerics.culprits) == 1 else "them"
     limits = [gate.limit for gate in numerics.gates if gate.key == "min_sqnr_db"]
@@ -223,6 +231,9 @@ def cause_text(cause: Cause) -> str:
         "outlier-channels": f"{outliers} {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
         "outlier-values": f"A few values are up to {cause.outlier_ratio:,.0f} times as large as the rest, so {levels}.",
         "coarse-weights": f"Rounding leaves its weights an SQNR of {cause.sqnr_db:.1f} dB, and {levels}.",
+        "coarse-number": f"Its constant {cause.float_range.low:.4g} is stored as {cause.quantised_range.low:.4g}.",
+        "coarse-table": f"Its operand runs from {_range(cause.float_range)}, and it interpolates between entries that"
+        f" are {cause.step or 0:.3g} apart.",
         "rounding": f"Its range fits, but rounding to {cause.bits} bits leaves an SQNR of only {cause.sqnr_db:.1f} dB.",
         "reader": f"It does little harm itself, but would round the result of {module_name(cause.reads or '')} again.",
     }[cause.kind]
@@ -230,20 +241,26 @@ def cause_text(cause: Cause) -> str:
 
 def what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
     """How to export the model again."""
-    sixteen_bits = "get_symmetric_a16w8_quantization_config()"
     if blame.settings and (blame.settings.modules or blame.settings.interface):
         yield Heading("What to do")
         them = "it" if len(numerics.culprits) == 1 else "them"
-        yield f'  To keep {them} in float, export for "TOSA-1.0+INT+FP", with this after ExecuTorch\'s set_global:'
+        target = "TOSA-1.0+INT+FP+int16" if blame.settings.has_16_bits else "TOSA-1.0+INT+FP"
+        yield f'  To keep {them} in float, export for "{target}", with this after ExecuTorch\'s set_global:'
         yield from (f"    {line}" for line in quantiser_lines(blame.settings, "None"))
-        if blame.sqnr_db_in_16_bits is not None:
-            yield f'  For 16 bits, export for "TOSA-1.0+INT+int16", and write {sixteen_bits} for None.'
-    elif not numerics.culprits and blame.sqnr_db_in_16_bits is not None:
+        if _do_16_bits_help(blame):
+            yield f'  For 16 bits, export for "TOSA-1.0+INT+int16", and write {_SIXTEEN_BITS} for None.'
+    elif not numerics.culprits and _do_16_bits_help(blame):
         yield Heading("What to do")
         yield '  If the output must be closer, export for "TOSA-1.0+INT+int16", with this for ExecuTorch\'s quantiser:'
-        yield f"    quantizer.set_global({sixteen_bits})"
+        yield f"    quantizer.set_global({_SIXTEEN_BITS})"
     if "" in numerics.culprits:
         yield "  The root's own operators have no module to name. Move them into one, or use quantizer.set_node_name."
+
+
+def _do_16_bits_help(blame: Blame) -> bool:
+    """A 16-bit TABLE interpolates, which can be worse than the 8-bit one that has an entry for every value."""
+    figure = blame.sqnr_db_in_16_bits
+    return figure is not None and figure >= blame.modelled_sqnr_db + _WORTH_EXPORTING_DB
 
 
 def quantiser_lines(settings: QuantiserSettings, config: str) -> Iterator[str]:
