@@ -185,6 +185,15 @@ def test_a_grid_is_fitted_however_little_of_it_is_used(step, dtype):
     assert fit_grid(values[::-1], integers, dtype, 7).misses > 0.3
 
 
+def test_a_16_bit_step_is_fitted_closely_beside_masked_values():
+    """The quantiser puts a modest number in place of a mask's least float."""
+    values = np.random.RandomState(0).standard_normal(4000) * 3 + 8
+    integers = np.rint(values / 0.008).astype(np.int16)
+    values[::2], integers[::2] = np.finfo(np.float32).min, -31000
+    fit = fit_grid(values, integers, "int16", 0)
+    assert (fit.grid.step, fit.misses) == (pytest.approx(0.008, rel=1e-3), 0)
+
+
 def test_a_folded_batch_norm_is_no_error_of_the_weights():
     weights, steps = np.random.RandomState(0).standard_normal((2, 64)), np.array([[0.03], [-0.05]])
     integers = np.rint(weights / steps)

@@ -20,7 +20,7 @@ from vgf_adapter.accuracy.tensor_graph import (
 from vgf_adapter.execution.interface import TensorKey
 
 _SPARE = 10
-"""A TABLE stands for several float operators, and the exporter may put those of another branch between."""
+"""A TABLE stands for several float operators."""
 
 
 class Candidates:
@@ -48,10 +48,12 @@ class Candidates:
         `rounded` has the float tensors that are known to be rounded. No candidate lies beyond one of those.
         """
         most = _SPARE + sum(node.size == result.size for node in work)
-        found = [node for node in self._computed_from(parents.values(), rounded) if self._may_pair(node, result)]
-        # The groups of a convolution are siblings, and those that have been paired must leave room for the rest.
-        too_far = set([node for node in found if node not in rounded][most:])
-        found = [node for node in found if node not in too_far]
+        # Depth limits the search, and number does not: a convolution may be cut into any number of groups.
+        depths: dict[TensorNode, int] = {}
+        for node in self._computed_from(parents.values(), rounded):
+            depths[node] = max((depths.get(each, 0) for each in node.operands.values()), default=0)
+            depths[node] += self._may_pair(node, result)
+        found = [node for node, depth in depths.items() if depth <= most and self._may_pair(node, result)]
         if len(parents) == 1:
             ((parent, counterpart),) = parents.items()
             again = [counterpart] if counterpart.size == result.size else []
@@ -62,9 +64,9 @@ class Candidates:
         if is_activation_table(result):
             # All of a small tensor may fall on one entry, and anything fits that.
             found.sort(key=lambda node: all(map(_is_linear, _between(known, node))))
-        if not any(map(sums_products, work)):
-            # At the end of a faint residual branch lies a tensor much like the one at its start.
-            found.sort(key=lambda node: any(map(sums_products, _between(known, node))))
+        # At the end of a faint residual branch lies a tensor much like the one at its start.
+        has_products = any(map(sums_products, work))
+        found.sort(key=lambda node: any(map(sums_products, _between(known, node))) != has_products)
         return found
 
     def _may_pair(self, node: TensorNode, quantised: TensorNode) -> bool:

@@ -10,14 +10,14 @@ import numpy as np
 from vgf_adapter.execution.tensors import value_limits
 from vgf_adapter.ir.arrays import Array
 
+MASKED = 1e30
+"""An attention mask adds minus infinity or the least float, which the quantiser replaces by a modest number."""
 TABLE_SPACING = 128
 """A TABLE of 16 bits has an entry for one integer in this many."""
 DEFAULT_EPSILON, ADVISED_EPSILON = 2.0**-12, 2.0**-16
 """The finest step that ExecuTorch chooses for 16 bits: by default, and with the line that our report gives."""
 _SLACK = 0.01
 """Of the integers' spread. Biases and tables are rounded too, which can cost a 16-bit tensor many steps."""
-_WIDE_MARGIN = 2
-"""In steps. No 8-bit tensor has as wide a one."""
 _LEAST_EXPLAINED = 0.6
 _PROBED = 1 << 11
 
@@ -106,8 +106,8 @@ def fit_grid(values: Array, integers: Array, dtype: str, zero_point: int | None)
     when most of a tensor is clipped, or rounded to a few values.
     """
     least, greatest = map(int, value_limits(dtype))
-    is_finite = np.isfinite(values)
-    values, integers = values[is_finite].astype(np.float64), integers[is_finite].astype(np.float64)
+    is_telling = np.abs(values) < MASKED
+    values, integers = values[is_telling].astype(np.float64), integers[is_telling].astype(np.float64)
     if not values.size:
         return None
     # A symmetric range leaves the least integer out.
@@ -123,14 +123,9 @@ def fit_grid(values: Array, integers: Array, dtype: str, zero_point: int | None)
     factor = _most_shared(np.maximum(ends[0], 0), ends[1])
     if factor is None or not 1e-30 < factor < 1e30:
         return None
-    is_missed = (values * factor < lowest) | (values * factor > highest)
-    is_inside = ~is_missed & ~at_least & ~at_greatest
-    products = np.dot(values[is_inside], integers[is_inside] - zero_point)
-    if margin > _WIDE_MARGIN and products > 0:
-        # Wide intervals only tell which elements to trust, and a 16-bit TABLE magnifies an error in the step.
-        factor = float(products) / power(values[is_inside])
+    missed = np.count_nonzero((values * factor < lowest) | (values * factor > highest))
     telling = np.count_nonzero(integers != _commonest(integers)) or integers.size
-    return Fit(Grid(1 / factor, zero_point, least, greatest), float(np.count_nonzero(is_missed) / telling))
+    return Fit(Grid(1 / factor, zero_point, least, greatest), float(missed / telling))
 
 
 def _commonest(integers: Array) -> int:

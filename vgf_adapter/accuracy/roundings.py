@@ -19,6 +19,7 @@ from vgf_adapter.accuracy.candidates import Candidates
 from vgf_adapter.accuracy.constants import RoundedConstant, is_from_constants, stored_array
 from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_model
 from vgf_adapter.accuracy.grids import (
+    MASKED,
     TABLE_SPACING,
     Fit,
     Grid,
@@ -229,9 +230,11 @@ def _best_match(node: TensorNode, values: Array, quantised: TensorNode, integers
     for places in _pairings(node, values.shape, quantised, integers.shape):
         found = values.flat[places[probed]]
         if fit := fit_grid(found, wanted, quantised.dtype, stated_zero):
-            real = fit.grid.real(wanted)
-            error = power(np.nan_to_num(fit.grid.rounded(found)) - real)
-            match = _Match(node, fit, places, 1 - error / (power(real - real.mean()) or error or 1))
+            is_telling = np.abs(found) < MASKED
+            real = fit.grid.real(wanted[is_telling])
+            error = power(fit.grid.rounded(found[is_telling]) - real)
+            likeness = 1 - error / power(real - real.mean()) if np.ptp(real) else 1 - fit.misses
+            match = _Match(node, fit, places, likeness)
             if match.is_sure:
                 return match
             best = match if best is None or match.likeness > best.likeness else best

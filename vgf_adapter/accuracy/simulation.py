@@ -14,7 +14,7 @@ import numpy as np
 
 from vgf_adapter.accuracy.constants import RoundedConstant, number_in_16_bits
 from vgf_adapter.accuracy.experiments import Changes, Interpolation, Read, Tensors
-from vgf_adapter.accuracy.grids import ADVISED_EPSILON, Grid, power, sixteen_bit_grid
+from vgf_adapter.accuracy.grids import ADVISED_EPSILON, MASKED, Grid, power, sixteen_bit_grid
 from vgf_adapter.accuracy.roundings import Rounding
 from vgf_adapter.accuracy.tensor_graph import (
     TensorGraph,
@@ -26,8 +26,6 @@ from vgf_adapter.accuracy.tensor_graph import (
 )
 from vgf_adapter.ir.arrays import Array
 
-_MASKED = 1e30
-"""An attention mask adds minus infinity or the least float, which the quantiser replaces by a modest number."""
 _BADLY_CALIBRATED = 4.0
 """Calibration sees other data than the samples, so a range counts as sound unless it makes this much more noise."""
 _SAME_STEP = 0.02
@@ -67,7 +65,7 @@ class Activation:
     def values(self, float_run: Tensors) -> Array:
         """Those of `shown`. What is masked or not finite lies at an end of the grid."""
         array, grid = float_run[self.shown.key].array(), self.rounding.grid
-        return np.where(np.abs(array) < _MASKED, array, np.where(array > 0, grid.high, grid.low)).astype(np.float32)
+        return np.where(np.abs(array) < MASKED, array, np.where(array > 0, grid.high, grid.low)).astype(np.float32)
 
 
 class Simulation:
@@ -253,7 +251,7 @@ def _calibrate(activation: Activation, float_runs: Sequence[Tensors]) -> None:
         min(float(each.min()) for each in arrays),
         max(float(each.max()) for each in arrays),
     )
-    activation.is_masked = any(run[key].array().min() < -_MASKED for run in float_runs if key in run)
+    activation.is_masked = any(run[key].array().min() < -MASKED for run in float_runs if key in run)
     grid = activation.rounding.grid
     fresh = grid.spanning(activation.low, activation.high)
     noise, fresh_noise = (sum(power(each.rounded(array) - array) for array in arrays) for each in (grid, fresh))

@@ -53,9 +53,12 @@ def keeps_the_scale(operator: Operator) -> bool:
 
     A bilinear RESIZE does so with the RESCALE after it, which states a zero point of 0 whatever the tensor's is.
     """
-    source = operator.inputs[0].producer if operator.inputs else None
-    ends_a_resize = source is not None and source.name == "RESIZE" and operator.inputs[0].type.dtype in _SUMS
-    return operator.name in _KEEPING_THE_SCALE or (ends_a_resize and _zero_point_operand(operator) == 0)
+    if operator.name != "RESCALE" or _zero_point_operand(operator) != 0 or operator.inputs[0].type.dtype not in _SUMS:
+        return operator.name in _KEEPING_THE_SCALE
+    source = operator.inputs[0].producer
+    while source is not None and source.name in LAYOUT_OPERATORS and source.inputs:
+        source = source.inputs[0].producer
+    return source is not None and source.name == "RESIZE"
 
 
 def own_zero_point(operator: Operator) -> int | None:
