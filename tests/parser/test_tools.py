@@ -191,7 +191,9 @@ class TestInstall:
             archive.writestr("demo/__init__.py", "")
             archive.writestr("demo.libs/libz.so", "")
             archive.writestr("demo-1.0.dist-info/licenses/LICENSE", "")
-            archive.writestr("demo-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\n")
+            # tosa-tools asks for a newer Python than 3.10, though its binaries need none.
+            metadata = "Metadata-Version: 2.1\nName: demo\nVersion: 1.0\nRequires-Python: >=3.99\n"
+            archive.writestr("demo-1.0.dist-info/METADATA", metadata)
             archive.writestr(
                 "demo-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
             )

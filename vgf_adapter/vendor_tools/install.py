@@ -94,7 +94,8 @@ def _fetch(wheel: Wheel, target: Path) -> None:
 
 
 def _installer() -> list[str]:
-    pip = ["install", "--no-user", "--no-compile", "--no-input"]
+    # Some pips hold a wheel's Requires-Python to the Python that runs them, whatever `--python-version` says.
+    pip = ["install", "--no-user", "--no-compile", "--no-input", "--ignore-requires-python"]
     if find_spec("pip"):
         return [sys.executable, "-m", "pip", *pip]
     if uv := shutil.which("uv"):
