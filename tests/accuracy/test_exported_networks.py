@@ -69,4 +69,5 @@ def test_16_bits_are_promised_what_their_export_gives_and_not_advised_if_that_is
     assert promised == pytest.approx(in_16_bits.numerics.outputs[0].sqnr_db, abs=0.5)
     assert "That is no real gain." in text(in_8_bits)
     assert "a16w8" not in text(in_8_bits)
+    assert "say how close with --min-sqnr" in text(in_8_bits)
     assert "set_global(get_symmetric_a16w8_quantization_config(epsilon=2**-16))" in text(compared("upscaler", "int8"))

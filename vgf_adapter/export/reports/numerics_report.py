@@ -253,6 +253,9 @@ def what_to_do(numerics: Numerics, blame: Blame) -> Iterator[Block]:
         yield Heading("What to do")
         yield '  If the output must be closer, export for "TOSA-1.0+INT+int16", with this for ExecuTorch\'s quantiser:'
         yield f"    quantizer.set_global({_SIXTEEN_BITS})"
+    elif not numerics.culprits and blame.reproduced and not numerics.gates:
+        yield Heading("What to do")
+        yield "  If the output must be closer, say how close with --min-sqnr, to look for modules that reach it."
     if "" in numerics.culprits:
         yield "  The root's own operators have no module to name. Move them into one, or use quantizer.set_node_name."
 
