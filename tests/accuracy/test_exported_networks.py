@@ -71,3 +71,11 @@ def test_16_bits_are_promised_what_their_export_gives_and_not_advised_if_that_is
     assert "a16w8" not in text(in_8_bits)
     assert "say how close with --min-sqnr" in text(in_8_bits)
     assert "set_global(get_symmetric_a16w8_quantization_config(epsilon=2**-16))" in text(compared("upscaler", "int8"))
+
+
+def test_a_page_leaves_the_sqnr_on_the_screen_and_shows_a_constant_only_with_the_other_values(cli, tmp_path):
+    files = FOLDER / "norm_fp32.pte", FOLDER / "norm_int16.pte", "--samples", FOLDER / "norm_samples.npy"
+    assert cli("diff", *files, "-o", "whole.html").err.endswith("; SQNR 36.4 dB; wrote whole.html\n")
+    cli("diff", *files, "-o", "shared.html", "--max-values", "0")
+    pages = [(tmp_path / name).read_text(encoding="utf-8") for name in ("whole.html", "shared.html")]
+    assert ["0.002604" in page for page in pages] == [True, False]

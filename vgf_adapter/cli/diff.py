@@ -27,6 +27,7 @@ from vgf_adapter.cli.options import (
 )
 from vgf_adapter.export.formats import chosen_format
 from vgf_adapter.export.reports.diff_report import diff_document, diff_json, diff_verdict
+from vgf_adapter.export.reports.numerics_report import outputs_verdict
 from vgf_adapter.support.files import STANDARD_OUTPUT
 
 _FORMATS = ("text", "json", "markdown", "html")
@@ -101,7 +102,8 @@ def command(
     else:
         markdown = output_format == "markdown"
         write_document(diff_document(old, new, compared.result, markdown, list_all), output, markdown)
-    say_verdict(diff_verdict(old, new, compared.result), output)
+    verdict, numerics = diff_verdict(old, new, compared.result), compared.result.numerics
+    say_verdict(f"{verdict}; {outputs_verdict(numerics)}" if numerics and not numerics.gates else verdict, output)
     return _exit_status(compared.result)
 
 

@@ -115,7 +115,8 @@ class TableBuilder:
         vtable = self._prepend(struct.pack(f"<{len(entries)}H{len(entries) % 2 * 2}x", *entries))
         codes = "i" + "".join("i" if kinds[name] == "int32" else "I" for name in names)
         pointers = [index for index, name in enumerate(names, 1) if _is_pointer(kinds[name])]
-        layout = self._layouts[(table_name, *names)] = _Layout(vtable, struct.Struct(f"<{codes}"), pointers)
+        key = table_name, *names
+        layout = self._layouts[key] = _Layout(vtable, struct.Struct(f"<{codes}"), pointers)
         return layout
 
     def _pieces(self) -> Iterator[bytes]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -62,9 +63,9 @@ def convolution(
             for axis, at in enumerate(tap)
         ]
         written, read = zip(*(pair[::-1] if transposed else pair for pair in pairs), strict=True)
-        source, target = image[(..., *read)], result[(..., *written)]
+        source, target = image[_last_axes(read)], result[_last_axes(written)]
         if source.size:
-            matrices = weight[(..., *tap)].reshape(groups, len(weight) // groups, -1)
+            matrices = weight[_last_axes(tap)].reshape(groups, len(weight) // groups, -1)
             columns = source.reshape(len(image), groups, image.shape[1] // groups, -1)
             target += ((matrices.swapaxes(1, 2) if transposed else matrices) @ columns).reshape(target.shape)
     if bias is not None:
@@ -77,6 +78,10 @@ def _paired(dense_size: int, strided_size: int, stride: int, offset: int) -> tup
     first = max(0, -(offset // stride))
     end = max(first, min(dense_size, (strided_size - 1 - offset) // stride + 1))
     return slice(first, end), slice(first * stride + offset, end * stride + offset, stride)
+
+
+def _last_axes(indices: Iterable[Any]) -> tuple[Any, ...]:
+    return ..., *indices
 
 
 def _along(sizes: Sizes, axis: int) -> int:

@@ -21,9 +21,9 @@ from vgf_adapter.export.reports.numerics_report import (
     decibels_text,
     error_overlays,
     figure_tables,
-    gates_verdict,
     module_name,
     numerics_sentences,
+    outputs_verdict,
     what_to_do,
 )
 from vgf_adapter.support.units import listed, plural
@@ -84,6 +84,8 @@ def _explained(cause: Cause, numerics: Numerics, shows_values: bool, is_plotted:
     source = cause.tensor.source and cause.tensor.source.removesuffix(f" ({cause.module})")
     place, why = cause_sentences(replace(cause, tensor=replace(cause.tensor, source=source)), numerics)
     yield Heading(Sentence("Why: ", place))
+    if cause.kind == "coarse-number" and not shows_values:
+        why = "One of its constants is stored too coarsely."
     yield why
     # The ends of a constant's range are weights, and the range of a channel that has one value is that value.
     if is_plotted and (shows_values or (cause.bits is not None and cause.float_tensor.op != "constant")):
@@ -100,11 +102,10 @@ def _studied_output(numerics: Numerics) -> int:
 
 def _verdict(panes: Panes, numerics: Numerics) -> str:
     """It leads to the worst output."""
+    words = outputs_verdict(numerics)
     if not numerics.differs:
-        return gates_verdict(numerics) if numerics.gates else "the outputs are equal"
+        return words
     worst = min(numerics.outputs, key=lambda output: math.inf if output.sqnr_db is None else output.sqnr_db)
-    words = "an output cannot be compared" if worst.sqnr_db == LOWEST_DB else f"SQNR {decibels_text(worst.sqnr_db)}"
-    words = gates_verdict(numerics) if numerics.gates else words
     is_old = numerics.measured == "old"
     entry = entry_to_run((panes.old if is_old else panes.new).facts.model)
     for output in interface(entry, "output"):

@@ -55,6 +55,16 @@ def gates_verdict(numerics: Numerics) -> str:
     return f"{'pass' if numerics.passed else 'fail'} ({'; '.join(map(_gate_text, numerics.gates))})"
 
 
+def outputs_verdict(numerics: Numerics) -> str:
+    """That of the gates if there are any, and else such as `SQNR 15.7 dB`, for the worst output."""
+    if numerics.gates:
+        return gates_verdict(numerics)
+    worst = min((output.sqnr_db for output in numerics.outputs if output.sqnr_db is not None), default=None)
+    if worst is None:
+        return "the outputs are equal"
+    return "an output cannot be compared" if worst == LOWEST_DB else f"SQNR {decibels_text(worst)}"
+
+
 def _gate_text(gate: GateResult) -> str:
     is_sqnr = gate.key == "min_sqnr_db"
     name = "the SQNR" if is_sqnr else "top-1 agreement"
