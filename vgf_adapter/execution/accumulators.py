@@ -155,8 +155,8 @@ def _windows(operator: Operator, source: Array, kernel: tuple[int, ...]) -> Iter
         indices = [_input_index(operator, axis, position[axis], places[axis]) for axis in range(len(kernel))]
         on_axes = [(index >= 0) & (index < size) for index, size in zip(indices, source.shape[1:-1], strict=True)]
         is_on_input = np.all(on_axes, axis=0)
-        places = batch, *(index * is_on_input for index in indices)
-        yield source[places] * is_on_input[..., None]
+        at = batch, *(index * is_on_input for index in indices)
+        yield source[at] * is_on_input[..., None]
 
 
 def _input_index(operator: Operator, axis: int, position: Array, place: Array) -> Array:
