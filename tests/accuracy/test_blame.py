@@ -207,3 +207,14 @@ def test_a_setting_for_an_inner_module_comes_after_that_of_the_outer_one():
         'quantizer.set_module_name("a.b", quantizer.global_config)',
         'quantizer.set_module_name("a.b.c", None)',
     ]
+
+
+@pytest.mark.vendor
+def test_the_settings_name_the_largest_module_that_holds_only_culprits():
+    """ExecuTorch would still quantise a Flatten in `head`, which neither file shows."""
+    network = layers(3, l2={"range_factor": 30})
+    for layer, name in zip(network, ("net.body.0", "net.body.1", "net.head.linear"), strict=True):
+        layer.name = name
+    found = compared(network).numerics
+    assert found.culprits == ("net.head.linear",)
+    assert found.blame.settings == QuantiserSettings(("net.head",), (), interface=True)

@@ -6,7 +6,7 @@
   `candidates` says where to look for each tensor.
 - `simulation` says which module each rounding is due to, and what is left of them when some modules are mended.
 - `experiments` runs the float model with those roundings.
-- `blame` chooses the experiments, and `causes` says why each culprit hurts.
+- `blame` chooses the experiments, `causes` says why each culprit hurts, and `quantiser_settings` how to mend it.
 
 The float model runs with one module's roundings at a time, which measures that module's harm. The worst modules are
 then mended together with their readers, and each one that can be spared is dropped again. The search uses the samples

@@ -18,11 +18,12 @@ from vgf_adapter.accuracy.experiments import Changes, Tensors, changed_model, ch
 from vgf_adapter.accuracy.grids import power
 from vgf_adapter.accuracy.module_figures import Measured, module_figures, node_figures, with_harms
 from vgf_adapter.accuracy.output_errors import PooledError
+from vgf_adapter.accuracy.quantiser_settings import quantiser_settings
 from vgf_adapter.accuracy.roundings import Rounding, Roundings, find_roundings
 from vgf_adapter.accuracy.samples import on_every_core
 from vgf_adapter.accuracy.simulation import Activation, Simulation
 from vgf_adapter.accuracy.tensor_graph import TensorGraph, TensorNode, is_activation_table
-from vgf_adapter.analysis.numerics import Blame, Cause, Numerics, QuantiserSettings
+from vgf_adapter.analysis.numerics import Blame, Cause, Numerics
 from vgf_adapter.execution.runner import Progress
 from vgf_adapter.execution.statistics import decibels
 from vgf_adapter.ir.arrays import Array
@@ -180,6 +181,8 @@ class _Study:
         can_be_raised = reproduced and any(each.rounding.grid.bits <= 8 for each in raised)
         in_16_bits = simulation.mended(culprits or simulation.modules, in_16_bits=True)
         tables = [each for each in raised if is_activation_table(each.rounding.quantised)]
+        at_outputs = [rounding for parents in self._roundings.output_parents for rounding in parents]
+        settings = quantiser_settings(culprits, simulation, reference, at_outputs)
         has_modules = reference.has_modules or measured.has_modules
         return Blame(
             output=error.output.position,
@@ -192,7 +195,7 @@ class _Study:
             sqnr_db_in_16_bits=self._confirm(in_16_bits) if can_be_raised else None,
             has_unmodelled_tables=not all(each.table_steps for each in tables),
             causes=tuple(map(self._cause, culprits)),
-            settings=_settings(culprits, simulation, reference) if culprits and has_modules else None,
+            settings=settings if culprits and has_modules else None,
         )
 
     def _cause(self, module: str) -> Cause:
@@ -265,28 +268,6 @@ def _sqnr_db(activation: Activation, float_run: Tensors, values: Array) -> float
         wanted = np.clip(wanted, kept.min(), kept.max())
     noise = power(values - wanted)
     return decibels(power(wanted), noise) if noise else math.inf
-
-
-def _settings(culprits: Sequence[str], simulation: Simulation, flow: TensorGraph) -> QuantiserSettings:
-    own = [each for each in simulation.activations.values() if each.module in culprits]
-    fused = [each.shown.module for each in own if each.shown.module not in simulation.modules]
-    named = {module for module in [*culprits, *fused] if module}
-    others = [module for module in simulation.modules if module not in culprits]
-
-    def holders(module: str, among: Sequence[str] | set[str]) -> list[str]:
-        return [outer for outer in among if module.startswith(f"{outer}.")]
-
-    inner = {module for module in others if holders(module, named)}
-    at_interface = any(
-        each.rounding.node in flow.inputs or any(read.reader is None for read in each.reads) for each in own
-    )
-    has_16_bits = any(rounding.grid.bits > 8 for rounding in simulation.activations)
-    return QuantiserSettings(_in_order(named, flow), _in_order(inner, flow), at_interface, has_16_bits)
-
-
-def _in_order(modules: set[str], flow: TensorGraph) -> tuple[str, ...]:
-    places = {node.module: node.place for node in reversed(flow.nodes)}
-    return tuple(sorted(modules, key=lambda module: (places.get(module, 0), module)))
 
 
 _CLEAR_GAIN_DB = 10.0

@@ -177,7 +177,7 @@ class QuantiserSettings:
     """The modules that ExecuTorch's quantiser must be told of, to mend the culprits and no more."""
 
     modules: tuple[str, ...]
-    """The culprits, and the activations that are fused into them. The root cannot be named, and is left out."""
+    """The culprits and the activations fused into them, or a module that holds nothing else. The root has no name."""
     inner_modules: tuple[str, ...]
     """Those inside them that can stay as they are. A setting for a module reaches these too, unless it is undone."""
     interface: bool
