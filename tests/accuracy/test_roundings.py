@@ -7,6 +7,7 @@ import pytest
 
 import vgf_adapter
 from tests.helpers.graphs import load
+from tests.helpers.quantised import in_module
 from tests.helpers.tosa import Region, tosa_file
 
 pytestmark = pytest.mark.vendor
@@ -17,6 +18,11 @@ POSITIONS = np.random.RandomState(1).uniform(-3, 3, (1, 16, 16))
 
 class Writer(Region):
     """Every zero point is 0, and a wide tensor has a step of 0.001."""
+
+    location = None
+
+    def op(self, name, operands, result, **attributes):
+        return super().op(name, operands, result, self.location, **attributes)
 
     def number(self, dtype, value):
         return self.constant(f"{dtype}[1, 1, 1]", [value])
@@ -43,6 +49,15 @@ class Writer(Region):
 
     def narrow(self, value, step):
         return self.rescale(value, 0.001 / step, "int32", "int8")
+
+    def pool(self, value, dtype):
+        """The mean of each of the 16 channels."""
+        image = self.op("RESHAPE", [value, self.constant("shape[4]", [1, 4, 4, 16])], f"{dtype}[1, 4, 4, 16]")
+        zero, sums = self.constant(f"{dtype}[1]", [0]), "FP32" if dtype == "fp32" else "INT32"
+        window = {"kernel": [4, 4], "stride": [1, 1], "pad": [0] * 4, "acc_type": sums}
+        means = self.op("AVG_POOL2D", [image, zero, zero], f"{dtype}[1, 1, 1, 16]", **window)
+        row = self.op("RESHAPE", [means, self.constant("shape[3]", [1, 1, 16])], f"{dtype}[1, 1, 16]")
+        return self.op("TILE", [row, self.constant("shape[3]", [1, 16, 1])], dtype + SHAPE)
 
     def file(self, result, step=None):
         if step:
@@ -75,3 +90,17 @@ def test_one_reader_takes_a_sum_before_it_is_rounded():
     square = own.rescale(own.binary("MUL", rounded, rounded, "int32"), 0.01**2 / 0.02, "int32", "int8")
     output = own.narrow(own.binary("ADD", wide, own.wide(square, 0.02), "int32"), 0.3)
     assert_reproduced(real.file(result), own.file(output, 0.3))
+
+
+def test_a_pool_is_mended_by_the_module_that_it_takes_its_range_from():
+    """As in ResNet-18: ExecuTorch quantises a pool whose input is quantised, even if it is told not to."""
+    real, own = Writer(), Writer()
+    real.location = own.location = in_module("shift")
+    shifted = real.binary("ADD", real.input(f"fp32{SHAPE}"), real.number("fp32", 0.05))
+    wide = own.binary("ADD", own.wide(own.quantised_input(0.01), 0.01), own.number("int32", 50), "int32")
+    rounded = own.narrow(wide, 0.01)
+    real.location = own.location = in_module("pool")
+    in_float, quantised = real.file(real.pool(shifted, "fp32")), own.file(own.pool(rounded, "int8"), 0.01)
+    found = vgf_adapter.diff(in_float, quantised, samples=X).numerics
+    assert "pool" not in [module.path for module in found.modules]
+    assert (found.culprits[0], found.blame.causes[0].tensor.op) == ("shift", "AVG_POOL2D")

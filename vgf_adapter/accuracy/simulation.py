@@ -94,7 +94,7 @@ class Simulation:
         # A conversion is due to the module that reads it, so readers come first.
         for activation in reversed(self.activations.values()):
             rounding = activation.rounding
-            activation.maker = activation.module = _maker(activation)
+            activation.maker = activation.module = _maker(self.activations[_pooled(rounding) or rounding])
             is_quantised_work = not rounding.is_conversion
             self._follow(rounding.node, rounding.parents, {activation.maker} if is_quantised_work else set())
         for activation in self.activations.values():
@@ -104,6 +104,8 @@ class Simulation:
                 activation.table_steps = elementwise_steps(rounding.parents[0].node, rounding.node)
             shared = _shares_range_with(activation.rounding)
             activation.has_range_of_input = shared is not None and not activation.rounding.is_conversion
+            if pooled := _pooled(rounding):
+                activation.recalibrated = self.activations[pooled].recalibrated
             if shared and (activation.rounding.is_conversion or self.activations[shared].recalibrated != shared.grid):
                 activation.module = self.activations[shared].module
         self.modules = list(
@@ -232,6 +234,12 @@ def _past_fused_clamp(rounding: Rounding) -> TensorNode:
     is_clamped = len(readers) == 1 and readers[0].name == "CLAMP"
     is_still_clamped = any(each.name == "CLAMP" for each in rounding.quantised.past_layouts())
     return readers[0] if is_clamped and not is_still_clamped else rounding.node
+
+
+def _pooled(rounding: Rounding) -> Rounding | None:
+    """The quantised result that it averages. ExecuTorch gives a pool the setting of its input, whatever its own."""
+    is_pool = rounding.quantised.name == "AVG_POOL2D" and len(rounding.parents) == 1
+    return rounding.parents[0] if is_pool and not rounding.parents[0].is_conversion else None
 
 
 def _shares_range_with(rounding: Rounding) -> Rounding | None:

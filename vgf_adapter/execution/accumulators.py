@@ -164,7 +164,7 @@ def _input_index(operator: Operator, axis: int, position: Array, place: Array) -
     stride = _numbers(operator, "stride")[axis]
     if operator.name == "TRANSPOSE_CONV2D":
         index, remainder = np.divmod(position - _numbers(operator, "out_pad")[2 * axis] - place, stride)
-        return np.where(remainder == 0, index, -1)
+        return np.asarray(np.where(remainder == 0, index, -1))
     dilation = 1 if operator.name in _POOLS else _numbers(operator, "dilation")[axis]
     return np.asarray(position * stride - _numbers(operator, "pad")[2 * axis] + place * dilation)
 

@@ -248,7 +248,7 @@ def from_dump(given: GivenArray, graph: Graph, holder: Resource | Value, label: 
         raise UsageError(f"{wanted}, which {sizes}; it is no .npy or .npz file, so it was read as raw bytes")
     array = decoded(from_memory(given.array.tobytes(), stored, strides), stored.dtype)
     array = array.reshape(cast("tuple[int, ...]", stored.shape))
-    return given._replace(array=array.transpose(np.argsort(order)) if order else array)
+    return given._replace(array=array.transpose(np.argsort(order).tolist()) if order else array)
 
 
 def as_numbers(array: Array, dtype: str) -> Array:

@@ -235,7 +235,7 @@ class Frame:
         """Elements that are in the order of memory, in PyTorch's shape."""
         order = self.graph.details(value).dim_order
         array = _reshaped(array, TensorType(value.type.dtype, in_memory_order(value.type.shape, order)), value.id)
-        return array.transpose(np.argsort(order)) if order else array
+        return array.transpose(np.argsort(order).tolist()) if order else array
 
 
 def _is_fixed(value: Value) -> bool:

@@ -104,7 +104,8 @@ def _cumsum(tensor: Array, dim: int, _dtype: int | None) -> Array:
 
 
 def _mean(tensor: Array, dims: Sequence[int] | None, keepdim: bool, _dtype: int | None) -> Any:
-    total = np.atleast_1d(tensor).sum(tuple(dims) if dims else None, np.float64, keepdims=keepdim)
+    array: Any = np.atleast_1d(tensor)
+    total = array.sum(tuple(dims) if dims else None, np.float64, keepdims=keepdim)
     return total / (tensor.size // max(total.size, 1))
 
 
