@@ -141,7 +141,7 @@ def test_the_readme_lists_every_page():
 
 def test_the_pages_that_other_files_name_exist():
     files = [*ROOT.glob("[!.]*.*"), *(ROOT / "vgf_adapter").rglob("*.py"), *(ROOT / "bin").glob("*.py")]
-    texts = [file.read_text(encoding="utf-8") for file in files if file.is_file()]
+    texts = [file.read_text(encoding="utf-8", errors="replace") for file in files if file.is_file()]
     named = {path for text in texts for path in re.findall(r"\bdocs/[\w/-]+\.md", text)}
     assert named
     assert [path for path in named if not (ROOT / path).is_file()] == []
