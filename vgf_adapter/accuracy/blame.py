@@ -36,8 +36,9 @@ _MOST_WEIGHED = 8
 """For this many culprits, an experiment tells the harm of the weights and of a table from the rest."""
 _REPRODUCED_DB = 3.0
 _CHANCE_DB = 17.4
-"""Over the root of their number, this is twice the spread by chance of the ratio of two sets of errors' powers."""
+"""Two sets of n errors from one source differ in power by up to this over the root of n, 19 times in 20."""
 _EXACT_DB = 100.0
+"""A higher SQNR only shows how float itself rounds."""
 _CONFIRMED_SHARE = 0.7
 """The samples of the search are those that were hurt most, so all together may show only this share of the gain."""
 _MOST_AT_ONCE = 8
@@ -126,7 +127,7 @@ class _Study:
         self._modelled_db = self.mended_db = self._confirm(self.simulation.mended(()))
         noise = sum(evidence.error.noises[index] for index in self._confirmed)
         self._measured_db = decibels(self.signal(self._confirmed), noise)
-        value_count = len(self._confirmed) * max(evidence.reference.outputs[output].size, 1)
+        value_count = sum(run[evidence.reference.runner.outputs[output]].size for run in self._runs(self._confirmed))
         tolerance_db = max(_REPRODUCED_DB, _CHANCE_DB / math.sqrt(value_count))
         self._is_reproduced = abs(self._modelled_db - self._measured_db) <= tolerance_db
         self.harms: dict[str, float] = {}

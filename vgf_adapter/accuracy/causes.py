@@ -85,7 +85,9 @@ def _described(module: str, values: Array, rounded: Array, origin: Activation | 
         node, quantised, bits, step = origin.node, origin.quantised, None, None
         allowed = ValueRange(float(rounded.min()), float(rounded.max()))
         kind: CauseKind = "coarse-weights" if sqnr_db < _SOUND_WEIGHTS_DB else "sensitive-weights"
-        kind, clipped = "coarse-number" if origin.only_read else kind, 0.0
+        if origin.only_read:
+            kind = "coarse-number"
+        clipped = 0.0
     else:
         node, quantised, grid = origin.shown, origin.rounding.quantised, origin.rounding.grid
         allowed, bits, step = ValueRange(grid.low, grid.high), grid.bits, grid.step
