@@ -133,3 +133,8 @@ def test_a_sound_model_of_1_0_does_not_read_the_drafts_table():
     opened = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "tosa_1_0_operand_info" in opened
     assert "tosa_1_1" not in opened
+
+
+def test_a_shape_that_is_too_long_fails_without_being_followed(monkeypatch):
+    monkeypatch.delattr("vgf_adapter.tosa.shapes.draft.evaluate_shape_operator")
+    assert "level.max-shape-len" in errors("add_shape s[200] s[200] -> s[200]", "TOSA-1.1+FP+shape")

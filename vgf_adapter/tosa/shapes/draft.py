@@ -10,6 +10,7 @@ from typing import NamedTuple, cast
 
 from vgf_adapter.ir import AttributeValue
 from vgf_adapter.ir.types import shape_text
+from vgf_adapter.support.limits import MAX_RANK
 from vgf_adapter.tosa.shapes import data_layout, formulas
 from vgf_adapter.tosa.shapes.operator_shapes import (
     SIZE_LIMIT,
@@ -115,6 +116,9 @@ def _shape_operator(operator: OperatorShapes) -> None:
     inputs = [name for name in operator.arguments if name != "output"]
     operands = [operator.shapes[name] for name in inputs]
     if operator.info.name != "DIM":
+        if any((shape[0] or 0) > MAX_RANK for shape in operands):
+            # It breaks every level's limit on a shape's length, and would take that much memory to follow.
+            return
         operands = [operator.elements(name) or (None,) * (operator.shapes[name][0] or 0) for name in inputs]
     try:
         values = evaluate_shape_operator(operator.info.name, operands, operator.attributes)
